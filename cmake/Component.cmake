@@ -1,0 +1,45 @@
+# Each folder of src/ is one library, with its unit tests (*_test.cpp) and fuzzers (*_fuzz.cpp)
+# beside the source.
+
+add_library(sonde_warnings INTERFACE)
+target_compile_options(sonde_warnings INTERFACE -Wall -Wextra -Wshadow
+                       -Wno-missing-field-initializers $<$<BOOL:${SONDE_WERROR}>:-Werror>)
+
+add_library(sonde_host INTERFACE)
+target_include_directories(sonde_host INTERFACE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(sonde_host INTERFACE sonde_warnings fmt::fmt Threads::Threads)
+if(SONDE_SANITIZE)
+  target_compile_options(sonde_host INTERFACE -fsanitize=${SONDE_SANITIZE}
+                         -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  target_link_options(sonde_host INTERFACE -fsanitize=${SONDE_SANITIZE})
+endif()
+
+if(SONDE_TESTS)
+  enable_testing()
+  find_package(GTest REQUIRED)
+  find_package(rapidcheck REQUIRED)
+endif()
+
+# sonde_component(NAME [USES component...] [LIBRARIES target...])
+function(sonde_component name)
+  cmake_parse_arguments(arg "" "" "USES;LIBRARIES" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  file(GLOB_RECURSE tests CONFIGURE_DEPENDS *_test.cpp)
+  list(FILTER sources EXCLUDE REGEX "(_test|_fuzz|/main)\\.cpp$")
+  list(TRANSFORM arg_USES PREPEND sonde_)
+
+  add_library(sonde_${name} STATIC ${sources})
+  target_link_libraries(sonde_${name} PUBLIC sonde_host ${arg_USES} ${arg_LIBRARIES})
+  if(NOT name STREQUAL "base")
+    target_link_libraries(sonde_${name} PUBLIC sonde_base)
+  endif()
+
+  if(SONDE_TESTS AND tests)
+    add_executable(${name}_test ${tests})
+    target_link_libraries(${name}_test sonde_${name} GTest::gmock_main rapidcheck)
+    set_target_properties(${name}_test PROPERTIES
+                          RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+    add_test(NAME ${name} COMMAND ${name}_test)
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)
+  endif()
+endfunction()

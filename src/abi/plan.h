@@ -1,0 +1,91 @@
+// What the planner hands to the recorder: the changes that trace one module, wherever it is loaded.
+// The agent never sees a plan. Addresses are link-time addresses; thunk.h describes the area.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace sonde::abi {
+
+// A little-endian number that is completed at load time, by adding its base. The *bias* is what the
+// loader adds to link-time addresses.
+struct Fixup {
+  enum class Kind : uint8_t {
+    kToArea32,    // += area - bias: a displacement from the module into the area.
+    kToModule32,  // += bias - area: a displacement from the area into the module.
+    kModule64,    // += bias: an address in the module.
+  };
+  uint32_t offset = 0;
+  Kind kind = Kind::kToArea32;
+};
+
+// Bytes to write over the module's code. Patches never leave its executable segments, because the
+// others may not be mapped yet.
+struct Patch {
+  uint64_t address = 0;
+  uint32_t offset = 0;  // In Plan::patch_bytes.
+  uint32_t size = 0;
+};
+
+inline constexpr uint32_t kNoFunction = UINT32_MAX;
+
+// A thunk that records calls.
+struct Probe {
+  uint32_t resume = 0;    // The offset of its `resume` label in the area.
+  uint32_t function = 0;  // An index into the module's functions, as the trace lists them.
+  uint64_t import = 0;    // For an import, the hash of its name; otherwise 0.
+};
+
+// A name by which other modules reach a traced function. A call that passes the import's probe and
+// then the function's is one call.
+struct Export {
+  uint64_t name = 0;      // Hashed like Probe::import.
+  uint32_t function = 0;  // kNoFunction for an ifunc, which may lead to any function.
+};
+
+struct Span {
+  uint64_t begin = 0;
+  uint64_t end = 0;
+};
+
+// Code that belongs to a function: its body or a cold part.
+struct Extent {
+  Span span;
+  uint32_t function = 0;
+};
+
+struct Segment {
+  Span span;
+  uint64_t file_offset = 0;
+  bool executable = false;
+};
+
+struct Plan {
+  std::vector<Segment> segments;  // Every PT_LOAD.
+
+  std::vector<uint8_t> area;  // Entrances, thunks and their unwind tables. Empty without patches.
+  std::vector<Fixup> area_fixups;
+  uint32_t unwind_index = 0;  // The offset in the area of an .eh_frame_hdr, with its search table.
+
+  std::vector<Patch> patches;  // By address; they do not overlap.
+  std::vector<uint8_t> patch_bytes;
+  std::vector<Fixup> patch_fixups;  // Offsets in patch_bytes.
+
+  std::vector<Probe> probes;    // By resume.
+  std::vector<Export> exports;  // By name.
+  std::vector<Extent> extents;  // By address; only of functions that have a probe.
+
+  // The code that a redirected call may return into: all but that of runtimes which inspect their
+  // own stacks. By address, and merged into as few spans as can be.
+  std::vector<Span> redirectable;
+
+  uint32_t call_sites = 0;       // About how many calls can reach a probe. Sizes the stubs.
+  bool has_unwinder = false;     // The module may look for unwind tables by dl_iterate_phdr.
+  bool guides_unwinder = false;  // Its dl_iterate_phdr is wrapped.
+
+  // Why no agent may enter a process that runs this program; empty if one may.
+  std::string refusal;
+};
+
+}  // namespace sonde::abi
