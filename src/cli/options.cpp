@@ -1,0 +1,98 @@
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <algorithm>
+
+#include "base/error.h"
+#include "cli/command.h"
+
+namespace sonde::cli {
+
+void Options::flag(std::string names, bool& value, std::string help) {
+  options_.push_back({Kind::kFlag, std::move(names), "",
+                      [&value](const std::string&) { value = true; }, std::move(help)});
+}
+
+void Options::text(std::string names, std::string placeholder, std::string& value,
+                   std::string help) {
+  parsed(
+      std::move(names), std::move(placeholder), [&value](const std::string& word) { value = word; },
+      std::move(help));
+}
+
+void Options::list(std::string names, std::string placeholder, std::vector<std::string>& values,
+                   std::string help) {
+  parsed(
+      std::move(names), std::move(placeholder),
+      [&values](const std::string& word) { values.push_back(word); }, std::move(help));
+}
+
+void Options::parsed(std::string names, std::string placeholder, Parser parser, std::string help) {
+  options_.push_back(
+      {Kind::kValue, std::move(names), std::move(placeholder), std::move(parser), std::move(help)});
+}
+
+void Options::operand(std::string placeholder, std::string& value, std::string help) {
+  options_.push_back({Kind::kOperand, std::move(placeholder), "",
+                      [&value](const std::string& word) { value = word; }, std::move(help)});
+}
+
+// CLI11 never sees the program's arguments, since it gives `--`, `++` and `[a,b]` meanings.
+void Options::split_off_program(std::vector<std::string>& words) const {
+  const auto takes_value = [&](const std::string& word) {
+    return std::ranges::any_of(options_, [&](const Option& option) {
+      return option.kind == Kind::kValue &&
+             ("," + option.names + ",").find("," + word + ",") != std::string::npos;
+    });
+  };
+  auto word = words.begin();
+  while (word != words.end() && word->starts_with('-') && *word != "--") {
+    word += takes_value(*word) && word + 1 != words.end() ? 2 : 1;
+  }
+  program_->assign(word != words.end() && *word == "--" ? word + 1 : word, words.end());
+  words.erase(word, words.end());
+}
+
+bool Options::parse(const std::string& command, const std::string& about,
+                    std::vector<std::string> words) {
+  CLI::App app(about, command);
+  app.set_help_flag("-h,--help", "Print this help");
+  app.get_formatter()->column_width(28);
+  app.get_formatter()->label("Positionals", "Arguments");
+  if (program_ != nullptr) {
+    split_off_program(words);
+    app.get_formatter()->label("OPTIONS", "OPTIONS] [--] PROGRAM [ARGS...");
+  }
+  for (const Option& option : options_) {
+    if (option.kind == Kind::kFlag) {
+      app.add_flag_callback(
+          option.names, [&option] { option.parser(""); }, option.help);
+      continue;
+    }
+    const auto parse_each = [&option](const CLI::results_t& values) {
+      try {
+        for (const std::string& value : values) option.parser(value);
+      } catch (const UsageError& error) {
+        throw UsageError(option.names.substr(option.names.rfind(',') + 1) + ": " + error.what());
+      }
+      return true;
+    };
+    CLI::Option* added = app.add_option(option.names, CLI::callback_t(parse_each), option.help);
+    added->type_name(option.placeholder);
+    if (option.kind == Kind::kValue) added->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+  }
+
+  std::ranges::reverse(words);  // As CLI11 wants them.
+  try {
+    app.parse(words);
+  } catch (const CLI::CallForHelp&) {
+    fmt::print("{}", app.help());
+    return false;
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(error.what());
+  }
+  if (program_ != nullptr && program_->empty()) throw UsageError("name a program to trace");
+  return true;
+}
+
+}  // namespace sonde::cli

@@ -1,0 +1,166 @@
+#include "trace/writer.h"
+
+#include <algorithm>
+#include <mutex>
+#include <protozero/pbf_writer.hpp>
+#include <unordered_map>
+
+#include "base/error.h"
+#include "trace/chunk.h"
+#include "trace/compression.h"
+#include "trace/schema.h"
+
+namespace sonde::trace {
+namespace {
+
+// A chunk of records is closed at this size, which also bounds what one damaged byte can cost.
+constexpr size_t kRecordChunkBytes = size_t{256} << 10;
+constexpr size_t kFunctionsPerSlice = 256;
+
+template <typename T>
+void encode(std::string& out, uint32_t number, const T& value);
+
+template <typename T>
+void encode_unless_zero(std::string& out, uint32_t number, const T& value) {
+  if constexpr (Number<T> || PointField<T> || std::same_as<T, std::string>) {
+    if (value == T{}) return;
+  }
+  encode(out, number, value);
+}
+
+template <typename T>
+void encode(std::string& out, uint32_t number, const T& value) {
+  if constexpr (OptionalField<T>) {
+    if (value) encode(out, number, *value);
+  } else if constexpr (RepeatedField<T>) {
+    for (const auto& element : value) encode(out, number, element);
+  } else if constexpr (PointField<T>) {
+    encode(out, number, value.value);
+  } else if constexpr (std::same_as<T, std::string>) {
+    protozero::pbf_writer(out).add_bytes(number, value);
+  } else if constexpr (std::same_as<T, double>) {
+    protozero::pbf_writer(out).add_double(number, value);
+  } else if constexpr (Number<T>) {
+    protozero::pbf_writer(out).add_uint64(number, static_cast<uint64_t>(value));
+  } else {
+    // protozero's own nesting would drop a message that is empty, such as function 0 of module 0.
+    std::string message;
+    for_each_field(value, [&](uint32_t field, const auto& member) {
+      encode_unless_zero(message, field, member);
+    });
+    encode(out, number, message);
+  }
+}
+
+void add_column(protozero::pbf_writer& chunk, EventsField field, std::string_view bytes,
+                Content content) {
+  if (bytes.empty()) return;
+  const std::string_view frame = compress(bytes, content);
+  chunk.add_bytes(field, frame.data(), frame.size());
+}
+
+template <typename T>
+std::string_view bytes_of(const T* first, size_t count) {
+  return {reinterpret_cast<const char*>(first), count * sizeof(T)};
+}
+
+}  // namespace
+
+struct Writer::State {
+  Sink sink;
+  std::mutex mutex;
+  std::string records;  // Not yet in a chunk.
+  std::string output;   // Whole chunks, not yet given to the sink.
+  std::unordered_map<ThreadId, uint32_t> chunks_of_thread;
+
+  template <typename Record>
+  void add(RecordKind kind, const Record& record) {
+    const std::scoped_lock lock(mutex);
+    encode(records, kind, record);
+    if (records.size() >= kRecordChunkBytes) close_records();
+  }
+
+  void close_records() {
+    if (records.empty()) return;
+    append_chunk(output, ChunkKind::kRecords, ChunkHeader::kMustUnderstand,
+                 compress(records, Content::kRepetitive));
+    records.clear();
+  }
+
+  void send() {
+    if (output.empty()) return;
+    // If the sink throws, part of this may be out already, and must not be sent again.
+    std::string sending = std::exchange(output, {});
+    sink({reinterpret_cast<const uint8_t*>(sending.data()), sending.size()});
+    output = std::move(sending);
+    output.clear();
+  }
+};
+
+Writer::Writer(Sink sink) : state_(std::make_unique<State>()) {
+  state_->sink = std::move(sink);
+  const FileHeader header;
+  state_->output = bytes_of(&header, 1);
+}
+
+Writer::~Writer() = default;
+
+void Writer::add(const Start& record) { state_->add(kStartRecord, record); }
+void Writer::add(const Clock& record) { state_->add(kClockRecord, record); }
+void Writer::add(const LayerState& record) { state_->add(kLayerStateRecord, record); }
+void Writer::add(const Note& record) { state_->add(kNoteRecord, record); }
+void Writer::add(const Site& record) { state_->add(kSiteRecord, record); }
+void Writer::add(const SourceLine& record) { state_->add(kSourceLineRecord, record); }
+void Writer::add(const Thread& record) { state_->add(kThreadRecord, record); }
+void Writer::add(const ProcessEnd& record) { state_->add(kProcessEndRecord, record); }
+void Writer::add(const Loss& record) { state_->add(kLossRecord, record); }
+
+void Writer::add(const Module& record) {
+  state_->add(kModuleRecord, record);
+  const std::span functions(record.functions);
+  for (size_t first = 0; first < functions.size(); first += kFunctionsPerSlice) {
+    const auto slice =
+        functions.subspan(first, std::min(kFunctionsPerSlice, functions.size() - first));
+    state_->add(kFunctionsRecord,
+                Functions{record.id, static_cast<uint32_t>(first), {slice.begin(), slice.end()}});
+  }
+}
+
+void Writer::write(EventBuffer& events) {
+  if (events.size() == 0) return;
+  if (events.size() > kMostChunkEvents) {
+    fail("{} events do not fit a chunk, which holds {}", events.size(), kMostChunkEvents);
+  }
+  // Compression is most of the work, and needs no lock.
+  thread_local std::string payload;
+  payload.clear();
+  protozero::pbf_writer chunk(payload);
+  chunk.add_uint32(kEventsThread, events.thread());
+  chunk.add_uint64(kEventsStart, events.start().value);
+  chunk.add_uint64(kEventsLast, events.last().value);
+  chunk.add_uint64(kEventsCount, events.size());
+  add_column(chunk, kEventsOps, bytes_of(events.ops(), events.size()), Content::kRepetitive);
+  add_column(chunk, kEventsDeltas, bytes_of(events.deltas(), events.size()), Content::kNoise);
+  add_column(chunk, kEventsLongs, events.longs(), Content::kNoise);
+  add_column(chunk, kEventsExtras, events.extras(), Content::kRepetitive);
+  events.clear();
+
+  const std::scoped_lock lock(state_->mutex);
+  chunk.add_uint32(kEventsSequence, state_->chunks_of_thread[events.thread()]++);
+  state_->close_records();
+  append_chunk(state_->output, ChunkKind::kEvents, ChunkHeader::kMustUnderstand, payload);
+  state_->send();
+}
+
+void Writer::flush() {
+  const std::scoped_lock lock(state_->mutex);
+  state_->close_records();
+  state_->send();
+}
+
+void Writer::finish(const End& record) {
+  state_->add(kEndRecord, record);
+  flush();
+}
+
+}  // namespace sonde::trace
