@@ -1,0 +1,135 @@
+// Turns one thread's kernel events into properly nested calls.
+//
+// The kernel's events do not pair up by themselves: a fault that fails has no end, a new thread
+// returns from a call that it never made, and any event can be lost. The tracer's own work is among
+// them, too. The flow keeps the stack of open spans, and settles each such case as it comes.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "base/layer.h"
+#include "base/units.h"
+#include "capture/kernel_flow_files.h"
+#include "kernel/event.h"
+#include "trace/events.h"
+
+namespace sonde::capture {
+
+// What the flows need from the rest of the capture. One serves all threads.
+class KernelHost : public CloseWitness {
+ public:
+  // The same arguments must give the same site. `instruction` lies in the process `pid`, and is
+  // given only for page faults, and only if locates_faults().
+  virtual trace::SiteId site(Layer layer, std::string_view name, bool instant, uint32_t pid,
+                             std::optional<RunAddress> instruction) = 0;
+  virtual bool locates_faults(uint32_t pid) = 0;
+  virtual bool is_tracer(uint32_t pid, RunAddress address) = 0;
+
+  // site(), remembered by the address of `name`.
+  trace::SiteId cached_site(Layer layer, const char* name, bool instant);
+
+ private:
+  std::unordered_map<const char*, trace::SiteId> sites_;
+};
+
+class KernelFlow {
+ public:
+  // Both must outlive the flow.
+  KernelFlow(KernelHost& host, trace::EventBuffer& out) : host_(&host), out_(&out), files_(host) {}
+
+  // For the first thread: reads its descriptors from /proc. The process must be stopped, with none
+  // of its own system calls still to be handled.
+  void seed_descriptors(uint32_t pid) { files_.seed(pid); }
+  // For every other thread: call it at the kBirth event, before the parent's next event is handled.
+  void inherit(KernelFlow& parent, const kernel::Event& birth);
+
+  // Takes every event of this thread. A kLost goes to the flows of all threads.
+  void handle(const kernel::Event& event, Ticks time);
+
+  // The path that the latest open, openat, openat2 or creat was given, after its kSyscallExit.
+  void opened(std::string_view path);
+
+  // What happens between these two is the tracer's. Pairs may nest, and may lie inside a system
+  // call. A thread that is blocked at pause() counts as stopped by the tracer since it blocked.
+  void pause(Ticks time);
+  void resume(Ticks time);
+
+  // While this holds, close_all() must come before anything else is written to the buffer.
+  [[nodiscard]] bool in_kernel() const { return !stack_.empty() || blocked_since_; }
+  // Ends all spans, and any pause. Also for the thread's end, and the recording's.
+  void close_all(Ticks time);
+
+ private:
+  enum class Span : uint8_t { kSyscall, kFault, kOffCpu, kNamed, kTracer };
+  struct Open {
+    Span span;
+    kernel::Family family = {};
+    uint64_t value = 0;  // A fault's address.
+  };
+  // Why events are being dropped, beneath a span of the tracer.
+  enum class Hiding : uint8_t { kNo, kSyscall, kFault, kPause, kUntilRunning };
+  struct Call {
+    const kernel::Syscall* syscall = nullptr;
+    int32_t number = 0;
+    uint64_t value = 0;
+    std::optional<int64_t> result;
+    Ticks end;
+    FileUse file;
+  };
+  struct Postponed {
+    enum class What : uint8_t { kEvent, kPause, kResume } what;
+    Ticks time;
+    kernel::Event event;
+  };
+
+  void track_descriptors(const kernel::Event& event);
+  void handle_hidden(const kernel::Event& event, Ticks time);
+  void handle_shown(const kernel::Event& event, Ticks time);
+  void enter_syscall(const kernel::Event& event, Ticks time);
+  void exit_syscall(const kernel::Event& event, Ticks time);
+  void begin_fault(const kernel::Event& event, Ticks time);
+  void instant(const char* name, const kernel::Event& event, Ticks time);
+
+  bool postpone(const kernel::Event& event, Ticks time);
+  void stop_waiting_for_path(std::optional<std::string_view> path);
+
+  void hide(Hiding why, Ticks time);
+  void unhide(Ticks time);
+  void show_block();
+
+  void push(Open open, trace::SiteId site, Ticks time);
+  void pop(Ticks time);
+  void pop_to(size_t depth, Ticks time);
+  void abandon_to(size_t depth);
+  [[nodiscard]] std::optional<size_t> find(Span span, kernel::Family family = {}) const;
+  void describe_call();
+
+  KernelHost* host_;
+  trace::EventBuffer* out_;
+  FileTracker files_;
+  std::vector<Open> stack_;
+  Call call_;  // Of the span of a system call, which is always the outermost.
+
+  // The latest system call that began and has not ended, shown or not.
+  std::optional<int32_t> pending_number_;
+  bool pending_is_shown_ = false;
+  bool pending_did_exec_ = false;
+  bool seen_syscall_ = false;
+  FileUse hidden_file_;
+
+  std::optional<Ticks> blocked_since_;  // Not written yet, since it may be the tracer's doing.
+  bool off_cpu_ = false;
+  Hiding hiding_ = Hiding::kNo;
+  uint32_t pauses_ = 0;
+  bool waits_for_path_ = false;
+  std::vector<Postponed> postponed_;
+  std::string detail_;
+};
+
+}  // namespace sonde::capture
