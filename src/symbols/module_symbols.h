@@ -11,6 +11,7 @@
 #include "base/units.h"
 #include "symbols/debug_search.h"
 #include "symbols/name_pattern.h"
+#include "symbols/source_position.h"
 
 namespace sonde::symbols {
 
@@ -26,16 +27,6 @@ struct FunctionSymbol {
   std::string symbol;  // Mangled, without a version.
   LinkAddress address;
   uint64_t size = 0;
-};
-
-struct SourcePosition {
-  std::string file;
-  uint32_t line = 0;
-};
-
-struct InlinedCopy {
-  std::string into;  // The readable name of the real function that holds the copy.
-  SourcePosition call;
 };
 
 // A file that was found and not used.

@@ -9,8 +9,8 @@
 namespace sonde::symbols {
 
 // A name may leave out, from the right: the clone suffix, the qualifiers, the parameters and all
-// template arguments. So `ns::Box::get` finds `ns::Box<int>::get(int) const.isra.0`. The scope is
-// never optional.
+// template arguments. So `ns::Box::get` finds `ns::Box<int>::get(int) const.isra.0`. Of its scope,
+// only an anonymous namespace is optional.
 class NamePattern {
  public:
   enum class Syntax : uint8_t { kLiteral, kGlob };
@@ -23,6 +23,7 @@ class NamePattern {
   [[nodiscard]] bool has_wildcards() const { return !glob_.empty(); }
 
  private:
+  [[nodiscard]] bool matches_some_form(std::string_view name) const;
   [[nodiscard]] bool matches_form(std::string_view form) const;
 
   std::string text_;
