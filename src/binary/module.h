@@ -1,0 +1,134 @@
+// An ELF file, of any class and CPU. Names and bytes point into the Module, which must outlive
+// them.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/file.h"
+#include "base/units.h"
+
+struct Elf;
+
+namespace sonde::binary {
+
+// A PT_LOAD.
+struct Segment {
+  LinkRange range;
+  FileOffset offset;
+  Bytes bytes;  // The part that the file holds.
+  bool executable = false;
+  bool writable = false;
+  bool cut_off = false;  // The file ends too soon, as a separate debug file may.
+};
+
+struct Section {
+  std::string_view name;
+  uint32_t type = 0;  // SHT_*.
+  LinkRange range;    // Empty unless it is loaded.
+  Bytes bytes;        // As in the file: empty for SHT_NOBITS, and not decompressed.
+  bool executable = false;
+};
+
+// A symbol that the module defines.
+struct Symbol {
+  enum class Kind : uint8_t { kFunction, kIfunc, kLabel, kObject };
+  enum class Binding : uint8_t { kGlobal, kWeak, kLocal };
+  std::string_view name;  // Without a version.
+  std::string_view file;  // Of a local symbol, if an STT_FILE tells.
+  LinkAddress address;
+  uint64_t size = 0;
+  Kind kind = Kind::kFunction;
+  Binding binding = Binding::kGlobal;
+  bool exported = false;  // It comes from the dynamic symbol table.
+};
+
+// A word that the loader fills with the address of a symbol that may be a function.
+struct ImportSlot {
+  LinkAddress slot;
+  std::string_view name;
+};
+
+struct Relocations {
+  std::vector<ImportSlot> imports;    // By slot.
+  std::vector<LinkAddress> pointers;  // Addresses in the module that explicit addends give.
+};
+
+class Module {
+ public:
+  // Both throw an Error unless it is an ELF program or library. `name` is for errors.
+  Module(const Descriptor& file, std::string name);
+  Module(std::vector<uint8_t> bytes, std::string name);
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] Bytes file() const { return file_; }
+  [[nodiscard]] Elf* elf() const { return elf_.get(); }  // For libdw.
+
+  [[nodiscard]] uint16_t machine() const { return machine_; }  // EM_*.
+  [[nodiscard]] unsigned word_size() const { return word_size_; }
+  [[nodiscard]] bool position_independent() const { return position_independent_; }
+  [[nodiscard]] bool is_program() const;
+  [[nodiscard]] bool has_text_relocations() const;
+  [[nodiscard]] bool has_symbol_table() const;  // False if it is stripped.
+  [[nodiscard]] LinkAddress entry() const { return entry_; }
+  [[nodiscard]] std::string_view interpreter() const { return interpreter_; }  // May be empty.
+  [[nodiscard]] const std::string& build_id() const { return build_id_; }      // Hex; may be empty.
+  [[nodiscard]] LinkAddress unwind_index() const { return unwind_index_; }     // 0 if it has none.
+
+  [[nodiscard]] const std::vector<Segment>& segments() const { return segments_; }
+  [[nodiscard]] const std::vector<Section>& sections() const { return sections_; }
+  [[nodiscard]] const Section* section(std::string_view name) const;
+
+  // Where instructions may be: the executable sections, or else segments. By address, disjoint.
+  [[nodiscard]] const std::vector<LinkRange>& text() const { return text_; }
+
+  // From an address to the end of what the file holds of its segment; empty if it holds nothing.
+  [[nodiscard]] Bytes bytes_at(LinkAddress address) const;
+  [[nodiscard]] Bytes bytes_in(LinkRange range) const;  // Likewise cut short.
+
+  // These read their tables anew on each call.
+  [[nodiscard]] std::vector<Symbol> symbols() const;  // Of .symtab, then of .dynsym.
+  [[nodiscard]] Relocations relocations() const;
+
+ private:
+  struct ElfCloser {
+    void operator()(Elf* elf) const;
+  };
+  struct Tag {
+    int64_t tag = 0;
+    uint64_t value = 0;
+  };
+  class SymbolTable;
+
+  void read_headers();
+  void read_segments();
+  void read_sections();
+  void read_build_id(uint64_t offset, uint64_t size, uint64_t alignment);
+  void find_text();
+  [[nodiscard]] Bytes file_part(uint64_t offset, uint64_t size) const;
+  [[nodiscard]] uint64_t dynamic(int64_t tag) const;  // 0 if it is absent.
+  [[nodiscard]] SymbolTable symbol_table(uint32_t section_type) const;
+
+  std::string name_;
+  Mapping mapping_;
+  std::vector<uint8_t> buffer_;
+  Bytes file_;
+  std::unique_ptr<Elf, ElfCloser> elf_;
+
+  uint16_t machine_ = 0;
+  unsigned word_size_ = 0;
+  bool position_independent_ = false;
+  LinkAddress entry_;
+  LinkAddress unwind_index_;
+  std::string_view interpreter_;
+  std::string build_id_;
+  std::vector<Segment> segments_;
+  std::vector<Section> sections_;
+  std::vector<LinkRange> text_;
+  std::vector<Tag> dynamic_;
+};
+
+}  // namespace sonde::binary
