@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(sonde VERSION 0.1.0 LANGUAGES C CXX ASM)
 
 option(SONDE_TESTS "Build the unit tests" OFF)
+option(SONDE_FUZZ "Build the fuzzers, which needs clang" OFF)
 option(SONDE_WERROR "Treat compiler warnings as errors" OFF)
 set(SONDE_SANITIZE "" CACHE STRING "Sanitizers for the host side, such as address,undefined")
 

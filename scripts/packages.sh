@@ -1,0 +1,32 @@
+# The Debian and Ubuntu packages that each script needs. Sourced by common.sh.
+# shellcheck shell=bash disable=SC2034
+
+build_packages=(
+  cmake ninja-build g++ binutils pkg-config
+  libcli11-dev libdw-dev libelf-dev libfmt-dev libiberty-dev liblzma-dev libprotozero-dev
+  libtraceevent-dev libxxhash-dev libzstd-dev libzydis-dev nlohmann-json3-dev zlib1g-dev
+)
+
+unit_test_packages=(libgmock-dev libgtest-dev librapidcheck-dev)
+
+demo_packages=(gcc libjpeg-dev)
+
+workload_packages=(gcc liblua5.4-dev libsqlite3-dev)
+
+bench_packages=(python3 time uftrace)
+
+lint_packages=(black clang-format clang-tidy flake8 mypy python3 python3-pytest shellcheck)
+
+test_packages=(
+  python3-pytest python3-pytest-xdist
+  # Toolchains whose output is traced.
+  clang golang-go libc++-dev libc++abi-dev libomp-dev lld mold musl-tools rustc
+  # Second opinions.
+  libc6-dbg strace valgrind
+  # Real programs.
+  busybox gdb git make perl sqlite3 util-linux xz-utils
+)
+# Node.js often comes from elsewhere, and apt would replace it.
+command -v node >/dev/null || test_packages+=(nodejs)
+
+fuzz_packages=(clang libclang-rt-dev)

@@ -1,0 +1,117 @@
+"""Builds the known-answer cases, traces them and checks what sonde reports."""
+
+import argparse
+import os
+import resource
+import shlex
+import shutil
+import signal
+import sys
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+import corpus.case
+from corpus.builds import BUILDS
+from corpus.case import Case, load_cases
+from corpus.check import Checker, Failure, Skip
+from corpus.expectations import LAYERS
+
+LABELS = {"passed": "ok  ", "failure": "FAIL", "skipped": "skip"}
+
+
+class Result(NamedTuple):
+    name: str
+    verdict: str  # A key of LABELS.
+    reason: str = ""
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="tests/corpus/run",
+        description=__doc__,
+        epilog=corpus.case.__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    builds = ["default", "wide", "all", *BUILDS]
+    here = Path(__file__).resolve().parent
+    add = parser.add_argument
+    add("--bin", metavar="PATH", default=here.parents[1] / "build/bin/sonde", help="sonde")
+    add("--untraced", action="store_true", help="only build the cases and run them")
+    add("--cases", metavar="DIR", type=Path, default=here / "cases")
+    add("--build", metavar="NAME", action="append", choices=builds, help=", ".join(builds))
+    add("--layers", default=",".join(LAYERS), help="layers to check (default: %(default)s)")
+    add("--record-options", metavar="TEXT", default="", help="passed on to `sonde record`")
+    add("--repeat", metavar="N", type=int, default=1, help="each must pass N times running")
+    add("--timeout", metavar="SECONDS", type=float, default=60, help="for each command")
+    add("--junit", metavar="FILE", help="also write the results as JUnit XML")
+    add("-j", "--jobs", metavar="N", type=int, default=len(os.sched_getaffinity(0)))
+    add("-v", "--verbose", action="store_true", help="also list what passes")
+    add("names", metavar="CASE", nargs="*", help="cases to run (default: all)")
+    return parser
+
+
+def run_job(checker: Checker, case: Case, build: str, repeat: int) -> Result:
+    name = f"{case.path.stem} [{build}]"
+    try:
+        for _ in range(repeat):
+            checker.check(case, build)
+    except Failure as failure:
+        return Result(name, "failure", str(failure))
+    except Skip as skip:
+        return Result(name, "skipped", str(skip))
+    return Result(name, "passed")
+
+
+def write_junit(results: list[Result], path: str) -> None:
+    suite = ElementTree.Element("testsuite", name="corpus")
+    for result in results:
+        element = ElementTree.SubElement(suite, "testcase", name=result.name)
+        if result.verdict != "passed":
+            ElementTree.SubElement(element, result.verdict, message=result.reason)
+    ElementTree.ElementTree(suite).write(path)
+
+
+def main() -> int:
+    parser = make_parser()
+    options = parser.parse_args()
+    sonde = None if options.untraced else shutil.which(options.bin)
+    if not sonde and not options.untraced:
+        parser.error(f"cannot execute {options.bin}; run scripts/build")
+    layers = set(options.layers.split(","))
+    if not layers <= set(LAYERS):
+        parser.error(f"--layers takes some of {','.join(LAYERS)}")
+    try:
+        cases = load_cases(options.cases, options.names)
+    except ValueError as error:
+        parser.error(str(error))
+    wanted = options.build or ["default"]
+    jobs = [(case, build) for case in cases for build in case.select_builds(wanted)]
+    if not jobs:
+        parser.error("no case matches")
+
+    record_options = shlex.split(options.record_options)
+    checker = Checker(sonde and os.path.abspath(sonde), record_options, layers, options.timeout)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # Runs cleanups.
+    results = []
+    pool = ThreadPoolExecutor(options.jobs)
+    try:
+        for result in pool.map(lambda job: run_job(checker, *job, options.repeat), jobs):
+            results.append(result)
+            if options.verbose or result.verdict != "passed":
+                print(f"{LABELS[result.verdict]} {result.name} {result.reason}", flush=True)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+    if options.junit:
+        write_junit(results, options.junit)
+    total = Counter(result.verdict for result in results)
+    print(f"{total['passed']} passed, {total['failure']} failed, {total['skipped']} skipped")
+    return 1 if total["failure"] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
