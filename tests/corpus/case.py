@@ -5,7 +5,6 @@
   // arch: x86_64                  the only architecture the case is for
   // flags: FLAG...                extra compiler flags
   // library: libNAME.so...        also build the file as these, with -DLIBRARY=1, 2 and so on
-  // record: OPTION...             options for `sonde record`
   // exit: N | SIGNAME             how the program ends (default: 0)
   // calls: LAYER NAME N           calls anywhere in the tree
   // edge: CALLER CALLEE N         calls of CALLEE directly below CALLER
@@ -35,7 +34,6 @@ class Case:
     arch: list[str] = field(default_factory=list)
     flags: list[str] = field(default_factory=list)
     library: list[str] = field(default_factory=list)
-    record: list[str] = field(default_factory=list)
     status: int = 0  # Negative for death by signal.
     expectations: list[Expectation] = field(default_factory=list)
 
@@ -62,7 +60,7 @@ def load_case(path: Path) -> Case:
                 if word != "default" and word not in builds.BUILDS:
                     raise ValueError(f"unknown build `{word}`")
                 getattr(case, key).extend(builds.DEFAULT if word == "default" else [word])
-        elif key in ("arch", "flags", "library", "record"):
+        elif key in ("arch", "flags", "library"):
             getattr(case, key).extend(words)
         elif key == "exit" and len(words) == 1:
             fatal = signal.Signals.__members__.get(words[0])

@@ -100,7 +100,7 @@ class Checker:
             native = self.run_untraced(case, program, folder)
             if not self.sonde:
                 return
-            record = [self.sonde, "record", *self.record_options, *case.record, "-o", "trace"]
+            record = [self.sonde, "record", *self.record_options, "-o", "trace"]
             compare_behaviour(native, self.run([*record, "--", program], folder))
             tree = parse_tree(self.run([self.sonde, "tree", "trace", "--format", "json"], folder))
         self.judge(case, build, tree)
