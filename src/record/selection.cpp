@@ -42,6 +42,8 @@ bool names_file(const std::string& pattern, std::string_view name) {
   }
   const std::string_view unversioned = stem(name);
   if (matches(unversioned)) return true;
+  // The soname libc.so.6 leads to libc-2.31.so, or to musl's libc.so.
+  if (name.ends_with(".so") && pattern.starts_with(std::string(unversioned) + ".so")) return true;
   // As the linker's -l has it.
   return name.starts_with("lib") &&
          (matches(unversioned.substr(3)) || matches(name.substr(0, name.find(".so")).substr(3)));
@@ -49,9 +51,9 @@ bool names_file(const std::string& pattern, std::string_view name) {
 
 }  // namespace
 
-bool names_library(const std::string& pattern, const std::string& path, std::string_view soname) {
+bool names_library(const std::string& pattern, const std::string& path) {
   if (pattern.find('/') == std::string::npos) {
-    return names_file(pattern, symbols::file_name(path)) || names_file(pattern, soname);
+    return names_file(pattern, symbols::file_name(path));
   }
   if (fnmatch(pattern.c_str(), path.c_str(), 0) == 0) return true;
   std::array<char, PATH_MAX> wanted{};

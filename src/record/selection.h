@@ -18,8 +18,7 @@ struct Selection {
 };
 
 // Whether an --inside argument means this library: `libc`, `libc.so.6`, `c`, a path or a glob.
-// The file is often named for a longer version than its soname.
-bool names_library(const std::string& pattern, const std::string& path, std::string_view soname);
+bool names_library(const std::string& pattern, const std::string& path);
 
 // Whether a library is the user's own, and so traced inside without being asked for.
 bool is_users_library(std::string_view path);

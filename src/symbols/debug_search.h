@@ -22,6 +22,11 @@ class DebugSearch {
   // Where a .gnu_debuglink of the module may lead.
   std::vector<std::string> by_debug_link(const std::string& module_path, const std::string& link);
 
+  // Tells that a candidate was accepted.
+  void mark_used(const std::string& path);
+  // Those of the given files and folders that have supplied nothing.
+  [[nodiscard]] const std::vector<std::string>& unused() const { return unused_; }
+
  private:
   struct Index {
     std::multimap<std::string, std::string> by_build_id;
@@ -31,6 +36,7 @@ class DebugSearch {
   const Index& index();
 
   std::vector<std::string> given_;
+  std::vector<std::string> unused_;
   std::string system_folder_;
   std::optional<Index> index_;
 };

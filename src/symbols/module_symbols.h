@@ -10,18 +10,11 @@
 #include "base/file.h"
 #include "base/units.h"
 #include "symbols/debug_search.h"
+#include "symbols/module_identity.h"
 #include "symbols/name_pattern.h"
 #include "symbols/source_position.h"
 
 namespace sonde::symbols {
-
-// What a trace remembers of a module's file.
-struct ModuleIdentity {
-  std::string path;
-  std::string build_id;  // In hexadecimal; may be empty.
-  uint64_t file_size = 0;
-  int64_t modified_ns = 0;
-};
 
 struct FunctionSymbol {
   std::string symbol;  // Mangled, without a version.
@@ -29,18 +22,12 @@ struct FunctionSymbol {
   uint64_t size = 0;
 };
 
-// A file that was found and not used.
-struct Refusal {
-  std::string path;
-  std::string reason;  // Such as "its build id is 12ab, and that of /bin/x is 34cd".
-};
-
 // Missing or damaged files make answers empty, and never throw. For one thread at a time.
 class ModuleSymbols {
  public:
   // After the recording. The file at the path is used only if it is still the same.
   ModuleSymbols(const ModuleIdentity& module, DebugSearch& search);
-  // While recording, when the module is open already.
+  // For a module that was kept open, and so may have been deleted.
   ModuleSymbols(const ModuleIdentity& module, const Descriptor& file, DebugSearch& search);
   ModuleSymbols(ModuleSymbols&&) noexcept;
   ModuleSymbols& operator=(ModuleSymbols&&) noexcept;

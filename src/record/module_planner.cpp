@@ -1,0 +1,300 @@
+// A process waits while its modules are planned, and a shell script starts the same few files
+// thousands of times. So plans are cached, and a module that is not traced inside gets no search
+// for debug data and no function table. No mapping outlives its plan: the traced programs may
+// truncate the file.
+#include "record/module_planner.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <iterator>
+#include <map>
+#include <set>
+#include <tuple>
+#include <utility>
+
+#include "base/error.h"
+#include "patch/planner.h"
+#include "record/module_planner_notes.h"
+#include "record/selection_matcher.h"
+#include "record/source_lines.h"
+#include "symbols/debug_files.h"
+#include "symbols/names.h"
+
+namespace sonde::record {
+namespace {
+
+using Role = capture::ModuleFile::Role;
+using NameSet = std::vector<size_t>;  // Sorted hashes.
+
+// Files with source lines are kept open, in case they are deleted. The rest are opened again.
+constexpr size_t kMostKeptFiles = 64;
+
+size_t hash_of(std::string_view name) { return std::hash<std::string_view>{}(name); }
+
+bool contains(const NameSet& names, std::string_view name) {
+  return std::ranges::binary_search(names, hash_of(name));
+}
+
+NameSet exports_of(const binary::FunctionList& functions) {
+  NameSet names;
+  for (const binary::Symbol& symbol : functions.symbols) {
+    if (symbol.exported) names.push_back(hash_of(symbol.name));
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+NameSet imports_of(const binary::Module& module) {
+  NameSet names;
+  for (const binary::ImportSlot& slot : module.relocations().imports) {
+    names.push_back(hash_of(slot.name));
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+// Device, inode, size, time, whether it is the program, and whether it is traced inside.
+using FileKey = std::tuple<dev_t, ino_t, off_t, time_t, long, bool, bool>;
+
+FileKey key_of(const capture::ModuleFile& file, bool inside) {
+  struct stat status {};
+  if (fstat(file.file.get(), &status) != 0) fail_errno("cannot examine {}", file.path);
+  return {status.st_dev,
+          status.st_ino,
+          status.st_size,
+          status.st_mtim.tv_sec,
+          status.st_mtim.tv_nsec,
+          file.role == Role::kProgram,
+          inside};
+}
+
+trace::Function::State state_of(patch::Outcome::State state) {
+  using From = patch::Outcome::State;
+  using To = trace::Function::State;
+  if (state == From::kTraced) return To::kTraced;
+  return state == From::kExcluded ? To::kExcluded : To::kSkipped;
+}
+
+std::vector<trace::Function> table_of(const std::vector<patch::Outcome>& outcomes) {
+  std::vector<trace::Function> table;
+  table.reserve(outcomes.size());
+  for (const patch::Outcome& outcome : outcomes) {
+    table.push_back({std::string(outcome.name), std::string(outcome.file), outcome.address,
+                     outcome.size, outcome.imported, state_of(outcome.state),
+                     std::string(outcome.reason)});
+  }
+  return table;
+}
+
+std::vector<trace::Function> excluded_table_of(const binary::FunctionList& functions) {
+  std::vector<trace::Function> table;
+  table.reserve(functions.functions.size());
+  for (const binary::Function& function : functions.functions) {
+    table.push_back({std::string(function.name), std::string(function.file), function.range.begin,
+                     function.range.size(), false, trace::Function::State::kExcluded});
+  }
+  return table;
+}
+
+// What is remembered of a module until the end.
+struct Known {
+  symbols::ModuleIdentity identity;
+  bool inside = false;  // Its own functions are traced.
+  bool has_lines = false;
+  Descriptor file;                   // May be closed.
+  std::vector<LinkAddress> entries;  // As write_source_lines() takes them.
+  NameSet exports;                   // Of a program.
+};
+
+// A library that is traced inside has a plan for each set of its imports that a program supplies.
+struct Cached {
+  std::optional<NameSet> imports;
+  std::map<NameSet, std::shared_ptr<const capture::PlannedModule>> plans;
+};
+
+}  // namespace
+
+struct ModulePlanner::State {
+  State(Selection selection, trace::Writer& trace_writer)
+      : layers(selection.layers),
+        matcher(selection),
+        search(std::move(selection.symbols)),
+        writer(trace_writer) {}
+
+  bool is_traced_inside(const capture::ModuleFile& file) {
+    if (file.role == Role::kProgram) return layers.has(Layer::kUser);
+    if (!layers.has(Layer::kLibrary)) return false;
+    return matcher.asks_inside(file.path) ||
+           (file.role == Role::kLibrary && is_users_library(file.path));
+  }
+
+  NameSet supplied_by_program(const capture::ModuleFile& library, Cached& cached) const {
+    if (!cached.imports) cached.imports = imports_of(binary::Module(library.file, library.path));
+    NameSet names;
+    if (library.program < modules.size()) {
+      std::ranges::set_intersection(*cached.imports, modules[library.program].exports,
+                                    std::back_inserter(names));
+    }
+    return names;
+  }
+
+  std::shared_ptr<const capture::PlannedModule> plan_anew(capture::ModuleFile file, bool inside,
+                                                          const NameSet& supplied) {
+    const bool is_program = file.role == Role::kProgram;
+    const binary::Module module(file.file, file.path);
+    Known known{symbols::identify(file.file, file.path), inside};
+
+    std::optional<symbols::DebugFiles> debug;
+    std::span<const binary::Symbol> extra_symbols;
+    if (inside || is_program) {
+      extra_symbols = debug.emplace(known.identity, &module, file.file, search).extra_symbols();
+    }
+    const binary::FunctionList functions = binary::find_functions(module, extra_symbols);
+    NameSet exports = inside || is_program ? exports_of(functions) : NameSet{};
+
+    patch::Options options;
+    const bool imports = layers.has(Layer::kLibrary) && (inside || is_program);
+    if (inside || imports) {
+      options.trace_function = [&](const binary::Function& function) {
+        return inside && matcher.wants_function(function, file.path);
+      };
+    }
+    if (imports) {
+      // What the library or the program defines is recorded where it is entered.
+      options.trace_import = [&](std::string_view name) {
+        return (is_program || (!contains(exports, name) && !contains(supplied, name))) &&
+               matcher.wants_import(name);
+      };
+    }
+    patch::Result result = patch::plan(module, functions, options);
+
+    const auto id = static_cast<trace::ModuleId>(modules.size());
+    // Even an untraced program has a table, by which its page faults are shown.
+    const trace::Module record{id,
+                               file.path,
+                               known.identity.build_id,
+                               known.identity.file_size,
+                               known.identity.modified_ns,
+                               is_program,
+                               is_program && !options.trace_function ? excluded_table_of(functions)
+                                                                     : table_of(result.functions)};
+    writer.add(record);
+    for (const trace::Note& note : module_notes(file.path, result)) writer.add(note);
+    asides.add(file.path, result);
+    if (inside) count(record.functions);
+    if (debug) {
+      warn_of(debug->refusals());
+      if (inside && !debug->has_names()) stripped.emplace(symbols::file_name(file.path));
+      known.has_lines = inside && debug->dwarf_file();
+    }
+
+    if (known.has_lines) {
+      for (const trace::Function& function : record.functions) {
+        known.entries.push_back(function.imported ? LinkAddress{} : function.address);
+      }
+      if (kept_files++ < kMostKeptFiles) known.file = std::move(file.file);
+    }
+    if (is_program) known.exports = std::move(exports);
+    modules.push_back(std::move(known));
+    return std::make_shared<capture::PlannedModule>(
+        capture::PlannedModule{id, std::move(result.plan)});
+  }
+
+  void count(const std::vector<trace::Function>& functions) {
+    for (const trace::Function& function : functions) {
+      if (function.imported) continue;
+      ++summary.found;
+      if (function.state == trace::Function::State::kTraced) ++summary.traced;
+      if (function.state == trace::Function::State::kSkipped) ++summary.skipped;
+    }
+  }
+
+  void warn(trace::Note note) {
+    writer.add(note);
+    summary.warnings.push_back(std::move(note));
+  }
+
+  void warn_of(const std::vector<symbols::Refusal>& refusals) {
+    for (const symbols::Refusal& refusal : refusals) {
+      if (refused.insert(refusal.path).second) warn(refusal_note(refusal));
+    }
+  }
+
+  // Opens each module's debug data once, for its lines and for the names that were not found.
+  void read_debug_data() {
+    std::map<trace::ModuleId, PlacesSeen> seen = sites.take();
+    const std::vector<const SelectionMatcher::Pattern*> unmatched = matcher.unmatched_functions();
+    std::vector<std::vector<symbols::InlinedCopy>> inlined(unmatched.size());
+    for (trace::ModuleId id = 0; id < modules.size(); ++id) {
+      const Known& known = modules[id];
+      const PlacesSeen& places = seen[id];
+      if (!known.has_lines && places.faults.empty()) continue;
+      symbols::ModuleSymbols symbols =
+          known.file ? symbols::ModuleSymbols(known.identity, known.file, search)
+                     : symbols::ModuleSymbols(known.identity, search);
+      if (!known.inside) write_fault_names(id, places, symbols, writer);
+      if (known.has_lines) {
+        write_source_lines(id, places, known.entries, symbols, writer);
+        for (size_t i = 0; i < unmatched.size(); ++i) {
+          std::ranges::move(symbols.inlined_copies(unmatched[i]->name),
+                            std::back_inserter(inlined[i]));
+        }
+      }
+      warn_of(symbols.refusals());
+    }
+    for (size_t i = 0; i < unmatched.size(); ++i) {
+      warn(unmatched_function_note(*unmatched[i], inlined[i], stripped));
+    }
+  }
+
+  const LayerSet layers;
+  SelectionMatcher matcher;
+  symbols::DebugSearch search;
+  trace::Writer& writer;
+
+  std::map<FileKey, Cached> cache;
+  std::vector<Known> modules;  // By id.
+  size_t kept_files = 0;
+  SiteLog sites;
+
+  Asides asides;
+  std::set<std::string> stripped;  // File names of the modules traced inside without names.
+  std::set<std::string> refused;
+  PlanningSummary summary;
+};
+
+ModulePlanner::ModulePlanner(Selection selection, trace::Writer& writer)
+    : state_(std::make_unique<State>(std::move(selection), writer)) {}
+
+ModulePlanner::~ModulePlanner() = default;
+
+std::shared_ptr<const capture::PlannedModule> ModulePlanner::plan(capture::ModuleFile file) {
+  const bool inside = state_->is_traced_inside(file);
+  Cached& cached = state_->cache[key_of(file, inside)];
+  const NameSet supplied =
+      inside && file.role != Role::kProgram ? state_->supplied_by_program(file, cached) : NameSet{};
+  std::shared_ptr<const capture::PlannedModule>& planned = cached.plans[supplied];
+  if (!planned) planned = state_->plan_anew(std::move(file), inside, supplied);
+  return planned;
+}
+
+void ModulePlanner::saw(const trace::Site& site) { state_->sites.add(site); }
+
+PlanningSummary ModulePlanner::finish() {
+  State& state = *state_;
+  // If nothing was planned, no pattern had its chance, and the capture tells why.
+  if (state.modules.empty()) return {};
+  state.read_debug_data();
+  for (const SelectionMatcher::Pattern* pattern : state.matcher.unmatched_libraries()) {
+    state.warn(unmatched_library_note(*pattern, state.layers));
+  }
+  for (const std::string& path : state.search.unused()) {
+    if (state.stripped.empty() || state.refused.contains(path)) continue;
+    state.warn(unused_symbols_note(path, state.stripped));
+  }
+  for (const trace::Note& note : state.asides.notes(state.layers)) state.writer.add(note);
+  return std::move(state.summary);
+}
+
+}  // namespace sonde::record

@@ -1,0 +1,176 @@
+#include "record/module_planner_notes.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+#include "base/text.h"
+#include "symbols/names.h"
+
+namespace sonde::record {
+namespace {
+
+using symbols::file_name;
+using trace::Note;
+constexpr auto kAside = Note::Weight::kAside;
+
+// "a, b, c and 2 more".
+template <typename List>
+std::string some_of(const List& items) {
+  constexpr size_t kShown = 4;
+  std::string text;
+  size_t shown = 0;
+  for (const std::string& item : items) {
+    if (shown == kShown) return text + fmt::format(" and {} more", items.size() - kShown);
+    if (shown++ > 0) text += shown == items.size() ? " and " : ", ";
+    text += item;
+  }
+  return text;
+}
+
+size_t count_patched_pages(const abi::Plan& plan) {
+  const auto page_size = static_cast<uint64_t>(getpagesize());
+  size_t pages = 0;
+  uint64_t uncounted = 0;  // The first page after those counted.
+  for (const abi::Patch& patch : plan.patches) {
+    const uint64_t end = round_up(patch.address + patch.size, page_size) / page_size;
+    pages += end - std::max(uncounted, patch.address / page_size);
+    uncounted = end;
+  }
+  return pages;
+}
+
+Note resident_pages_note(const std::map<std::string, size_t>& pages, bool traces_calls) {
+  std::vector<std::pair<size_t, std::string>> largest;
+  size_t total = 0;
+  for (const auto& [name, count] : pages) {
+    largest.emplace_back(count, name);
+    total += count;
+  }
+  std::ranges::sort(largest, std::greater{});
+  std::vector<std::string> shares;
+  shares.reserve(largest.size());
+  for (const auto& [count, name] : largest) shares.push_back(with_commas(count) + " of " + name);
+  return {kAside,
+          fmt::format("the page faults of loading {} of code are missing ({})",
+                      count_of(total, "page"), some_of(shares)),
+          "patching a page makes it resident before it runs",
+          traces_calls ? "--layers syscall,kernel shows them by function" : ""};
+}
+
+std::string as_typed(const SelectionMatcher::Pattern& pattern) {
+  return fmt::format("{} {}", pattern.option, shell_word(pattern.name.text()));
+}
+
+std::string suggestion(const SelectionMatcher::Pattern& pattern) {
+  return fmt::format("did you mean {} {}?", pattern.option, shell_word(pattern.near.best()));
+}
+
+std::string have_no_names(const std::set<std::string>& stripped) {
+  return some_of(stripped) +
+         (stripped.size() == 1 ? " is stripped and has" : " are stripped and have") +
+         " no function names";
+}
+
+}  // namespace
+
+std::vector<Note> module_notes(const std::string& path, const patch::Result& result) {
+  std::vector<Note> notes;
+  if (!result.plan.refusal.empty()) return notes;  // The capture tells of that, for each process.
+  if (!result.untouched.empty()) {
+    notes.push_back({.what = fmt::format("the code of {} was left alone", file_name(path)),
+                     .reason = std::string(result.untouched)});
+  }
+  std::map<std::string_view, std::vector<std::string>> places;  // By reason.
+  for (const patch::MissedSyscall& site : result.missed_syscalls) {
+    if (!site.by_design)
+      places[site.reason].push_back(symbols::name_by_address(path, site.address));
+  }
+  for (const auto& [reason, sites] : places) {
+    notes.push_back(
+        {.what = fmt::format("calls in a thread, process or library started from {} may be missing",
+                             some_of(sites)),
+         .reason = fmt::format("the system call there could not be probed: {}", reason)});
+  }
+  return notes;
+}
+
+void Asides::add(const std::string& path, const patch::Result& result) {
+  const std::string name(file_name(path));
+  if (const size_t pages = count_patched_pages(result.plan)) resident_pages_[name] += pages;
+  for (const std::string_view symbol : result.escaped_imports) {
+    escaped_imports_.emplace(symbols::bare_name(symbols::readable_name(symbol)));
+  }
+  for (const patch::MissedSyscall& site : result.missed_syscalls) {
+    if (site.by_design) unprobed_syscalls_[std::string(site.reason)].insert(name);
+  }
+}
+
+std::vector<Note> Asides::notes(LayerSet layers) const {
+  std::vector<Note> notes;
+  if (layers.has(Layer::kKernel) && !resident_pages_.empty()) {
+    notes.push_back(resident_pages_note(resident_pages_,
+                                        layers.has(Layer::kUser) || layers.has(Layer::kLibrary)));
+  }
+  if (layers.has(Layer::kLibrary)) {
+    std::string reason = "only calls by name are seen, unless the library is traced inside";
+    if (!escaped_imports_.empty()) reason += "; pointers are taken to " + some_of(escaped_imports_);
+    notes.push_back({kAside,
+                     "a call into a library through a function pointer counts as the caller's own "
+                     "time",
+                     std::move(reason), "--inside LIBRARY"});
+  }
+  for (const auto& [reason, modules] : unprobed_syscalls_) {
+    notes.push_back({kAside,
+                     fmt::format("some system-call sites in {} have no probe", some_of(modules)),
+                     reason});
+  }
+  return notes;
+}
+
+Note refusal_note(const symbols::Refusal& refusal) {
+  return {kAside, fmt::format("the debug data in {} was refused", refusal.path), refusal.reason,
+          "give the debug data of the same build with --symbols"};
+}
+
+Note unused_symbols_note(const std::string& path, const std::set<std::string>& stripped) {
+  return {kAside, fmt::format("--symbols {} was not used", shell_word(path)),
+          fmt::format("it has no debug data that matches the build id of {}", some_of(stripped)),
+          "give an unstripped copy of the same build"};
+}
+
+Note unmatched_function_note(const SelectionMatcher::Pattern& pattern,
+                             const std::vector<symbols::InlinedCopy>& inlined,
+                             const std::set<std::string>& stripped) {
+  Note note{kAside, as_typed(pattern) + " matched no function"};
+  if (!inlined.empty()) {
+    note.reason = "it was " + symbols::describe(inlined);
+    note.remedy = "choose its caller, or rebuild with it marked noinline";
+    return note;
+  }
+  if (!stripped.empty()) {
+    note.reason = have_no_names(stripped);
+    note.remedy = "give an unstripped copy with --symbols";
+  } else {
+    note.reason = "no traced module defines or calls one of that name";
+    note.remedy = "add --inside LIBRARY if it is in one; build with -g to learn if it was inlined";
+  }
+  if (!pattern.near.best().empty()) {
+    note.remedy = suggestion(pattern) + (stripped.empty() ? "" : " If not, " + note.remedy);
+  }
+  return note;
+}
+
+Note unmatched_library_note(const SelectionMatcher::Pattern& pattern, LayerSet layers) {
+  if (!layers.has(Layer::kLibrary)) {
+    return {kAside, as_typed(pattern) + " had no effect", "the library layer is off",
+            "add library to --layers"};
+  }
+  return {kAside, as_typed(pattern) + " matched no library", "none of that name was loaded",
+          pattern.near.best().empty() ? "ldd lists a program's libraries" : suggestion(pattern)};
+}
+
+}  // namespace sonde::record

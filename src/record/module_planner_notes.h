@@ -1,0 +1,41 @@
+// The words for what planning could not do.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "patch/planner.h"
+#include "record/selection_matcher.h"
+#include "symbols/module_symbols.h"
+#include "trace/records.h"
+
+namespace sonde::record {
+
+// What went wrong in one module.
+std::vector<trace::Note> module_notes(const std::string& path, const patch::Result& result);
+
+// The limits of the method. They hold for many modules, and are told once.
+class Asides {
+ public:
+  void add(const std::string& path, const patch::Result& result);
+  [[nodiscard]] std::vector<trace::Note> notes(LayerSet layers) const;
+
+ private:
+  std::map<std::string, size_t> resident_pages_;  // By file name.
+  std::set<std::string> escaped_imports_;
+  std::map<std::string, std::set<std::string>> unprobed_syscalls_;  // File names by reason.
+};
+
+trace::Note refusal_note(const symbols::Refusal& refusal);
+trace::Note unused_symbols_note(const std::string& path, const std::set<std::string>& stripped);
+
+// `stripped` are the file names of the traced modules that have no names.
+trace::Note unmatched_function_note(const SelectionMatcher::Pattern& pattern,
+                                    const std::vector<symbols::InlinedCopy>& inlined,
+                                    const std::set<std::string>& stripped);
+trace::Note unmatched_library_note(const SelectionMatcher::Pattern& pattern, LayerSet layers);
+
+}  // namespace sonde::record
