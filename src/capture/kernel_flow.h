@@ -70,16 +70,16 @@ class KernelFlow {
   struct Open {
     Span span;
     kernel::Family family = {};
-    uint64_t value = 0;  // A fault's address.
+    uint64_t value = 0;  // A fault's address, or the bytes that a file system works on.
+    bool major = false;
   };
   // Why events are being dropped, beneath a span of the tracer.
   enum class Hiding : uint8_t { kNo, kSyscall, kFault, kPause, kUntilRunning };
   struct Call {
     const kernel::Syscall* syscall = nullptr;
-    int32_t number = 0;
-    uint64_t value = 0;
+    std::optional<uint64_t> value;
     std::optional<int64_t> result;
-    Ticks end;
+    Ticks end;  // Set with the result.
     FileUse file;
   };
   struct Postponed {
@@ -88,11 +88,12 @@ class KernelFlow {
     kernel::Event event;
   };
 
-  void track_descriptors(const kernel::Event& event);
+  void note_state(const kernel::Event& event);
   void handle_hidden(const kernel::Event& event, Ticks time);
   void handle_shown(const kernel::Event& event, Ticks time);
   void enter_syscall(const kernel::Event& event, Ticks time);
   void exit_syscall(const kernel::Event& event, Ticks time);
+  void exit_unseen_syscall(const kernel::Event& event, Ticks time);
   void begin_fault(const kernel::Event& event, Ticks time);
   void instant(const char* name, const kernel::Event& event, Ticks time);
 
@@ -105,10 +106,13 @@ class KernelFlow {
 
   void push(Open open, trace::SiteId site, Ticks time);
   void pop(Ticks time);
-  void pop_to(size_t depth, Ticks time);
   void abandon_to(size_t depth);
   [[nodiscard]] std::optional<size_t> find(Span span, kernel::Family family = {}) const;
+  [[nodiscard]] bool in_syscall() const {
+    return !stack_.empty() && stack_.front().span == Span::kSyscall;
+  }
   void describe_call();
+  void write_exit(Ticks time);
 
   KernelHost* host_;
   trace::EventBuffer* out_;
@@ -120,7 +124,7 @@ class KernelFlow {
   std::optional<int32_t> pending_number_;
   bool pending_is_shown_ = false;
   bool pending_did_exec_ = false;
-  bool seen_syscall_ = false;
+  std::optional<kernel::Abi> abi_;  // Of the latest system call.
   FileUse hidden_file_;
 
   std::optional<Ticks> blocked_since_;  // Not written yet, since it may be the tracer's doing.
@@ -128,6 +132,7 @@ class KernelFlow {
   Hiding hiding_ = Hiding::kNo;
   uint32_t pauses_ = 0;
   bool waits_for_path_ = false;
+  uint32_t postponed_pauses_ = 0;
   std::vector<Postponed> postponed_;
   std::string detail_;
 };

@@ -55,6 +55,7 @@ class FileTracker {
   // shares.
   std::shared_ptr<Table> table_ = std::make_shared<Table>(std::make_shared<DescriptorTable>());
   std::shared_ptr<Table> newborn_;
+  bool newborn_is_thread_ = false;
   kernel::Event call_;
   int64_t result_ = 0;
   uint64_t exit_ns_ = 0;

@@ -23,8 +23,8 @@ enum class Kind : uint8_t {
   // may begin whose size is not known yet.
   kLost,
 
-  kSyscallEnter,  // `syscall`, `number`, `descriptor`, `value`, `arguments`, `ip`, `sp`.
-  kSyscallExit,   // `syscall`, `number`, and the result in `value`.
+  kSyscallEnter,  // `syscall`, `abi`, `number`, `descriptor`, `value`, `arguments`, `ip`, `sp`.
+  kSyscallExit,   // `number`, and the result in `value`.
   kCloned,        // Follows kBirth, in the parent. `value` holds the CLONE_ flags.
   kFaultBegin,    // `value` is the address; `ip`, `sp`.
   kMinorFaultEnd,
@@ -50,6 +50,7 @@ struct Event {
   uint32_t tid = 0;
   Kind kind = Kind::kPoint;
   Family family = Family::kVector;
+  Abi abi = Abi::kNative;
   int32_t number = 0;
   int32_t descriptor = -1;
   uint32_t arguments[2] = {};  // The second and the third.

@@ -1,0 +1,253 @@
+#include "kernel/decoder.h"
+
+#include <linux/perf_event.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+#include <cassert>
+#include <climits>
+#include <cstring>
+#include <ctime>
+
+namespace sonde::kernel {
+namespace {
+
+// Bits of a tracepoint's common_flags.
+constexpr uint64_t kInHardInterrupt = 0x08;
+constexpr uint64_t kInSoftInterrupt = 0x10;
+
+class Reader {
+ public:
+  explicit Reader(Bytes bytes) : rest_(bytes) {}
+
+  Bytes bytes(size_t size) {
+    assert(size <= rest_.size());
+    const Bytes taken = rest_.first(size);
+    rest_ = rest_.subspan(size);
+    return taken;
+  }
+  template <typename T>
+  T take() {
+    T value;
+    std::memcpy(&value, bytes(sizeof value).data(), sizeof value);
+    return value;
+  }
+  [[nodiscard]] std::string_view text() const {
+    const auto* characters = reinterpret_cast<const char*>(rest_.data());
+    return {characters, strnlen(characters, rest_.size())};
+  }
+
+ private:
+  Bytes rest_;
+};
+
+void read_thread_and_time(Reader& reader, Event& event) {
+  event.pid = reader.take<uint32_t>();
+  event.tid = reader.take<uint32_t>();
+  event.time_ns = reader.take<uint64_t>();
+}
+
+// The records that are not samples. They end in a thread, a time and an id.
+bool decode_notice(const perf_event_header& header, Bytes body, Event& event) {
+  Reader trailer(body.last(3 * sizeof(uint64_t)));
+  read_thread_and_time(trailer, event);
+  Reader reader(body);
+  switch (header.type) {
+    case PERF_RECORD_SWITCH:
+      if ((header.misc & PERF_RECORD_MISC_SWITCH_OUT) == 0) {
+        event.kind = Kind::kRunning;
+      } else {
+        const bool preempted = (header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0;
+        event.kind = preempted ? Kind::kPreempted : Kind::kBlocked;
+      }
+      return true;
+    case PERF_RECORD_FORK:
+      event.kind = Kind::kBirth;
+      event.other_pid = reader.take<uint32_t>();
+      reader.take<uint32_t>();
+      event.other_tid = reader.take<uint32_t>();
+      return true;
+    case PERF_RECORD_EXIT:
+      event.kind = Kind::kDeath;
+      return true;
+    case PERF_RECORD_COMM:
+      event.kind = (header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0 ? Kind::kExec : Kind::kRename;
+      event.pid = reader.take<uint32_t>();  // One thread can rename another.
+      event.tid = reader.take<uint32_t>();
+      event.text = std::make_shared<const std::string>(reader.text());
+      return true;
+    case PERF_RECORD_LOST:
+      event.kind = Kind::kLost;
+      event.pid = event.tid = 0;
+      reader.take<uint64_t>();
+      event.value = reader.take<uint64_t>();
+      return true;
+    default:
+      return false;
+  }
+}
+
+void decode_syscall_entry(const Source& source, Bytes raw, Abi abi, Event& event) {
+  const uint64_t mask = abi == Abi::kCompat ? UINT32_MAX : UINT64_MAX;
+  const auto argument = [&](int8_t index) {
+    return source.fields[1].number(raw, static_cast<uint8_t>(index)) & mask;
+  };
+  const Syscall& syscall = *event.syscall;
+  if (syscall.descriptor_argument != Syscall::kNoArgument) {
+    event.descriptor = static_cast<int32_t>(argument(syscall.descriptor_argument));
+  }
+  if (syscall.value_argument != Syscall::kNoArgument)
+    event.value = argument(syscall.value_argument);
+  event.arguments[0] = static_cast<uint32_t>(argument(1));
+  event.arguments[1] = static_cast<uint32_t>(argument(2));
+}
+
+int64_t nanoseconds(const timespec& time) {
+  return int64_t{time.tv_sec} * 1'000'000'000 + time.tv_nsec;
+}
+
+int64_t read_clock(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return nanoseconds(time);
+}
+
+// The record does not say which clock a timer is on. The calendar is decades ahead of the others,
+// so the size of the number tells.
+uint64_t precise_timeout(int64_t expiry, uint64_t set_ns) {
+  const int64_t age = read_clock(CLOCK_MONOTONIC_RAW) - static_cast<int64_t>(set_ns);
+  const int64_t steady = read_clock(CLOCK_MONOTONIC) - age;
+  const int64_t calendar = read_clock(CLOCK_REALTIME) - age;
+  const int64_t then = expiry > steady / 2 + calendar / 2 ? calendar : steady;
+  return expiry > then ? static_cast<uint64_t>(expiry - then) : 0;
+}
+
+uint64_t coarse_timeout(uint64_t expiry, uint64_t now) {
+  timespec tick{};
+  clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+  return expiry > now ? (expiry - now) * static_cast<uint64_t>(nanoseconds(tick)) : 0;
+}
+
+bool in_pid_namespace() {
+  constexpr ino_t kInitialNamespace = 0xEFFFFFFC;
+  struct stat about {};
+  return stat("/proc/self/ns/pid", &about) == 0 && about.st_ino != kInitialNamespace;
+}
+
+}  // namespace
+
+Decoder::Decoder() : translates_tids_(in_pid_namespace()) {}
+
+void Decoder::add(uint64_t id, const Source& source, uint64_t sample_type) {
+  if (routes_.empty()) first_id_ = id;
+  assert(id >= first_id_ + routes_.size());
+  routes_.resize(id - first_id_);
+  routes_.push_back({&source, sample_type});
+}
+
+bool Decoder::decode(Bytes record, Event& event) {
+  const auto header = Reader(record).take<perf_event_header>();
+  const Bytes body = record.subspan(sizeof header);
+  if (header.type == PERF_RECORD_SAMPLE) return decode_sample(body, event);
+  return decode_notice(header, body, event);
+}
+
+bool Decoder::decode_sample(Bytes body, Event& event) {
+  Reader reader(body);
+  const uint64_t index = reader.take<uint64_t>() - first_id_;
+  if (index >= routes_.size() || routes_[index].source == nullptr) return false;
+  const auto [source, sample_type] = routes_[index];
+  event.kind = source->kind;
+  event.family = source->family;
+  event.name = source->name;
+  read_thread_and_time(reader, event);
+  if ((sample_type & PERF_SAMPLE_ADDR) != 0) event.value = reader.take<uint64_t>();
+  if ((sample_type & PERF_SAMPLE_PERIOD) != 0) reader.take<uint64_t>();
+  Bytes raw;
+  if ((sample_type & PERF_SAMPLE_RAW) != 0) raw = reader.bytes(reader.take<uint32_t>());
+  Abi abi = Abi::kNative;
+  if ((sample_type & PERF_SAMPLE_REGS_USER) != 0) {
+    const auto width = reader.take<uint64_t>();
+    if (width == PERF_SAMPLE_REGS_ABI_32 && sizeof(long) == 8) abi = Abi::kCompat;
+    if (width != PERF_SAMPLE_REGS_ABI_NONE) {
+      event.sp = {reader.take<uint64_t>()};
+      event.ip = {reader.take<uint64_t>()};
+    }
+  }
+  return raw.empty() || decode_fields(*source, raw, abi, event);
+}
+
+bool Decoder::decode_fields(const Source& source, Bytes raw, Abi abi, Event& event) {
+  if (source.printed) {
+    event.text = std::make_shared<const std::string>(source.printed->fields_as_text(raw));
+    return true;
+  }
+  if (translates_tids_) {
+    local_tids_[static_cast<uint32_t>(source.global_tid.number(raw))] = event.tid;
+  }
+  const uint64_t first = source.fields[0].number(raw);
+  switch (source.kind) {
+    case Kind::kSyscallEnter:
+      event.number = static_cast<int32_t>(first);
+      event.syscall = &syscall_numbered(abi, event.number);
+      event.abi = abi;
+      decode_syscall_entry(source, raw, abi, event);
+      return true;
+    case Kind::kSyscallExit:
+      event.number = static_cast<int32_t>(first);
+      event.value = source.fields[1].number(raw);
+      return true;
+    case Kind::kBegin:
+      decode_span(source, raw, event);
+      return true;
+    case Kind::kPageAlloc:
+      event.value = uint64_t{1} << (first & 63);
+      return source.fields[1].number(raw) != ULONG_MAX;  // It failed, and a smaller one follows.
+    case Kind::kWakeup:
+      return decode_wakeup(source, raw, event);
+    case Kind::kTimerSet:
+      event.value = std::string_view(source.field_names[1]) == "now"
+                        ? coarse_timeout(first, source.fields[1].number(raw))
+                        : precise_timeout(static_cast<int64_t>(first), event.time_ns);
+      return (source.flags.number(raw) & (kInHardInterrupt | kInSoftInterrupt)) == 0;
+    default:
+      event.value = first;
+      return true;
+  }
+}
+
+void Decoder::decode_span(const Source& source, Bytes raw, Event& event) {
+  static constexpr std::array kSoftirqs = {"softirq:HI",      "softirq:TIMER", "softirq:NET_TX",
+                                           "softirq:NET_RX",  "softirq:BLOCK", "softirq:IRQ_POLL",
+                                           "softirq:TASKLET", "softirq:SCHED", "softirq:HRTIMER",
+                                           "softirq:RCU",     "softirq:other"};
+  const Field& field = source.fields[0];
+  if (source.family == Family::kSoftirq) {
+    event.name = kSoftirqs[std::min<size_t>(field.number(raw), kSoftirqs.size() - 1)];
+  } else if (source.family == Family::kIrq) {
+    const std::string_view device = field.text(raw);
+    auto known = irq_names_.find(device);
+    if (known == irq_names_.end()) {
+      known = irq_names_.emplace(device, "irq:" + std::string(device)).first;
+    }
+    event.name = known->second.c_str();
+  } else {
+    event.value = field.number(raw);
+  }
+}
+
+// A hardware interrupt's wake-ups have nothing to do with the thread that it happens to hit. Those
+// of a softirq may, as when it delivers what the thread has sent, and they lie under that softirq.
+bool Decoder::decode_wakeup(const Source& source, Bytes raw, Event& event) {
+  if ((source.flags.number(raw) & kInHardInterrupt) != 0) return false;
+  event.other_tid = static_cast<uint32_t>(source.fields[0].number(raw));
+  if (translates_tids_) {
+    const auto known = local_tids_.find(event.other_tid);
+    event.other_tid = known == local_tids_.end() ? 0 : known->second;
+  }
+  event.text = std::make_shared<const std::string>(source.fields[1].text(raw));
+  return true;
+}
+
+}  // namespace sonde::kernel

@@ -1,0 +1,47 @@
+// Turns perf's records into events.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "base/file.h"
+#include "kernel/event.h"
+#include "kernel/sources.h"
+
+namespace sonde::kernel {
+
+class Decoder {
+ public:
+  Decoder();
+
+  // Tells which source the samples with perf's `id` come from. Ids must come in rising order.
+  void add(uint64_t id, const Source& source, uint64_t sample_type);
+
+  // Fills in a fresh event. False for a record that is of no interest.
+  bool decode(Bytes record, Event& event);
+
+ private:
+  struct Route {
+    const Source* source = nullptr;
+    uint64_t sample_type = 0;
+  };
+  using Text = std::shared_ptr<const std::string>;
+
+  bool decode_sample(Bytes body, Event& event);
+  bool decode_fields(const Source& source, Bytes raw, Abi abi, Event& event);
+  void decode_span(const Source& source, Bytes raw, Event& event);
+  bool decode_wakeup(const Source& source, Bytes raw, Event& event);
+
+  uint64_t first_id_ = 0;
+  std::vector<Route> routes_;
+  std::map<std::string, std::string, std::less<>> irq_names_;
+  // Inside a PID namespace, the fields of tracepoints still hold the machine's thread ids.
+  bool translates_tids_;
+  std::unordered_map<uint32_t, uint32_t> local_tids_;
+};
+
+}  // namespace sonde::kernel

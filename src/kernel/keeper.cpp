@@ -1,0 +1,82 @@
+#include "kernel/keeper.h"
+
+#include <dirent.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdlib>
+#include <string>
+#include <thread>
+
+#include "base/file.h"
+
+namespace sonde::kernel {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kHold = 1s;
+constexpr auto kSlowClose = 2ms;
+constexpr auto kGap = 25ms;  // Long enough for another recording to open all that it needs.
+
+struct Region {
+  uintptr_t start;
+  uintptr_t end;
+};
+
+// What a forked child would keep alive for others to see.
+struct Ballast {
+  std::vector<int> descriptors;
+  std::vector<Region> shared_memory;
+};
+
+Ballast find_ballast(const std::vector<int>& kept) {
+  Ballast ballast;
+  if (DIR* folder = opendir("/proc/self/fd")) {
+    while (const dirent* entry = readdir(folder)) {
+      const auto number = static_cast<int>(std::strtol(entry->d_name, nullptr, 10));
+      if (!std::ranges::binary_search(kept, number)) ballast.descriptors.push_back(number);
+    }
+    closedir(folder);
+  }
+  const std::string maps = read_file("/proc/self/maps").value_or("");
+  for (size_t line = 0; line < maps.size(); line = maps.find('\n', line) + 1) {
+    char* next = nullptr;  // START-END rwxs
+    const uintptr_t start = std::strtoull(&maps[line], &next, 16);
+    const uintptr_t end = std::strtoull(next + 1, &next, 16);
+    if (next[4] == 's') ballast.shared_memory.push_back({start, end});
+  }
+  return ballast;
+}
+
+// The parent has threads, so this may make only plain system calls.
+[[noreturn]] void keep(const std::vector<int>& descriptors) {
+  prctl(PR_SET_NAME, "sonde-keeper");
+  std::this_thread::sleep_for(kHold);
+  for (const int descriptor : descriptors) {
+    const auto start = std::chrono::steady_clock::now();
+    close(descriptor);
+    if (std::chrono::steady_clock::now() - start > kSlowClose) std::this_thread::sleep_for(kGap);
+  }
+  _exit(0);
+}
+
+}  // namespace
+
+void keep_for_a_moment(std::vector<int> descriptors) noexcept {
+  if (descriptors.empty()) return;
+  std::ranges::sort(descriptors);
+  const Ballast ballast = find_ballast(descriptors);
+  if (ballast.descriptors.empty()) return;  // Without /proc it would hold the user's pipes open.
+  if (fork() != 0) return;
+  setsid();
+  for (const int descriptor : ballast.descriptors) close(descriptor);
+  for (const auto [start, end] : ballast.shared_memory) syscall(SYS_munmap, start, end - start);
+  if (chdir("/") != 0) _exit(0);
+  keep(descriptors);
+}
+
+}  // namespace sonde::kernel

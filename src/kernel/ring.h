@@ -1,0 +1,37 @@
+// The buffer into which the kernel writes one CPU's records.
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include <cstdint>
+#include <vector>
+
+#include "base/file.h"
+
+namespace sonde::kernel {
+
+class Ring {
+ public:
+  // `mapping` is a page of control fields, and then a power of two of data.
+  explicit Ring(Mapping mapping);
+
+  // Positions count the bytes written since the start.
+  [[nodiscard]] uint64_t head() const {
+    return __atomic_load_n(&control_->data_head, __ATOMIC_ACQUIRE);  // With perf_output_put_handle.
+  }
+  // The whole record there, valid until the next call.
+  Bytes record_at(uint64_t position);
+  // Lets the kernel overwrite what lies before.
+  void release(uint64_t position);
+  // Whether the kernel may have had to drop a record, with the head there.
+  [[nodiscard]] bool is_full_at(uint64_t head) const;
+
+ private:
+  Mapping mapping_;
+  perf_event_mmap_page* control_;
+  Bytes data_;
+  uint64_t released_ = 0;
+  std::vector<uint8_t> joined_;  // A record that wraps around the end.
+};
+
+}  // namespace sonde::kernel

@@ -1,0 +1,227 @@
+#include "kernel/session.h"
+
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <cstring>
+#include <optional>
+
+#include "base/error.h"
+#include "base/spelling.h"
+#include "base/text.h"
+#include "kernel/event_set.h"
+#include "kernel/merger.h"
+#include "kernel/perf.h"
+
+namespace sonde::kernel {
+namespace {
+
+// The highest kernel.perf_event_paranoid at which an ordinary user gets each thing.
+constexpr int kParanoidForUserSpace = 2;
+constexpr int kParanoidForKernel = 1;
+constexpr int kParanoidForTracepoints = -1;
+
+void append(std::string& list, std::string_view separator, std::string_view item) {
+  if (item.empty() || list.find(item) != std::string::npos) return;
+  if (!list.empty()) list += separator;
+  list += item;
+}
+
+// The parts of a layer that are missing, grouped by cause.
+class Gaps {
+ public:
+  void add(std::string_view what, const Obstacle& obstacle) {
+    if (gaps_.empty() || gaps_.back().obstacle.reason != obstacle.reason) {
+      gaps_.push_back({{}, obstacle});
+    }
+    append(gaps_.back().what, ", ", what);
+  }
+
+  // The parts come in the order of the privilege that they need, so the last remedy does the most.
+  [[nodiscard]] Coverage coverage() const {
+    Coverage coverage{.recorded = true};
+    for (const auto& [what, obstacle] : gaps_) {
+      append(coverage.reason, "; ", fmt::format("no {} ({})", what, obstacle.reason));
+      coverage.remedy = obstacle.remedy;
+    }
+    return coverage;
+  }
+
+ private:
+  struct Gap {
+    std::string what;
+    Obstacle obstacle;
+  };
+  std::vector<Gap> gaps_;
+};
+
+Coverage refused(const Obstacle& obstacle) { return {false, obstacle.reason, obstacle.remedy}; }
+
+std::string suggestion(std::string_view wanted, const std::vector<std::string>& names) {
+  const auto without_group = [](std::string_view name) { return name.substr(name.find(':') + 1); };
+  size_t least = wanted.size() / 2 + 1;
+  std::string advice = "--event takes GROUP:NAME, as `perf list tracepoint` lists them";
+  for (const std::string& name : names) {
+    const size_t distance = std::min(edit_distance(wanted, name),
+                                     edit_distance(without_group(wanted), without_group(name)) + 1);
+    if (distance >= least) continue;
+    least = distance;
+    advice = fmt::format("did you mean {}?", name);
+  }
+  return advice;
+}
+
+bool marks_preemption() {
+  utsname system{};
+  return uname(&system) != 0 || strverscmp(system.release, "4.17") >= 0;
+}
+
+}  // namespace
+
+struct Session::State {
+  State(pid_t pid, Options wanted) : options(std::move(wanted)), events(pid, decoder) {}
+
+  std::optional<Obstacle> open_rings();
+  std::optional<Obstacle> open(Feature feature, int paranoid);
+  Coverage open_syscalls();
+  Coverage open_kernel();
+  Source find_extra(const std::string& name);
+
+  Options options;
+  std::optional<Tracefs> tracefs;
+  Decoder decoder;
+  EventSet events;
+  std::optional<Merger> merger;
+  size_t rings = 0;
+  Coverage syscalls{.reason = "it was not asked for"};
+  Coverage kernel = syscalls;
+};
+
+std::optional<Obstacle> Session::State::open_rings() {
+  if (const int error = events.open_owners(options.kernel)) {
+    return explain_refusal(error, kParanoidForUserSpace);
+  }
+  const bool busy = options.syscalls || options.kernel || !options.events.empty();
+  std::vector<Ring> mapped = events.map_rings(options.buffer_bytes / (busy ? 1 : 16));
+  if (mapped.empty()) {
+    return Obstacle{"the limit on locked memory leaves no room for perf's buffers",
+                    "sudo sysctl kernel.perf_event_mlock_kb=32768"};
+  }
+  rings = mapped.size();
+  merger.emplace(std::move(mapped), decoder);
+  return std::nullopt;
+}
+
+std::optional<Obstacle> Session::State::open(Feature feature, int paranoid) {
+  if (tracefs->error() != 0) return explain_refusal(*tracefs);
+  const auto resolve = [&](Source& source) { return source.resolve(*tracefs); };
+  const auto absent = std::ranges::find_if_not(feature.sources, resolve);
+  if (absent != feature.sources.end()) {
+    if (feature.fallback.empty() || !std::ranges::all_of(feature.fallback, resolve)) {
+      if (feature.what == nullptr) return std::nullopt;
+      return Obstacle{fmt::format("this kernel lacks the tracepoint {}", absent->tracepoint),
+                      "use a kernel built with CONFIG_FTRACE and CONFIG_FTRACE_SYSCALLS"};
+    }
+    feature.sources = feature.fallback;
+  }
+  if (const int error = events.add(feature.sources)) return explain_refusal(error, paranoid);
+  return std::nullopt;
+}
+
+Coverage Session::State::open_syscalls() {
+  if (const auto obstacle = open(syscall_feature(), kParanoidForKernel)) return refused(*obstacle);
+  open(clone_feature(), kParanoidForTracepoints);  // Without it, the usual sharing is assumed.
+  return {.recorded = true};
+}
+
+Coverage Session::State::open_kernel() {
+  Gaps gaps;
+  if (!marks_preemption()) {
+    gaps.add("preemptions", {"this kernel shows them as blocking", "use Linux 4.17 or later"});
+  }
+  const Feature faults = fault_feature();
+  if (const int error = events.add(faults.sources)) {
+    const bool some = events.add(faults.sources, true) == 0;
+    gaps.add(some ? "page faults inside system calls" : faults.what,
+             explain_refusal(error, kParanoidForKernel));
+  }
+  for (const Feature& feature : kernel_tracepoint_features()) {
+    const auto obstacle = open(feature, kParanoidForTracepoints);
+    if (!obstacle) continue;
+    const Source& first = feature.sources.front();
+    if (feature.what != nullptr) {
+      gaps.add(feature.what, *obstacle);
+    } else if (first.name != nullptr) {
+      gaps.add(first.family == Family::kFileSystem ? "file-system work" : "interrupts", *obstacle);
+    }
+  }
+  return gaps.coverage();
+}
+
+Source Session::State::find_extra(const std::string& name) {
+  if (tracefs->error() != 0) {
+    const Obstacle obstacle = explain_refusal(*tracefs);
+    fail("cannot record --event {}: {}; {}", name, obstacle.reason, obstacle.remedy);
+  }
+  Source source{.tracepoint = name.c_str(), .name = name.c_str()};
+  source.printed = tracefs->find(name);
+  if (!source.printed) {
+    fail("this kernel has no tracepoint '{}'; {}", printable(name),
+         suggestion(name, tracefs->names()));
+  }
+  source.config = source.printed->id();
+  return source;
+}
+
+Session::Session(pid_t pid, const Options& options)
+    : state_(std::make_unique<State>(pid, options)) {
+  State& state = *state_;
+  std::vector<std::string>& extras = state.options.events;
+  std::ranges::sort(extras);
+  extras.erase(std::unique(extras.begin(), extras.end()), extras.end());
+
+  if (const auto obstacle = state.open_rings()) {
+    if (!extras.empty()) {
+      fail("cannot record --event {}: {}; {}", extras[0], obstacle->reason, obstacle->remedy);
+    }
+    if (options.syscalls) state.syscalls = refused(*obstacle);
+    if (options.kernel) state.kernel = refused(*obstacle);
+    return;
+  }
+  if (options.syscalls || options.kernel || !extras.empty()) state.tracefs.emplace();
+  for (const std::string& name : extras) {
+    if (const int error = state.events.add({state.find_extra(name)})) {
+      const Obstacle obstacle = explain_refusal(error, kParanoidForTracepoints);
+      fail("cannot record --event {}: {}; {}", name, obstacle.reason, obstacle.remedy);
+    }
+  }
+  if (options.syscalls) state.syscalls = state.open_syscalls();
+  if (options.kernel) state.kernel = state.open_kernel();
+}
+
+Session::~Session() = default;
+
+const Coverage& Session::syscalls() const { return state_->syscalls; }
+const Coverage& Session::kernel() const { return state_->kernel; }
+bool Session::follows_threads() const { return state_->merger.has_value(); }
+
+uint64_t Session::drain(uint64_t until_ns, std::vector<Event>& out) {
+  return state_->merger ? state_->merger->drain(until_ns, out) : until_ns;
+}
+
+uint64_t Session::finish() {
+  if (!state_->merger) return 0;
+  Merger& merger = *state_->merger;
+  state_->events.disable();
+  const uint64_t lost = merger.discard();
+  for (size_t ring = 0; ring < state_->rings; ++ring) {
+    if (merger.may_hide_loss(ring)) state_->events.nudge(ring);
+  }
+  return lost + merger.discard();
+}
+
+bool Session::may_have_closed(uint32_t pid, int descriptor, uint64_t since_ns) {
+  return !state_->merger || state_->merger->may_have_closed(pid, descriptor, since_ns);
+}
+
+}  // namespace sonde::kernel

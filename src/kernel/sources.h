@@ -1,0 +1,48 @@
+// The perf events that make up each layer.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernel/event.h"
+#include "kernel/tracefs.h"
+
+namespace sonde::kernel {
+
+struct Source {
+  const char* tracepoint = nullptr;  // GROUP:NAME; null for a software event.
+  Kind kind = Kind::kPoint;
+  const char* name = nullptr;
+  Family family = Family::kVector;
+  std::array<const char*, 2> field_names = {};  // The decoder knows what each kind needs.
+  uint64_t config = 0;                          // The software event, or the tracepoint's id.
+
+  // Set by resolve().
+  std::array<Field, 2> fields = {};
+  Field flags;
+  Field global_tid;
+  std::optional<Tracepoint> printed;  // Only if the user asked for it.
+
+  // False if this kernel has no such tracepoint.
+  bool resolve(Tracefs& tracefs);
+  [[nodiscard]] bool wants_registers() const {
+    return kind == Kind::kSyscallEnter || kind == Kind::kFaultBegin;
+  }
+};
+
+// Sources that make sense only together.
+struct Feature {
+  const char* what;  // For the user, if it is missing. Null if a kernel may well lack it.
+  std::vector<Source> sources;
+  std::vector<Source> fallback = {};  // For a kernel that lacks one of `sources`.
+};
+
+Feature syscall_feature();
+Feature clone_feature();
+Feature fault_feature();
+std::vector<Feature> kernel_tracepoint_features();
+
+}  // namespace sonde::kernel
