@@ -17,10 +17,12 @@ namespace {
 
 using binary::Symbol;
 
-// Of the names for one address, callers know the exported one with the fewest underscores.
+// Of the names for one address, callers know the one with the fewest underscores.
 auto order_of(const Symbol& symbol) {
-  return std::tuple(symbol.address, symbol.size == 0, symbol.binding == Symbol::Binding::kLocal,
-                    symbol.name.find_first_not_of('_'), symbol.name.size(), symbol.name);
+  const std::string_view name = symbol.name;
+  return std::tuple(symbol.address, symbol.size == 0, symbol.kind,
+                    name.starts_with("_Z") ? 0 : name.find_first_not_of('_'),
+                    symbol.binding == Symbol::Binding::kLocal, name.size(), name);
 }
 
 }  // namespace
