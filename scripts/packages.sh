@@ -7,7 +7,7 @@ build_packages=(
   libtraceevent-dev libxxhash-dev libzstd-dev libzydis-dev nlohmann-json3-dev zlib1g-dev
 )
 
-unit_test_packages=(libgmock-dev libgtest-dev librapidcheck-dev)
+unit_test_packages=(dwz libgmock-dev libgtest-dev librapidcheck-dev)
 
 demo_packages=(gcc libjpeg-dev)
 
