@@ -36,22 +36,10 @@ struct Landing {
 
 class Frames {
  public:
-  Frames() = default;
-  // Throws an Error if the tables are malformed.
-  explicit Frames(const Module& module);
-
-  [[nodiscard]] const std::vector<Frame>& all() const { return frames_; }  // By address.
-  [[nodiscard]] const Frame* at(LinkAddress address) const;
-
-  // Replaces `rows` with those of a frame, as far as the one that holds at `last`. Never empty.
-  void read_rows(const Frame& frame, LinkAddress last, std::vector<FrameRow>& rows) const;
-
-  // Whether the stack at an address is as a call leaves it.
-  [[nodiscard]] bool as_called(const FrameRow& row) const;
-
- private:
   // A CIE.
   struct Common {
+    LinkAddress address;
+    unsigned word_size = 0;
     uint64_t code_unit = 1;
     int64_t data_unit = 1;
     uint64_t return_column = 0;
@@ -61,9 +49,23 @@ class Frames {
     bool signal = false;
     FrameRow first;
   };
-  friend class FrameReader;
 
-  std::vector<Common> commons_;
+  Frames() = default;
+  // Throws an Error if the tables are malformed.
+  explicit Frames(const Module& module);
+
+  [[nodiscard]] const std::vector<Frame>& all() const { return frames_; }  // By address.
+  [[nodiscard]] const Frame* at(LinkAddress address) const;
+
+  // Replaces `rows` with those of a frame, of which there is at least one.
+  void read_rows(const Frame& frame, std::vector<FrameRow>& rows) const;
+  [[nodiscard]] FrameRow row_at(const Frame& frame, LinkAddress address) const;
+
+  // Whether the stack is as a call leaves it.
+  [[nodiscard]] bool as_called(const FrameRow& row) const;
+
+ private:
+  std::vector<Common> commons_;  // By address.
   std::vector<Frame> frames_;
   FrameRow called_;
 };

@@ -13,11 +13,13 @@ namespace sonde::binary {
 
 struct Function {
   std::string_view name;                  // The best of its names; empty if it has none.
-  std::vector<std::string_view> aliases;  // The others.
+  std::vector<std::string_view> aliases;  // The others, sorted.
   std::string_view file;                  // Of a static function, if the symbol table tells.
   LinkRange range;                        // Without its cold parts.
   bool exported = false;
   bool mid_frame = false;  // At its entry, the top of the stack is not a return address.
+
+  [[nodiscard]] bool is_named(std::string_view wanted) const;  // Also by an alias.
 };
 
 inline constexpr uint32_t kNoOwner = UINT32_MAX;
@@ -44,6 +46,7 @@ struct FunctionList {
   FunctionList& operator=(FunctionList&&) = default;
 
   [[nodiscard]] const Body* body_at(LinkAddress address) const;
+  [[nodiscard]] uint32_t owner_at(LinkAddress address) const;
   [[nodiscard]] const Function* function_at(LinkAddress address) const;  // Also by a cold part.
 };
 

@@ -2,6 +2,8 @@
 // them.
 #pragma once
 
+#include <libelf.h>
+
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -10,8 +12,6 @@
 
 #include "base/file.h"
 #include "base/units.h"
-
-struct Elf;
 
 namespace sonde::binary {
 
@@ -30,6 +30,7 @@ struct Section {
   uint32_t type = 0;  // SHT_*.
   LinkRange range;    // Empty unless it is loaded.
   Bytes bytes;        // As in the file: empty for SHT_NOBITS, and not decompressed.
+  uint32_t link = 0;
   bool executable = false;
 };
 
@@ -80,6 +81,7 @@ class Module {
 
   [[nodiscard]] const std::vector<Segment>& segments() const { return segments_; }
   [[nodiscard]] const std::vector<Section>& sections() const { return sections_; }
+  [[nodiscard]] const Segment* segment_at(LinkAddress address) const;
   [[nodiscard]] const Section* section(std::string_view name) const;
 
   // Where instructions may be: the executable sections, or else segments. By address, disjoint.
@@ -101,7 +103,7 @@ class Module {
     int64_t tag = 0;
     uint64_t value = 0;
   };
-  class SymbolTable;
+  struct SymbolTable;
 
   void read_headers();
   void read_segments();
@@ -109,7 +111,8 @@ class Module {
   void read_build_id(uint64_t offset, uint64_t size, uint64_t alignment);
   void find_text();
   [[nodiscard]] Bytes file_part(uint64_t offset, uint64_t size) const;
-  [[nodiscard]] uint64_t dynamic(int64_t tag) const;  // 0 if it is absent.
+  [[nodiscard]] Elf_Data* chunk(Bytes bytes, Elf_Type type) const;  // Null if it is empty.
+  [[nodiscard]] uint64_t dynamic(int64_t tag) const;                // 0 if it is absent.
   [[nodiscard]] SymbolTable symbol_table(uint32_t section_type) const;
 
   std::string name_;

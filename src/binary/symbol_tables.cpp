@@ -1,0 +1,137 @@
+// The parts of Module that read symbols and relocations.
+#include <gelf.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "binary/module.h"
+
+namespace sonde::binary {
+namespace {
+
+std::optional<Symbol::Kind> kind_of(const GElf_Sym& symbol) {
+  switch (GELF_ST_TYPE(symbol.st_info)) {
+    case STT_FUNC:
+      return Symbol::Kind::kFunction;
+    case STT_GNU_IFUNC:
+      return Symbol::Kind::kIfunc;
+    case STT_NOTYPE:
+      return Symbol::Kind::kLabel;
+    case STT_OBJECT:
+      return Symbol::Kind::kObject;
+    default:
+      return std::nullopt;
+  }
+}
+
+Symbol::Binding binding_of(const GElf_Sym& symbol) {
+  switch (GELF_ST_BIND(symbol.st_info)) {
+    case STB_LOCAL:
+      return Symbol::Binding::kLocal;
+    case STB_WEAK:
+      return Symbol::Binding::kWeak;
+    default:
+      return Symbol::Binding::kGlobal;
+  }
+}
+
+bool fills_slot(uint16_t machine, uint64_t type) {
+  return machine == EM_X86_64 && (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT);
+}
+
+}  // namespace
+
+struct Module::SymbolTable {
+  Elf_Data* entries = nullptr;
+  Bytes strings;
+  size_t count = 0;
+
+  [[nodiscard]] std::string_view name(const GElf_Sym& symbol) const {
+    if (symbol.st_name >= strings.size()) return {};
+    std::string_view text(reinterpret_cast<const char*>(strings.data()), strings.size());
+    text.remove_prefix(symbol.st_name);
+    return text.substr(0, text.find('\0'));
+  }
+};
+
+Module::SymbolTable Module::symbol_table(uint32_t section_type) const {
+  Bytes entries;
+  Bytes strings;
+  const auto section = std::ranges::find(sections_, section_type, &Section::type);
+  if (section != sections_.end()) {
+    entries = section->bytes;
+    // Section 0 is not in our list.
+    if (section->link - 1 < sections_.size()) strings = sections_[section->link - 1].bytes;
+  } else if (section_type == SHT_DYNSYM && sections_.empty() && dynamic(DT_SYMTAB) != 0) {
+    // No tag gives the table's size, but another table follows it.
+    LinkRange range{{dynamic(DT_SYMTAB)}, {UINT64_MAX}};
+    for (const int64_t tag :
+         {DT_STRTAB, DT_HASH, DT_GNU_HASH, DT_VERSYM, DT_VERDEF, DT_VERNEED, DT_RELA, DT_JMPREL}) {
+      const LinkAddress next{dynamic(tag)};
+      if (next > range.begin) range.end = std::min(range.end, next);
+    }
+    entries = bytes_in(range);
+    strings = bytes_at({dynamic(DT_STRTAB)});
+  }
+  return {chunk(entries, ELF_T_SYM), strings,
+          entries.size() / gelf_fsize(elf(), ELF_T_SYM, 1, EV_CURRENT)};
+}
+
+std::vector<Symbol> Module::symbols() const {
+  std::vector<Symbol> symbols;
+  for (const uint32_t type : {SHT_SYMTAB, SHT_DYNSYM}) {
+    const SymbolTable table = symbol_table(type);
+    symbols.reserve(symbols.size() + table.count);
+    std::string_view file;
+    GElf_Sym entry;
+    for (int i = 1; gelf_getsym(table.entries, i, &entry) != nullptr; ++i) {
+      if (GELF_ST_TYPE(entry.st_info) == STT_FILE) file = table.name(entry);
+      const std::optional<Symbol::Kind> kind = kind_of(entry);
+      if (!kind || entry.st_shndx == SHN_UNDEF || entry.st_shndx == SHN_ABS) continue;
+      std::string_view name = table.name(entry);
+      if (type == SHT_SYMTAB) name = name.substr(0, name.find('@'));
+      if (name.empty()) continue;
+      const Symbol::Binding binding = binding_of(entry);
+      // A linker makes hidden symbols local, and lists them under whichever file came last.
+      const bool is_static =
+          binding == Symbol::Binding::kLocal && GELF_ST_VISIBILITY(entry.st_other) == STV_DEFAULT;
+      symbols.push_back({.name = name,
+                         .file = is_static ? file : std::string_view(),
+                         .address = {entry.st_value},
+                         .size = entry.st_size,
+                         .kind = *kind,
+                         .binding = binding,
+                         .exported = type == SHT_DYNSYM});
+    }
+  }
+  return symbols;
+}
+
+Relocations Module::relocations() const {
+  Relocations found;
+  const SymbolTable table = symbol_table(SHT_DYNSYM);
+  for (const auto& [start, size] : {std::pair(DT_RELA, DT_RELASZ), {DT_JMPREL, DT_PLTRELSZ}}) {
+    const LinkAddress begin{dynamic(start)};
+    Elf_Data* data = chunk(bytes_in({begin, begin + dynamic(size)}), ELF_T_RELA);
+    GElf_Rela entry;
+    for (int i = 0; gelf_getrela(data, i, &entry) != nullptr; ++i) {
+      const auto addend = static_cast<uint64_t>(entry.r_addend);
+      GElf_Sym symbol;
+      if (GELF_R_SYM(entry.r_info) == 0) {
+        found.pointers.push_back({addend});
+      } else if (gelf_getsym(table.entries, static_cast<int>(GELF_R_SYM(entry.r_info)), &symbol)) {
+        if (symbol.st_shndx != SHN_UNDEF) found.pointers.push_back({symbol.st_value + addend});
+        if (fills_slot(machine_, GELF_R_TYPE(entry.r_info)) &&
+            kind_of(symbol).value_or(Symbol::Kind::kObject) != Symbol::Kind::kObject) {
+          found.imports.push_back({{entry.r_offset}, table.name(symbol)});
+        }
+      }
+    }
+  }
+  std::ranges::sort(found.imports, {}, &ImportSlot::slot);
+  const auto repeats = std::ranges::unique(found.imports, {}, &ImportSlot::slot);
+  found.imports.erase(repeats.begin(), repeats.end());
+  return found;
+}
+
+}  // namespace sonde::binary
