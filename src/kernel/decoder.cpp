@@ -2,6 +2,7 @@
 
 #include <linux/perf_event.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 
 #include <algorithm>
 #include <array>
@@ -129,6 +130,25 @@ uint64_t coarse_timeout(uint64_t expiry, uint64_t now) {
   return expiry > now ? (expiry - now) * static_cast<uint64_t>(nanoseconds(tick)) : 0;
 }
 
+bool is_real_time_kernel() {
+  utsname system{};
+  return uname(&system) == 0 && std::strstr(system.version, "PREEMPT_RT") != nullptr;
+}
+
+// Leaves out the timers that interrupts and the scheduler set for themselves on the thread's time.
+// The scheduler's are marked as hard, which only a real-time kernel also does with a program's.
+bool decode_timer(const Source& source, Bytes raw, Event& event) {
+  constexpr uint64_t kHardTimer = 0x08;
+  static const bool real_time = is_real_time_kernel();
+  if ((source.flags.number(raw) & (kInHardInterrupt | kInSoftInterrupt)) != 0) return false;
+  if ((source.mode.number(raw) & kHardTimer) != 0 && !real_time) return false;
+  const auto& [expiry, now] = source.fields;
+  event.value = now.size == 0
+                    ? precise_timeout(static_cast<int64_t>(expiry.number(raw)), event.time_ns)
+                    : coarse_timeout(expiry.number(raw), now.number(raw));
+  return true;
+}
+
 bool in_pid_namespace() {
   constexpr ino_t kInitialNamespace = 0xEFFFFFFC;
   struct stat about {};
@@ -207,10 +227,7 @@ bool Decoder::decode_fields(const Source& source, Bytes raw, Abi abi, Event& eve
     case Kind::kWakeup:
       return decode_wakeup(source, raw, event);
     case Kind::kTimerSet:
-      event.value = std::string_view(source.field_names[1]) == "now"
-                        ? coarse_timeout(first, source.fields[1].number(raw))
-                        : precise_timeout(static_cast<int64_t>(first), event.time_ns);
-      return (source.flags.number(raw) & (kInHardInterrupt | kInSoftInterrupt)) == 0;
+      return decode_timer(source, raw, event);
     default:
       event.value = first;
       return true;

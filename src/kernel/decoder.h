@@ -29,7 +29,6 @@ class Decoder {
     const Source* source = nullptr;
     uint64_t sample_type = 0;
   };
-  using Text = std::shared_ptr<const std::string>;
 
   bool decode_sample(Bytes body, Event& event);
   bool decode_fields(const Source& source, Bytes raw, Abi abi, Event& event);

@@ -10,7 +10,8 @@ constexpr size_t kLargestBatch = 16384;
 
 }  // namespace
 
-Merger::Merger(std::vector<Ring> rings, Decoder& decoder) : decoder_(&decoder) {
+Merger::Merger(std::vector<Ring> rings, Decoder& decoder, uint32_t pid)
+    : decoder_(&decoder), threads_{pid} {
   for (Ring& ring : rings) lanes_.push_back({std::move(ring)});
 }
 
@@ -33,6 +34,33 @@ bool Merger::advance(Lane& lane) {
   lane.time_ns = lane.next.time_ns = std::max(lane.time_ns, lane.next.time_ns);
   closes_.note(lane.next);
   return true;
+}
+
+// Some kernels also give a scheduler's tracepoint to the thread that it is about. Then a wake-up
+// comes twice if we trace both threads, and under a stranger's tid if we trace only the sleeper.
+bool Merger::is_ours(Lane& lane) {
+  const Event& event = lane.next;
+  const uint32_t just_woken = std::exchange(lane.just_woken, 0);
+  switch (event.kind) {
+    case Kind::kExec:
+    case Kind::kRunning:  // In case its birth was lost.
+      threads_.insert(event.tid);
+      return true;
+    case Kind::kBirth:
+      threads_.insert(event.other_tid);
+      return true;
+    case Kind::kDeath:
+      threads_.erase(event.tid);
+      return true;
+    case Kind::kWakeup:
+      if (just_woken != 0 && just_woken == event.other_tid) return false;
+      lane.just_woken = event.other_tid;
+      return threads_.contains(event.tid);
+    case Kind::kPoint:
+      return !event.text || threads_.contains(event.tid);
+    default:
+      return true;
+  }
 }
 
 void Merger::look(Lane& lane) {
@@ -62,7 +90,7 @@ uint64_t Merger::drain(uint64_t until_ns, std::vector<Event>& out) {
     }
     std::ranges::pop_heap(heap_, later);
     Lane& lane = *heap_.back();
-    out.push_back(std::move(lane.next));
+    if (is_ours(lane)) out.push_back(std::move(lane.next));
     if (advance(lane)) {
       std::ranges::push_heap(heap_, later);
     } else {

@@ -8,6 +8,7 @@
 #pragma once
 
 #include <cstdint>
+#include <unordered_set>
 #include <vector>
 
 #include "kernel/close_log.h"
@@ -18,7 +19,7 @@ namespace sonde::kernel {
 
 class Merger {
  public:
-  Merger(std::vector<Ring> rings, Decoder& decoder);
+  Merger(std::vector<Ring> rings, Decoder& decoder, uint32_t pid);
 
   // As the Session's functions of these names.
   uint64_t drain(uint64_t until_ns, std::vector<Event>& out);
@@ -39,10 +40,12 @@ class Merger {
     bool has_next = false;
     bool may_hide_loss = false;
     Event next;
+    uint32_t just_woken = 0;
     std::vector<uint64_t> gaps;  // Positions at which the ring was full.
   };
 
   bool advance(Lane& lane);
+  bool is_ours(Lane& lane);
   static void look(Lane& lane);
   static void release(Lane& lane);
 
@@ -50,6 +53,7 @@ class Merger {
   std::vector<Lane> lanes_;
   std::vector<Lane*> heap_;
   CloseLog closes_;
+  std::unordered_set<uint32_t> threads_;
 };
 
 }  // namespace sonde::kernel

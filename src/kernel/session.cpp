@@ -81,7 +81,7 @@ bool marks_preemption() {
 struct Session::State {
   State(pid_t pid, Options wanted) : options(std::move(wanted)), events(pid, decoder) {}
 
-  std::optional<Obstacle> open_rings();
+  std::optional<Obstacle> open_rings(pid_t pid);
   std::optional<Obstacle> open(Feature feature, int paranoid);
   Coverage open_syscalls();
   Coverage open_kernel();
@@ -97,7 +97,7 @@ struct Session::State {
   Coverage kernel = syscalls;
 };
 
-std::optional<Obstacle> Session::State::open_rings() {
+std::optional<Obstacle> Session::State::open_rings(pid_t pid) {
   if (const int error = events.open_owners(options.kernel)) {
     return explain_refusal(error, kParanoidForUserSpace);
   }
@@ -108,7 +108,7 @@ std::optional<Obstacle> Session::State::open_rings() {
                     "sudo sysctl kernel.perf_event_mlock_kb=32768"};
   }
   rings = mapped.size();
-  merger.emplace(std::move(mapped), decoder);
+  merger.emplace(std::move(mapped), decoder, static_cast<uint32_t>(pid));
   return std::nullopt;
 }
 
@@ -180,7 +180,7 @@ Session::Session(pid_t pid, const Options& options)
   std::ranges::sort(extras);
   extras.erase(std::unique(extras.begin(), extras.end()), extras.end());
 
-  if (const auto obstacle = state.open_rings()) {
+  if (const auto obstacle = state.open_rings(pid)) {
     if (!extras.empty()) {
       fail("cannot record --event {}: {}; {}", extras[0], obstacle->reason, obstacle->remedy);
     }

@@ -36,6 +36,7 @@ bool Source::resolve(Tracefs& tracefs) {
     if (fields[i].size == 0) return false;
   }
   flags = found->field("common_flags");
+  mode = found->field("mode");
   global_tid = found->field("common_pid");
   return true;
 }
@@ -62,7 +63,7 @@ std::vector<Feature> kernel_tracepoint_features() {
   std::vector<Feature> features = {
       {"page allocations", {point("kmem:mm_page_alloc", Kind::kPageAlloc, "order", "pfn")}},
       {"wake-ups", {point("sched:sched_waking", Kind::kWakeup, "pid", "comm")}},
-      {"timers", {point("timer:hrtimer_start", Kind::kTimerSet, "softexpires", "function")}},
+      {"timers", {point("timer:hrtimer_start", Kind::kTimerSet, "softexpires")}},
       {nullptr, {point("timer:timer_start", Kind::kTimerSet, "expires", "now")}},
       {nullptr, {point("signal:signal_deliver", Kind::kSignal)}},
       {"interrupts",

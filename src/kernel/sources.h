@@ -24,6 +24,7 @@ struct Source {
   std::array<Field, 2> fields = {};
   Field flags;
   Field global_tid;
+  Field mode;                         // Of a high-resolution timer, since Linux 4.16.
   std::optional<Tracepoint> printed;  // Only if the user asked for it.
 
   // False if this kernel has no such tracepoint.
