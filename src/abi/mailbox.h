@@ -1,0 +1,111 @@
+// How the agent asks the recorder for what it cannot do alone. Freestanding.
+//
+// All shared memory is System V's, because that takes no descriptor and no file system, and so
+// survives a daemon that closes everything and changes its root. Each address space has a mailbox.
+// A thread takes a desk in it, writes a request, rings the doorbell and sleeps. The answer is a
+// list of orders; the recorder may ask to see their results, and answer again. Policy thus stays in
+// the recorder, and the agent small. The recorder trusts nothing that it reads here.
+#pragma once
+
+#include <cstdint>
+
+#include "abi/thunk.h"
+
+namespace sonde::abi {
+
+// Opens the agent's image, which every traced process maps read-only from one segment.
+struct ImageHead {
+  uint8_t jump[8];  // To the agent's start.
+  uint32_t entrances[kEntrances];
+  uint32_t unwind_index;
+  uint32_t code_size;
+  uint32_t size;  // With the zeroed data that follows the code.
+  // A robust futex of the recorder's: when it dies, the kernel sets kRecorderDead.
+  uint32_t recorder;
+  uint32_t doorbell_segment;
+};
+
+inline constexpr uint32_t kRecorderDead = 0x40000000;  // FUTEX_OWNER_DIED
+
+// Opens every other segment. After a change of IPC namespace, an id may name a stranger's segment.
+struct alignas(64) SegmentHead {
+  uint64_t cookie;
+};
+
+struct Doorbell {
+  uint32_t rings;  // A futex.
+};
+
+enum class Ask : uint32_t {
+  kStart,       // The image's address, the mailbox's.
+  kRing,        // This thread needs one. The token of the fork that made it, or 0.
+  kRingFull,    //
+  kForked,      // A new address space needs a mailbox. The token, the sites so far, its user id.
+  kMapped,      // Code was mapped. Address, size, descriptor, file offset, the caller's address.
+  kExec,        // The folder's descriptor, the path's address.
+  kExecFailed,  //
+  kCopy,        // Into memory that this process cannot write. From, to, size.
+  kLockAll,     // mlockall() failed for its size. The flags.
+  kFilter,      // A seccomp filter is about to be installed. The address of its sock_fprog.
+  kResults,     // Of the orders.
+};
+
+enum RegionFlags : uint32_t {
+  kModule = 1,        // The program's code.
+  kRedirectable = 2,  // A redirected call may return into it.
+  kHasUnwinder = 4,
+  kTracerCode = 8,
+  kShared = 16,  // With the recorder. A forked child must lose it.
+};
+
+struct Order {
+  enum class Kind : uint32_t {
+    kMapCode,       // Address wanted, size. Result: the address, or 0.
+    kAttach,        // Segment, cookie, size. Result: the address, or 0.
+    kUseMailbox,    // Address. From the next request on.
+    kUseRing,       // The RingHead's address, the size of the records, the position.
+    kAddRegion,     // Begin, end, RegionFlags, the address of its .eh_frame_hdr.
+    kForgetSites,   // Begin, end: other code is there now.
+    kReserveSites,  // How many to have at least, once the request is over.
+    kLock,          // Begin, end.
+    kKeepQuiet,     // The agent's system calls would be fatal from now on.
+  };
+  Kind kind;
+  uint64_t values[4];  // The result replaces the first.
+};
+
+inline constexpr uint32_t kOrdersPerAnswer = 10;
+
+struct alignas(512) Desk {
+  enum State : uint32_t { kFree, kTaken, kAsked, kAnswered };
+  uint32_t state;  // A futex.
+  Ask ask;
+  int32_t tid;       // In the thread's own PID namespace.
+  uint32_t granted;  // The answer: whether the request was met.
+  uint64_t since;    // When the thread left the program's work.
+  uint64_t values[5];
+  uint32_t order_count;
+  uint32_t wants_results;
+  Order orders[kOrdersPerAnswer];
+};
+
+// What the agent had to give up, for when it cannot ask.
+enum Trouble : uint32_t {
+  kNoRing = 1,
+  kNoSites = 2,
+  kQuiet = 4,    // It missed a thread, a child, a library or an exec for having to keep quiet.
+  kNoClock = 8,  // A thread forbade itself to read the counter.
+  kShadowStackDenied = 16,
+};
+
+inline constexpr uint32_t kDesks = 128;
+
+struct Mailbox {
+  SegmentHead head;
+  uint32_t asked[kDesks / 32];  // A bit for each desk that waits.
+  uint32_t troubles;
+  uint32_t dropped;  // Entries and exits that could not be recorded.
+  Desk desks[kDesks];
+};
+
+}  // namespace sonde::abi

@@ -1,0 +1,69 @@
+// The ring that carries one thread's records to the recorder. Freestanding.
+//
+// A signal handler may run traced code between any two instructions of a probe, and may never come
+// back. So a record is not reserved and then filled, which would leave holes: it is *claimed* by
+// one compare-and-swap that stores all that matters. The time follows in a plain store. If that
+// store is late or never happens, the slot keeps an older time, which the recorder can tell.
+//
+// A free slot holds the position that it waits for, in bytes since the ring began. The recorder
+// writes the next lap's position as it consumes a slot. So the one compare-and-swap also fails when
+// the ring is full, or when a handler has moved the thread on, and a probe needs no other check.
+#pragma once
+
+#include <cstdint>
+
+namespace sonde::abi {
+
+enum class Kind : uint8_t {
+  kFree = 0,
+  kEnter = 1,  // Index: the site. Payload: the low bits of the return address's own address.
+  kExit = 2,   // The same.
+  // These define the site in their index, before any thread can use it. Payload: half an address.
+  kResumeLow = 3,
+  kResumeHigh = 4,
+  kReturnLow = 5,
+  kReturnHigh = 6,  // Comes last, with SiteFlags above the 32 bits.
+  kUnpause = 7,     // The thread is back from the requests that it made.
+  kFork = 8,        // It is about to make a process. Index: a token. Payload: the clone flags.
+  kForkOver = 9,    // That failed, or the child has left this address space. Index: the token.
+  kPathBytes = 10,  // The next kPathBytesPerRecord bytes of a path, from the index upwards.
+  kOpened = 11,     // The path was given to the call that has just returned. Index: its length.
+  kMapped = 12,     // The agent took memory. Payload: the address, and index: the size, in kUnits.
+  kGone = 13,       // The thread ends.
+};
+
+enum SiteFlags : uint8_t {
+  kTail = 1,       // Reached by a jump: the return address is already a stub.
+  kUntimed = 2,    // The return is not redirected; after a tail call, no longer.
+  kSignal = 4,     // It returns to the kernel: a signal handler.
+  kNotCalled = 8,  // No call made this return address: the first function of a fiber.
+};
+
+inline constexpr unsigned kKindBits = 4;
+inline constexpr unsigned kIndexBits = 22;
+inline constexpr unsigned kPayloadShift = kKindBits + kIndexBits;
+inline constexpr uint32_t kMostSites = 1U << kIndexBits;
+inline constexpr unsigned kPathBytesPerRecord = 7;
+inline constexpr uint32_t kLongestPath = 4096;
+inline constexpr uint64_t kUnit = 4096;
+
+constexpr uint64_t make_claim(Kind kind, uint32_t index, uint64_t payload = 0) {
+  return payload << kPayloadShift | uint64_t{index % kMostSites} << kKindBits |
+         static_cast<uint64_t>(kind);
+}
+constexpr Kind kind_of(uint64_t claim) { return static_cast<Kind>(claim % (1U << kKindBits)); }
+constexpr uint32_t index_of(uint64_t claim) { return (claim >> kKindBits) % kMostSites; }
+constexpr uint64_t payload_of(uint64_t claim) { return claim >> kPayloadShift; }
+
+struct Record {
+  uint64_t claim;
+  uint64_t time;
+};
+static_assert(sizeof(Record) == 1U << kKindBits, "a position must read as Kind::kFree");
+
+// Followed by the records, a power of two of them.
+struct alignas(64) RingHead {
+  uint64_t consumed;  // The recorder has freed all before this position.
+};
+
+}  // namespace sonde::abi

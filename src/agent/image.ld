@@ -1,0 +1,14 @@
+/* The agent's image: code and constants, then zeroed data. Nothing relocates or initialises it. */
+ENTRY(sonde_image)
+SECTIONS {
+  . = 0;
+  .text : { KEEP(*(.head)) *(.text .text.* .iplt) }
+  .rodata : { *(.rodata .rodata.*) }
+  .eh_frame_hdr : { sonde_unwind_index = .; *(.eh_frame_hdr) }
+  .eh_frame : { KEEP(*(.eh_frame)) LONG(0) }
+  .data : { *(.data .data.* .got .got.plt .igot.plt .rela.*) }
+  ASSERT(SIZEOF(.data) == 0, "the agent's data must start out as zeros")
+  . = ALIGN(4096);
+  .bss : { sonde_data = .; *(.bss .bss.*) . = ALIGN(4096); sonde_image_end = .; }
+  /DISCARD/ : { *(.comment .note.* .debug_* .llvm_addrsig) }
+}

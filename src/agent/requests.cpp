@@ -1,0 +1,172 @@
+#include "agent/requests.h"
+
+#include <asm-generic/signal-defs.h>
+
+#include "abi/ring.h"
+#include "agent/regions.h"
+#include "agent/sites.h"
+#include "agent/system.h"
+#include "agent/threads.h"
+
+namespace sonde::agent {
+namespace {
+
+using abi::Desk;
+
+constexpr long kLivenessCheckNs = 50'000'000;
+constexpr long kDeskRetryNs = 100'000;
+
+abi::Mailbox* mailbox;
+abi::Doorbell* doorbell;
+bool quiet;
+
+Desk* take_desk(abi::Mailbox& box) {
+  while (recorder_listens()) {
+    for (Desk& desk : box.desks) {
+      if (load(desk.state) == Desk::kFree && replace(desk.state, Desk::kFree, Desk::kTaken)) {
+        return &desk;
+      }
+    }
+    wait_on(box.troubles, load(box.troubles), kDeskRetryNs);
+  }
+  return nullptr;
+}
+
+bool await_answer(abi::Mailbox& box, Desk& desk) {
+  const auto number = static_cast<uint32_t>(&desk - box.desks);
+  store(desk.state, Desk::kAsked);
+  // The recorder reads the doorbell, then these bits, and sleeps only if the doorbell is unchanged.
+  __atomic_fetch_or(&box.asked[number / 32], 1U << number % 32, __ATOMIC_SEQ_CST);
+  __atomic_fetch_add(&doorbell->rings, 1, __ATOMIC_SEQ_CST);
+  wake(doorbell->rings);
+  while (load(desk.state) != Desk::kAnswered) {
+    if (!recorder_listens()) return false;
+    wait_on(desk.state, Desk::kAsked, kLivenessCheckNs);
+  }
+  return true;
+}
+
+}  // namespace
+
+uintptr_t connect(uint64_t segment, uint64_t cookie) {
+  const uintptr_t bell = system_call(__NR_shmat, sonde_image.doorbell_segment);
+  if (failed(bell)) return 0;
+  doorbell = at<abi::Doorbell>(bell);
+  mailbox = at<abi::Mailbox>(attach_segment(segment, cookie));
+  return address_of(mailbox);
+}
+
+void disconnect() { store(mailbox, nullptr); }
+
+bool recorder_listens() {
+  return load(mailbox) != nullptr && (load(sonde_image.recorder) & abi::kRecorderDead) == 0;
+}
+
+bool may_pause() {
+  if (load(quiet)) report(abi::kQuiet);
+  return !load(quiet) && recorder_listens();
+}
+
+void report(abi::Trouble trouble) {
+  if (abi::Mailbox* box = load(mailbox))
+    __atomic_fetch_or(&box->troubles, trouble, __ATOMIC_RELAXED);
+}
+
+void count_dropped() {
+  if (abi::Mailbox* box = load(mailbox)) __atomic_fetch_add(&box->dropped, 1, __ATOMIC_RELAXED);
+}
+
+bool keeps_quiet() { return load(quiet); }
+
+Pause::Pause(Thread* thread) : thread_(thread), since_(read_clock()) {
+  const uint64_t all = ~uint64_t{0};
+  system_call(__NR_rt_sigprocmask, SIG_SETMASK, address_of(&all), address_of(&signal_mask_),
+              sizeof all);
+}
+
+Pause::~Pause() {
+  if (sites_wanted_ != 0) reserve_sites(*this, sites_wanted_);
+  if (asked_) append(thread_, abi::make_claim(abi::Kind::kUnpause, 0));
+  system_call(__NR_rt_sigprocmask, SIG_SETMASK, address_of(&signal_mask_), 0, sizeof signal_mask_);
+}
+
+bool Pause::ask(abi::Ask what, uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e) {
+  abi::Mailbox* box = load(mailbox);
+  Desk* desk = box == nullptr ? nullptr : take_desk(*box);
+  if (desk == nullptr) return false;
+  asked_ = true;
+  desk->ask = what;
+  desk->tid = thread_->tid;
+  desk->since = since_;
+  desk->values[0] = a;
+  desk->values[1] = b;
+  desk->values[2] = c;
+  desk->values[3] = d;
+  desk->values[4] = e;
+  do {
+    if (!await_answer(*box, *desk)) return false;
+    for (uint32_t i = 0; i < desk->order_count; ++i) carry_out(desk->orders[i]);
+    desk->ask = abi::Ask::kResults;
+  } while (desk->wants_results != 0);
+  const bool granted = desk->granted != 0;
+  store(desk->state, Desk::kFree);
+  return granted;
+}
+
+void Pause::leave_parent(uint32_t token) {
+  abi::Mailbox* const parents = mailbox;
+  const bool granted = ask(abi::Ask::kForked, token, sites_claimed(), system_call(__NR_geteuid));
+  if (!granted) report(abi::kNoRing);
+  if (mailbox == parents) disconnect();
+  // Covered rather than unmapped: a probe that a forking signal handler interrupted goes on here.
+  find_region(abi::kShared, [](Region& region) {
+    if (region.begin == address_of(mailbox)) return false;
+    cover_with_data(region.begin, region.end - region.begin);
+    store(region.flags, 0);
+    return false;
+  });
+  make_resident(address_of(&sonde_image), sonde_image.code_size);
+}
+
+void Pause::announce(uintptr_t address, uint64_t size) {
+  const auto units = static_cast<uint32_t>((size + abi::kUnit - 1) / abi::kUnit);
+  append(thread_, abi::make_claim(abi::Kind::kMapped, units, address / abi::kUnit));
+}
+
+void Pause::carry_out(abi::Order& order) {
+  using Kind = abi::Order::Kind;
+  uint64_t* values = order.values;
+  switch (order.kind) {
+    case Kind::kMapCode:
+      values[0] = map_code(values[0], values[1]);
+      break;
+    case Kind::kAttach:
+      values[0] = attach_segment(values[0], values[1]);
+      if (values[0] != 0) add_region({values[0], values[0] + values[2], 0, abi::kShared});
+      break;
+    case Kind::kUseMailbox:
+      store(mailbox, at<abi::Mailbox>(values[0]));
+      break;
+    case Kind::kUseRing:
+      use_ring(*thread_, values[0], values[1], values[2]);
+      break;
+    case Kind::kAddRegion:
+      values[0] = add_region({values[0], values[1], values[3], static_cast<uint32_t>(values[2])});
+      break;
+    case Kind::kForgetSites:
+      forget_modules_in(values[0], values[1]);
+      forget_sites_in(values[0], values[1]);
+      break;
+    case Kind::kReserveSites:
+      sites_wanted_ = static_cast<uint32_t>(values[0]);
+      break;
+    case Kind::kLock:
+      system_call(__NR_mlock, values[0], values[1] - values[0]);
+      break;
+    case Kind::kKeepQuiet:
+      store(quiet, true);
+      break;
+  }
+}
+
+}  // namespace sonde::agent

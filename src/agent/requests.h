@@ -1,0 +1,65 @@
+// The agent's side of abi/mailbox.h.
+#pragma once
+
+#include <cstdint>
+
+#include "abi/mailbox.h"
+
+#pragma GCC visibility push(hidden)
+namespace sonde::agent {
+
+struct Thread;
+
+extern "C" const abi::ImageHead sonde_image;
+
+// Returns the mailbox's address, or 0.
+uintptr_t connect(uint64_t segment, uint64_t cookie);
+
+// Whether anyone is there to read the rings.
+bool recorder_listens();
+
+// Whether a Pause may begin: also, the agent's system calls are safe to make. If it has to keep
+// quiet, this reports that something is being missed.
+bool may_pause();
+
+bool keeps_quiet();
+
+void report(abi::Trouble trouble);
+void count_dropped();
+
+// A stretch of the thread's time that is the tracer's. Signals wait until it is over.
+class Pause {
+ public:
+  explicit Pause(Thread* thread);
+  ~Pause();
+  Pause(const Pause&) = delete;
+  Pause& operator=(const Pause&) = delete;
+
+  // For a pause that began before the thread was known.
+  void set_thread(Thread* thread) { thread_ = thread; }
+
+  // Makes a request and carries out the answer. Returns whether it was met.
+  bool ask(abi::Ask what, uint64_t a = 0, uint64_t b = 0, uint64_t c = 0, uint64_t d = 0,
+           uint64_t e = 0);
+
+  // For a forked child: gets a mailbox and a ring of its own, and loses its parent's.
+  void leave_parent(uint32_t token);
+
+  // Tells the recorder of memory whose faults are not the program's.
+  void announce(uintptr_t address, uint64_t size);
+
+ private:
+  void carry_out(abi::Order& order);
+
+  Thread* thread_;
+  uint64_t since_;
+  uint64_t signal_mask_ = 0;
+  bool asked_ = false;
+  uint32_t sites_wanted_ = 0;
+};
+
+// For a forked child that cannot make a system call.
+void disconnect();
+
+}  // namespace sonde::agent
+#pragma GCC visibility pop

@@ -1,0 +1,230 @@
+#include "agent/sites.h"
+
+#include "abi/ring.h"
+#include "abi/thunk.h"
+#include "agent/regions.h"
+#include "agent/system.h"
+#include "agent/threads.h"
+
+namespace sonde::agent {
+
+// A hash table that is never more than half full. Its buckets follow it. An old one stays mapped,
+// since a probe may still be reading it.
+struct SiteIndex {
+  uint64_t mask;
+
+  Site*& bucket(uint64_t hash) { return at<Site*>(address_of(this + 1))[hash & mask]; }
+};
+
+}  // namespace sonde::agent
+
+#pragma GCC visibility push(hidden)
+extern "C" {
+sonde::agent::SiteIndex* sonde_site_index;
+}
+#pragma GCC visibility pop
+
+namespace sonde::agent {
+namespace {
+
+static_assert(offsetof(Site, return_address) == SITE_RETURN &&
+              offsetof(Site, resume) == SITE_RESUME && offsetof(Site, next) == SITE_NEXT &&
+              offsetof(Site, claim) == SITE_CLAIM && sizeof(Site) == kStubSize &&
+              offsetof(SiteIndex, mask) == INDEX_MASK && sizeof(SiteIndex) == INDEX_BUCKETS);
+
+struct Batch {
+  uintptr_t stubs;
+  Site* sites;
+  uint32_t first;
+  uint32_t count;
+};
+
+constexpr uint32_t kSmallestBatch = 1024;
+constexpr uintptr_t kLowestCode = 0x10000;
+
+Batch batches[16];  // Each at least doubles the capacity.
+uint32_t batch_count;
+uint32_t capacity;
+uint32_t claimed;
+uint32_t growth_lock;
+bool cannot_grow;
+Site forgotten;  // Fills a bucket, and matches nothing.
+struct {
+  SiteIndex head;
+  Site* bucket;
+} empty_index;
+
+uint64_t hash_of(uintptr_t return_address, uintptr_t resume) {
+  return (return_address + 4 * resume) * HASH_FACTOR >> SITE_HASH_SHIFT;
+}
+
+Site* look_up(uintptr_t return_address, uintptr_t resume) {
+  SiteIndex& index = *load(sonde_site_index);
+  for (uint64_t hash = hash_of(return_address, resume);; ++hash) {
+    Site* site = load(index.bucket(hash));
+    if (site == nullptr || (site->return_address == return_address && site->resume == resume)) {
+      return site;
+    }
+  }
+}
+
+// A race may publish one site twice, or into an old index. That only costs a stub.
+void publish(SiteIndex& index, Site* site) {
+  uint64_t hash = hash_of(site->return_address, site->resume);
+  while (!replace(index.bucket(hash), nullptr, site)) ++hash;
+}
+
+bool grow_index(Pause& pause, uint32_t sites) {
+  uint64_t buckets = 1;
+  while (buckets <= 2 * uint64_t{sites}) buckets *= 2;
+  const size_t size = sizeof(SiteIndex) + buckets * sizeof(uintptr_t);
+  auto* index = at<SiteIndex>(map_data(size));
+  if (index == nullptr) return false;
+  pause.announce(address_of(index), size);
+  index->mask = buckets - 1;
+  SiteIndex& old = *sonde_site_index;
+  for (uint64_t i = 0; i <= old.mask; ++i) {
+    Site* site = load(old.bucket(i));
+    if (site != nullptr && site != &forgotten) publish(*index, site);
+  }
+  store(sonde_site_index, index);  // For the loads in look_up() and probes.S.
+  return true;
+}
+
+// The stubs are composed where the sites will be, and the recorder copies them into place. That way
+// no memory is ever writable and then executable, which some processes forbid.
+bool add_batch(Pause& pause, uint32_t count) {
+  const uint32_t half = kStubsHeadSize + count * kStubSize;
+  const uintptr_t code = map_code(0, 2 * size_t{half});
+  if (code == 0 || !cover_with_data(code + half, half)) return false;
+  pause.announce(code, 2 * uint64_t{half});
+  compose_stubs(at<uint8_t>(code + half), count, half);
+  if (!pause.ask(abi::Ask::kCopy, code + half, code, half) ||
+      !add_region({code, code + half, code, abi::kTracerCode}) ||
+      !grow_index(pause, capacity + count)) {
+    return false;
+  }
+  const uintptr_t stubs = code + kStubsHeadSize;
+  batches[batch_count] = {stubs, at<Site>(stubs + half), capacity, count};
+  store(batch_count, batch_count + 1);
+  store(capacity, capacity + count);  // For the load in claim_number().
+  return true;
+}
+
+template <typename Match>
+const Batch* find_batch(Match match) {
+  for (uint32_t i = load(batch_count); i-- > 0;) {
+    if (match(batches[i])) return &batches[i];
+  }
+  return nullptr;
+}
+
+const Site* site_of_stub(uintptr_t address) {
+  const Batch* batch =
+      find_batch([=](const Batch& each) { return address - each.stubs < each.count * kStubSize; });
+  return batch == nullptr ? nullptr : &batch->sites[(address - batch->stubs) / kStubSize];
+}
+
+bool claim_number(Thread& thread, uint32_t& number) {
+  for (;;) {
+    number = load(claimed);
+    if (number < load(capacity)) {
+      if (replace(claimed, number, number + 1)) return true;
+    } else if (load(cannot_grow) || !may_pause()) {
+      return false;
+    } else {
+      Pause pause(&thread);
+      reserve_sites(pause, number + 1);
+    }
+  }
+}
+
+uint32_t flags_for(uintptr_t return_address) {
+  if (return_address < kLowestCode) return abi::kUntimed | abi::kNotCalled;
+  const Region* region = region_at(return_address - 1, abi::kRedirectable);
+  if (region == nullptr) return abi::kUntimed;
+  constexpr uintptr_t kInspected = 9;  // Bytes on either side.
+  const uintptr_t page = abi::kUnit - 1;
+  const bool readable = return_address - kInspected >= (region->begin & ~page) &&
+                        return_address + kInspected <= (region->end | page);
+  return readable ? inspect_return_address(return_address) : 0;
+}
+
+Site* claim_site(Thread& thread, uintptr_t return_address, uintptr_t resume, uint32_t flags) {
+  uint32_t number = 0;
+  if (!claim_number(thread, number)) return nullptr;
+  const Batch& batch = *find_batch([=](const Batch& each) { return each.first <= number; });
+  Site& site = batch.sites[number - batch.first];
+  const bool redirected = (flags & (abi::kTail | abi::kUntimed)) == 0;
+  site.return_address = return_address;
+  site.resume = resume;
+  site.next = redirected ? batch.stubs + (number - batch.first) * kStubSize : resume;
+  site.claim = abi::make_claim(abi::Kind::kEnter, number);
+
+  const auto define = [&](abi::Kind kind, uint64_t payload) {
+    return append(&thread, abi::make_claim(kind, number, payload));
+  };
+  if (!define(abi::Kind::kResumeLow, static_cast<uint32_t>(resume)) ||
+      !define(abi::Kind::kResumeHigh, uint64_t{resume} >> 32) ||
+      !define(abi::Kind::kReturnLow, static_cast<uint32_t>(return_address)) ||
+      !define(abi::Kind::kReturnHigh, uint64_t{return_address} >> 32 | uint64_t{flags} << 32)) {
+    return nullptr;
+  }
+  publish(*load(sonde_site_index), &site);
+  return &site;
+}
+
+}  // namespace
+
+void start_sites() { sonde_site_index = &empty_index.head; }
+
+void reserve_sites(Pause& pause, uint32_t count) {
+  const Lock lock(growth_lock);
+  if (count <= capacity) return;
+  uint32_t more = count - capacity < capacity ? capacity : count - capacity;
+  more = (more + kSmallestBatch - 1) / kSmallestBatch * kSmallestBatch;
+  if (more > abi::kMostSites - capacity) more = abi::kMostSites - capacity;
+  if (more == 0 || !add_batch(pause, more)) {
+    store(cannot_grow, true);
+    report(abi::kNoSites);
+  }
+}
+
+uint32_t sites_claimed() { return load(claimed); }
+
+void forget_sites_in(uintptr_t begin, uintptr_t end) {
+  SiteIndex& index = *load(sonde_site_index);
+  for (uint64_t i = 0; i <= index.mask; ++i) {
+    const Site* site = load(index.bucket(i));
+    if (site != nullptr && site->return_address - begin < end - begin) {
+      store(index.bucket(i), &forgotten);
+    }
+  }
+}
+
+}  // namespace sonde::agent
+
+// Records a call whose site probes.S did not find, and returns where to go on.
+extern "C" uintptr_t sonde_enter_slowly(uintptr_t* stack, uintptr_t resume) {
+  using namespace sonde;
+  using namespace sonde::agent;
+  const bool keep = at<const abi::ReturnRule>(resume)[-1] == abi::ReturnRule::kKeep;
+  uintptr_t key = *stack;
+  const Site* jumper = site_of_stub(key);
+  if (jumper != nullptr && keep) {
+    *stack = jumper->return_address;
+    ++key;  // The fast path cannot do that, so it must never find this site.
+  }
+
+  Thread* thread = current_thread();
+  const Site* site = look_up(key, resume);
+  if (site == nullptr && thread != nullptr && thread->ring != nullptr) {
+    const uint32_t flags = jumper != nullptr ? uint32_t{abi::kTail} : flags_for(key);
+    site = claim_site(*thread, key, resume, keep ? flags | abi::kUntimed : flags);
+  }
+  if (site != nullptr && append(thread, site->claim | address_of(stack) << abi::kPayloadShift)) {
+    return site->next;
+  }
+  count_dropped();
+  return resume;
+}

@@ -1,0 +1,180 @@
+// Follows the system calls that change what there is to trace.
+
+#include <asm-generic/errno-base.h>
+#include <linux/fcntl.h>
+#include <linux/mman.h>
+#include <linux/prctl.h>
+#include <linux/sched.h>
+#include <linux/seccomp.h>
+
+#include "agent/regions.h"
+#include "agent/requests.h"
+#include "agent/system.h"
+#include "agent/threads.h"
+
+namespace sonde::agent {
+namespace {
+
+constexpr uint32_t kNumberNotShown = ~uint32_t{0};
+constexpr uintptr_t kLowestData = 0x10000;
+
+template <typename... Values>
+bool ask(abi::Ask what, Values... values) {
+  if (!may_pause()) return false;
+  Thread* thread = current_thread();
+  return thread != nullptr && Pause(thread).ask(what, values...);
+}
+
+void before_clone(uint64_t flags, uintptr_t thread_pointer) {
+  if ((flags & CLONE_VM) != 0 && (flags & CLONE_SETTLS) != 0) {
+    forget_thread_pointer(thread_pointer);  // The thread registers when it first needs to.
+  } else {
+    before_fork(flags);
+  }
+}
+
+void before_clone3(uintptr_t address, uintptr_t size) {
+  // Programs test for clone3 by calls that must fail.
+  if (address < kLowestData || failed(address) || size < CLONE_ARGS_SIZE_VER0) return;
+  const auto& arguments = *at<const clone_args>(address);
+  before_clone(arguments.flags, arguments.tls);
+}
+
+// The path is only known to be readable once the kernel has read it.
+void after_open(uintptr_t result, uintptr_t path) {
+  const auto error = -static_cast<long>(result);
+  if (failed(result) && error != ENOENT && error != EACCES && error != EEXIST && error != ENOTDIR &&
+      error != EISDIR && error != EROFS) {
+    return;
+  }
+  Thread* thread = current_thread();
+  const auto* text = at<const uint8_t>(path);
+  uint32_t length = 0;
+  while (length < abi::kLongestPath && text[length] != 0) {
+    uint64_t bytes = 0;
+    for (unsigned i = 0; i < abi::kPathBytesPerRecord && text[length] != 0; ++i) {
+      bytes |= uint64_t{text[length++]} << 8 * i;
+    }
+    append(thread, bytes << abi::kKindBits | abi::make_claim(abi::Kind::kPathBytes, 0));
+  }
+  append(thread, abi::make_claim(abi::Kind::kOpened, length));
+}
+
+// The kernel refuses MCL_CURRENT when all mappings together pass the limit, the agent's too.
+void after_mlockall(SyscallFrame& frame) {
+  const uintptr_t flags = frame.arguments[0];
+  if (static_cast<long>(frame.number) != -ENOMEM || !ask(abi::Ask::kLockAll, flags)) return;
+  keep_memory_unlocked();
+  frame.number = 0;
+  if ((flags & MCL_FUTURE) != 0) frame.number = system_call(__NR_mlockall, flags & ~MCL_CURRENT);
+}
+
+void lose_clock() {
+  report(abi::kNoClock);
+  if (Thread* thread = known_thread()) stop_recording(*thread);
+}
+
+void before(SyscallFrame& frame) {
+  const uintptr_t* arguments = frame.arguments;
+  switch (frame.number) {
+    case __NR_clone:
+      return before_clone(arguments[0], arguments[kCloneTlsArgument]);
+    case __NR_clone3:
+      return before_clone3(arguments[0], arguments[1]);
+    case __NR_fork:
+      return before_fork(0);
+    case __NR_vfork:
+      return before_fork(CLONE_VM | CLONE_VFORK);
+    case __NR_exit:
+      return before_thread_exit();
+    case __NR_execve:
+      ask(abi::Ask::kExec, static_cast<uint64_t>(AT_FDCWD), arguments[0]);
+      return;
+    case __NR_execveat:
+      ask(abi::Ask::kExec, arguments[0], arguments[1]);
+      return;
+    case __NR_munmap:
+      return forget_modules_in(arguments[0], arguments[0] + arguments[1] + abi::kUnit - 1);
+    case __NR_seccomp:
+      current_thread();  // While it still can register.
+      if (arguments[0] == SECCOMP_SET_MODE_FILTER) ask(abi::Ask::kFilter, arguments[2]);
+      return;
+    case __NR_prctl:
+      if (arguments[0] == PR_SET_SECCOMP || arguments[0] == PR_SET_TSC) current_thread();
+      if (arguments[0] == PR_SET_SECCOMP && arguments[1] == SECCOMP_MODE_FILTER) {
+        ask(abi::Ask::kFilter, arguments[2]);
+      }
+      return;
+    default:
+      return before_cpu_syscall(frame);
+  }
+}
+
+void after(uintptr_t number, SyscallFrame& frame) {
+  const uintptr_t* arguments = frame.arguments;
+  const uintptr_t result = frame.number;
+  switch (number) {
+    case __NR_clone:
+    case __NR_clone3:
+    case __NR_fork:
+    case __NR_vfork:
+      return after_fork(result);
+    case __NR_execve:
+    case __NR_execveat:
+      ask(abi::Ask::kExecFailed);
+      return;
+    case __NR_mmap:
+      if (!failed(result) && (arguments[2] & PROT_EXEC) != 0 &&
+          (arguments[3] & MAP_ANONYMOUS) == 0) {
+        ask(abi::Ask::kMapped, result, arguments[1], arguments[4], arguments[5], frame.thunk);
+      }
+      return;
+    case __NR_mlockall:
+      return after_mlockall(frame);
+    case __NR_open:
+    case __NR_creat:
+      return after_open(result, arguments[0]);
+    case __NR_openat:
+    case __NR_openat2:
+      return after_open(result, arguments[1]);
+    case __NR_seccomp:
+      if (result == 0 && arguments[0] == SECCOMP_SET_MODE_STRICT) lose_clock();
+      return;
+    case __NR_prctl:
+      if (result == 0 && ((arguments[0] == PR_SET_SECCOMP && arguments[1] == SECCOMP_MODE_STRICT) ||
+                          (arguments[0] == PR_SET_TSC && arguments[1] == PR_TSC_SIGSEGV))) {
+        lose_clock();
+      }
+      return;
+    default:
+      return;
+  }
+}
+
+}  // namespace
+}  // namespace sonde::agent
+
+extern "C" void sonde_before_syscall(sonde::agent::SyscallFrame& frame) {
+  using namespace sonde::agent;
+  frame.number = static_cast<int32_t>(frame.number);  // As the kernel reads it.
+  before(frame);
+  if (Thread* thread = known_thread()) {
+    thread->syscall_number = frame.number;
+    thread->syscall_frame = address_of(&frame);
+  }
+}
+
+extern "C" void sonde_after_syscall(sonde::agent::SyscallFrame& frame) {
+  using namespace sonde::agent;
+  uintptr_t number = static_cast<uint32_t>(frame.site_argument);
+  if (number == kNumberNotShown) {
+    const Thread* thread = known_thread();
+    if (thread == nullptr) return;
+    if (thread->syscall_frame == address_of(&frame)) {
+      number = thread->syscall_number;
+    } else if (thread->forking) {
+      number = __NR_clone;  // A child on a new stack, or the parent after one.
+    }
+  }
+  after(number, frame);
+}

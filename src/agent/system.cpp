@@ -1,0 +1,78 @@
+#include "agent/system.h"
+
+#include <linux/futex.h>
+#include <linux/mman.h>
+#include <linux/time_types.h>
+
+#include "abi/mailbox.h"
+#include "abi/ring.h"
+
+namespace sonde::agent {
+namespace {
+
+bool unlock_new_memory;
+uint32_t fork_generation;  // A lock is held only if it carries 1 + this.
+
+uintptr_t settle(uintptr_t result, size_t size) {
+  if (failed(result)) return 0;
+  if (unlock_new_memory) system_call(__NR_munlock, result, size);
+  return result;
+}
+
+uintptr_t map(uintptr_t address, size_t size, uintptr_t protection, uintptr_t flags) {
+  flags |= MAP_PRIVATE | MAP_ANONYMOUS;
+  return settle(system_call(__NR_mmap, address, size, protection, flags, ~uintptr_t{0}), size);
+}
+
+}  // namespace
+
+uintptr_t map_data(size_t size) { return map(0, size, PROT_READ | PROT_WRITE, MAP_POPULATE); }
+
+uintptr_t map_code(uintptr_t wanted, size_t size) {
+  const uintptr_t address = map(wanted, size, PROT_READ | PROT_EXEC, 0);
+  if (address == 0 || wanted == 0 || address == wanted) return address;
+  system_call(__NR_munmap, address, size);
+  return 0;
+}
+
+uintptr_t attach_segment(uint64_t segment, uint64_t cookie) {
+  const uintptr_t address = system_call(__NR_shmat, segment);
+  if (failed(address)) return 0;
+  if (at<abi::SegmentHead>(address)->cookie == cookie) return address;
+  system_call(__NR_shmdt, address);
+  return 0;
+}
+
+bool cover_with_data(uintptr_t address, size_t size) {
+  // Not through map(): this also makes the agent's own data.
+  return !failed(system_call(__NR_mmap, address, size, PROT_READ | PROT_WRITE,
+                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, ~uintptr_t{0}));
+}
+
+void make_resident(uintptr_t address, size_t size) {
+  for (size_t offset = 0; offset < size; offset += abi::kUnit) load(*at<uint8_t>(address + offset));
+  settle(address & ~(abi::kUnit - 1), size);
+}
+
+void keep_memory_unlocked() { unlock_new_memory = true; }
+
+void wait_on(const uint32_t& futex, uint32_t value, long nanoseconds) {
+  const __kernel_old_timespec timeout{0, nanoseconds};
+  system_call(__NR_futex, address_of(&futex), FUTEX_WAIT, value, address_of(&timeout));
+}
+
+void wake(const uint32_t& futex) { system_call(__NR_futex, address_of(&futex), FUTEX_WAKE, 1); }
+
+// It sleeps rather than spins, since the holder may have a lower real-time priority.
+Lock::Lock(uint32_t& word) : word_(word) {
+  const uint32_t held = fork_generation + 1;
+  for (;;) {
+    const uint32_t found = load(word);
+    if (found != held && replace(word, found, held)) return;
+    wait_on(word, held, 20'000);
+  }
+}
+
+void Lock::break_all() { ++fork_generation; }
+
+}  // namespace sonde::agent

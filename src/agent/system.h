@@ -1,0 +1,76 @@
+// The little of a C library that the agent needs.
+//
+// Rules for all code in this folder, which runs inside someone else's program:
+//  - No library, heap, TLS, exception, floating point or vector register, and little stack.
+//  - A signal handler may enter it at any instruction, and may never come back. Code that cannot
+//    bear that runs inside a Pause, and only such code takes a Lock.
+//  - Another thread may fork at any instruction, so a change is published by its last store.
+//  - It never ends or fails its host. What it cannot do, it reports and leaves.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "cpu.h"
+
+#pragma GCC visibility push(hidden)
+namespace sonde::agent {
+
+template <typename T>
+T* at(uintptr_t address) {
+  return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+inline uintptr_t address_of(const volatile void* pointer) {
+  return reinterpret_cast<uintptr_t>(pointer);
+}
+
+template <typename T>
+T load(const T& place) {
+  return __atomic_load_n(&place, __ATOMIC_ACQUIRE);
+}
+
+template <typename T, typename Value>
+void store(T& place, Value value) {
+  __atomic_store_n(&place, static_cast<T>(value), __ATOMIC_RELEASE);
+}
+
+template <typename T, typename Expected, typename Value>
+bool replace(T& place, Expected expected, Value value) {
+  T old = static_cast<T>(expected);
+  return __atomic_compare_exchange_n(&place, &old, static_cast<T>(value), false, __ATOMIC_ACQ_REL,
+                                     __ATOMIC_ACQUIRE);
+}
+
+inline bool failed(uintptr_t result) { return result > ~uintptr_t{4095}; }
+
+// Each returns an address, or 0. Memory is zeroed and resident, so that using it takes no fault.
+uintptr_t map_data(size_t size);
+uintptr_t map_code(uintptr_t wanted, size_t size);
+uintptr_t attach_segment(uint64_t segment, uint64_t cookie);
+
+bool cover_with_data(uintptr_t address, size_t size);
+void make_resident(uintptr_t address, size_t size);
+
+// From now on, what the agent maps does not count against the program's limit on locked memory.
+void keep_memory_unlocked();
+
+void wait_on(const uint32_t& futex, uint32_t value, long nanoseconds);
+void wake(const uint32_t& futex);
+
+class Lock {
+ public:
+  explicit Lock(uint32_t& word);
+  ~Lock() { store(word_, 0); }
+  Lock(const Lock&) = delete;
+  Lock& operator=(const Lock&) = delete;
+
+  // In a forked child, where the holders are gone.
+  static void break_all();
+
+ private:
+  uint32_t& word_;
+};
+
+}  // namespace sonde::agent
+#pragma GCC visibility pop

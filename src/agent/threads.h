@@ -1,0 +1,55 @@
+// Each thread's state, found by hashing the thread pointer, since the agent has no TLS.
+//
+// That pointer is not always a thread's own. Cached stacks reuse it, so its entry is dropped when a
+// thread ends and again before one starts. A child of fork or vfork inherits it, so around those
+// calls the entry is hidden from the fast path, and the slow path asks the kernel who is running.
+#pragma once
+
+#include <cstdint>
+
+#include "abi/ring.h"
+#include "agent/system.h"
+
+#pragma GCC visibility push(hidden)
+namespace sonde::agent {
+
+struct alignas(64) Thread {
+  uintptr_t key;    // The thread pointer, with kHidden if the fast path must miss it; 0 if free.
+  uint64_t cursor;  // The next position, or an earlier one.
+  uint64_t mask;
+  uintptr_t records;
+  Thread* next;         // In its bucket, for good.
+  abi::RingHead* ring;  // Null if the thread is not recorded.
+  int32_t tid;
+  bool guest;       // It runs on another thread's pointer.
+  bool has_guests;  // For good.
+  bool forking;
+  uint32_t fork_token;
+  uint64_t fork_flags;
+  // From a site that does not show its number: the call in progress, and the stack that it is on.
+  uintptr_t syscall_number;
+  uintptr_t syscall_frame;
+};
+
+// Registers the thread if it is new. Null if that cannot be done.
+Thread* current_thread();
+
+// Makes no system call, and so may return the thread that this one shares its pointer with.
+Thread* known_thread();
+
+// Waits if the ring is full. Returns false if the record could not be kept.
+bool append(Thread* thread, uint64_t claim);
+
+void use_ring(Thread& thread, uintptr_t head, uint64_t size, uint64_t position);
+
+// The first thread of a new image.
+Thread* add_first_thread();
+
+void before_fork(uint64_t flags);
+void after_fork(uintptr_t result);
+void before_thread_exit();
+void forget_thread_pointer(uintptr_t pointer);
+void stop_recording(Thread& thread);
+
+}  // namespace sonde::agent
+#pragma GCC visibility pop

@@ -1,0 +1,82 @@
+// Shows the agent's code to unwinders, which the loader has not told of it, and hides it from
+// backtraces. These run instead of the functions that abi/thunk.h names.
+
+#include <elf.h>
+#include <link.h>
+
+#include "agent/regions.h"
+#include "agent/system.h"
+
+namespace sonde::agent {
+namespace {
+
+// How glibc's struct dl_find_object begins.
+struct FoundObject {
+  uint64_t flags;
+  uintptr_t begin;
+  uintptr_t end;
+  uintptr_t link_map;
+  uintptr_t unwind_index;
+};
+
+using PhdrCallback = int (*)(dl_phdr_info*, size_t, void*);
+using FrameCallback = int (*)(void* context, void* argument);
+
+struct Backtrace {
+  FrameCallback callback;
+  void* argument;
+  uintptr_t (*get_ip)(void* context);
+};
+
+int offer(const Region& region, PhdrCallback callback, void* argument) {
+  const auto header = [&](uint32_t type, uintptr_t begin) {
+    const uintptr_t size = region.end - begin;
+    return ElfW(Phdr){type, PF_R | PF_X, 0, begin - region.begin, 0, size, size, 1};
+  };
+  const ElfW(Phdr)
+      headers[] = {header(PT_LOAD, region.begin), header(PT_GNU_EH_FRAME, region.unwind_index)};
+  dl_phdr_info info{region.begin, "[sonde]", headers, 2, 0, 0, 0, nullptr};
+  // The size leaves out the counts of loads and unloads, so that no unwinder caches this.
+  return callback(&info, offsetof(dl_phdr_info, dlpi_adds), argument);
+}
+
+int visit_frame(void* context, void* argument) {
+  const Backtrace& backtrace = *static_cast<Backtrace*>(argument);
+  if (region_at(backtrace.get_ip(context), abi::kTracerCode) != nullptr) return 0;
+  return backtrace.callback(context, backtrace.argument);
+}
+
+}  // namespace
+
+extern "C" int sonde_find_object(uintptr_t address, FoundObject* found, uintptr_t /*unused*/,
+                                 int (*original)(uintptr_t, FoundObject*)) {
+  const Region* region = region_at(address, abi::kTracerCode);
+  if (region == nullptr) return original(address, found);
+  *found = {0, region->begin, region->end, 0, region->unwind_index};
+  return 0;
+}
+
+// A program that merely lists its libraries sees no more of them than it does untraced.
+extern "C" int sonde_iterate_phdr(PhdrCallback callback, void* argument, uintptr_t /*unused*/,
+                                  int (*original)(PhdrCallback, void*)) {
+  const Region* caller = region_at(reinterpret_cast<uintptr_t>(callback), abi::kModule);
+  if (caller != nullptr && (caller->flags & abi::kHasUnwinder) == 0) {
+    return original(callback, argument);
+  }
+  int result = original(callback, argument);
+  if (result != 0) return result;
+  find_region(abi::kTracerCode, [&](const Region& region) {
+    result = offer(region, callback, argument);
+    return result != 0;
+  });
+  return result;
+}
+
+extern "C" int sonde_unwind_backtrace(FrameCallback callback, void* argument,
+                                      uintptr_t (*get_ip)(void*),
+                                      int (*original)(FrameCallback, void*)) {
+  Backtrace backtrace{callback, argument, get_ip};
+  return original(visit_frame, &backtrace);
+}
+
+}  // namespace sonde::agent

@@ -1,0 +1,68 @@
+// What the rest of the agent needs to know of x86-64.
+#pragma once
+
+#include <asm/unistd.h>
+
+#include <cstddef>
+#include <cstdint>
+
+#include "layout.h"
+
+#pragma GCC visibility push(hidden)
+namespace sonde::agent {
+
+struct Site;
+
+inline long system_call(long number, uintptr_t a = 0, uintptr_t b = 0, uintptr_t c = 0,
+                        uintptr_t d = 0, uintptr_t e = 0, uintptr_t f = 0) {
+  register uintptr_t r10 asm("r10") = d;
+  register uintptr_t r8 asm("r8") = e;
+  register uintptr_t r9 asm("r9") = f;
+  asm volatile("syscall"
+               : "+a"(number)
+               : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+               : "rcx", "r11", "memory");
+  return number;
+}
+
+inline uint64_t read_clock() { return __builtin_ia32_rdtsc(); }
+
+inline void relax() { __builtin_ia32_pause(); }
+
+// By the TLS ABI, the thread pointer points to itself.
+inline uintptr_t thread_pointer() {
+  uintptr_t pointer = 0;
+  asm volatile("mov %%fs:0, %0" : "=r"(pointer));
+  return pointer;
+}
+
+// Lends the process a thread pointer until it sets its own, since reading a null one would fault.
+bool lend_thread_pointer();
+
+// The program's registers at a system call, as probes.S saves them.
+struct SyscallFrame {
+  uintptr_t number;  // After the call, its result.
+  uintptr_t arguments[6];
+  uintptr_t site_argument;  // See abi/thunk.h.
+  uintptr_t r11;
+  uintptr_t frame_pointer;
+  uintptr_t flags;
+  uintptr_t thunk;
+};
+
+inline constexpr unsigned kCloneTlsArgument = 4;
+
+// Sees to the system calls that only this CPU has.
+void before_cpu_syscall(SyscallFrame& frame);
+
+// Says, as abi::SiteFlags, what the code around a return address shows of how it was made.
+uint32_t inspect_return_address(uintptr_t address);
+
+inline constexpr size_t kStubSize = 32;
+inline constexpr size_t kStubsHeadSize = 4096;  // Opens with an .eh_frame_hdr.
+
+// Composes a head and `count` stubs. Stub N is for the Site that lies `distance` bytes above it.
+void compose_stubs(uint8_t* out, uint32_t count, uint32_t distance);
+
+}  // namespace sonde::agent
+#pragma GCC visibility pop

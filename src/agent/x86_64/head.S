@@ -1,0 +1,32 @@
+// The image's abi::ImageHead, and its first instructions.
+
+        .section .head, "ax"
+        .globl  sonde_image
+        .hidden sonde_image
+sonde_image:
+        jmp     start
+        .balign 8
+        .long   sonde_call - sonde_image
+        .long   sonde_before_syscall_probe - sonde_image
+        .long   sonde_after_syscall_probe - sonde_image
+        .long   sonde_find_object - sonde_image
+        .long   sonde_iterate_phdr - sonde_image
+        .long   sonde_unwind_backtrace - sonde_image
+        .long   sonde_unwind_index - sonde_image
+        .long   sonde_data - sonde_image
+        .long   sonde_image_end - sonde_image
+        .long   0                               // recorder
+        .long   0                               // doorbell_segment
+
+// The process has just been made by exec. %r12 is the mailbox's segment, %r13 its cookie, and %r14
+// the bootstrap's way out, which clears the registers and goes to the program's entry.
+start:
+        .cfi_startproc
+        .cfi_undefined %rip
+        mov     %r12, %rdi
+        mov     %r13, %rsi
+        call    sonde_start
+        jmp     *%r14
+        .cfi_endproc
+
+        .section .note.GNU-stack, "", @progbits

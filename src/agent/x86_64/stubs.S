@@ -1,0 +1,63 @@
+// The patterns that compose_stubs.cpp copies. Each sonde_stub*_field label follows a 32-bit field to fill.
+
+.macro label name
+        .globl  \name
+        .hidden \name
+\name:
+.endm
+
+        .section .rodata
+        .balign 8
+
+// One unwind entry for all the stubs that follow this head: a frame of no size whose return address
+// is in the stub's Site. libgcc tells frames apart by their CFA, so the frame gets one of its own.
+label sonde_stubs_head
+        .byte   1, 0x1b, 0x03, 0x3b             // .eh_frame_hdr: version; pcrel, udata4, datarel
+        .long   .Lcie - .
+        .long   1
+        .long   4096, .Lfde - sonde_stubs_head
+        .balign 8
+.Lcie:  .long   .Lfde - . - 4
+        .long   0
+        .byte   1
+        .asciz  "zR"
+        .byte   1, 0x78, 16                     // Code factor 1, data factor -8, rip.
+        .byte   1, 0x1b                         // Addresses are pcrel sdata4.
+        .balign 8, 0
+.Lfde:  .long   .Lend - . - 4
+        .long   . - .Lcie
+        .long   sonde_stubs_head + 4096 - .
+        .long   0
+label sonde_stubs_size_field
+        .byte   0
+        .byte   0x0c, 7, 1                      // def_cfa rsp + 1
+        // At its first instruction, a stub still has the real return address on the stack.
+        .byte   0x16, 7, 11                     // val_expression rsp:
+        .byte   0x80, 0, 0x4f, 0x1a             //   breg16 0, lit31, and,
+        .byte   0x30, 0x29, 0x33, 0x24          //   lit0, eq, lit3, shl,
+        .byte   0x77, 0, 0x22                   //   breg7 0, plus
+        .byte   0x10, 16, 11                    // expression rip:
+        .byte   0x80, 0, 0x09, 0xe0, 0x1a       //   breg16 0, const1s -32, and,
+        .byte   0x0c                            //   const4u
+        .long   0                               //   the distance to the Site,
+label sonde_stubs_distance_field
+        .byte   0x22                            //   plus
+        .balign 8, 0
+.Lend:  .long   0
+        .balign 8, 0
+label sonde_stubs_head_end                      // The address of sonde_return goes here.
+
+// Stands for one return address. Since it *calls* the function, the return predictor stays right.
+        .balign 32
+label sonde_stub
+        lea     8(%rsp), %rsp
+        call    *0(%rip)                        // Site::resume
+label sonde_stub_resume_field
+        mov     %r11, -16(%rsp)
+        lea     0(%rip), %r11                   // The Site.
+label sonde_stub_site_field
+        jmp     *0(%rip)                        // sonde_return
+label sonde_stub_exit_field
+        .balign 32, 0xcc                        // int3
+
+        .section .note.GNU-stack, "", @progbits
