@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from bench.measure import BenchError, Command, Cost, median_cost, peak_megabytes, run
+from bench.measure import BenchError, Command, Cost, medians_of, peak_megabytes, run
 from bench.tracers import Sonde, Tracer, Uftrace
 
 HERE = Path(__file__).resolve().parent
@@ -52,7 +52,7 @@ def measure_floor(sonde: Sonde, folder: Path, repeats: int) -> None:
         costs.append(run(sonde.record(["true"]))[0])
     print(f"\nFixed costs, with the layers {', '.join(sonde.layers())}")
     print_row("two bare counter reads", f"{reads:.1f} ns")
-    print_row("sonde record true", f"{median_cost(costs).wall_ns / 1e6:.0f} ms")
+    print_row("sonde record true", f"{Cost(*medians_of(costs)).wall_ns / 1e6:.0f} ms")
     sonde.discard()
 
 
@@ -77,9 +77,9 @@ def measure_speed(tracers: list[Tracer], program: Command, repeats: int) -> None
         untraced.append(run(program)[0])
         for tracer in tracers[:: -1 if repeat % 2 else 1]:
             samples[tracer.name].append(trace_once(tracer, program, untraced[-1], output))
-    medians = [PerCall(*map(statistics.median, zip(*runs))) for runs in samples.values()]
+    medians = [PerCall(*medians_of(runs)) for runs in samples.values()]
 
-    print(f"\n{Path(program[0]).name}: {median_cost(untraced).wall_ns / 1e6:.0f} ms untraced")
+    print(f"\n{Path(program[0]).name}: {Cost(*medians_of(untraced)).wall_ns / 1e6:.0f} ms untraced")
     print_row("", *samples, *(["ratio", "target"] if len(medians) > 1 else []))
     print_row("calls recorded", *(f"{each.calls:,.0f}" for each in medians))
     for title, key, factor in (

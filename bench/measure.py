@@ -34,7 +34,9 @@ def run(command: Command) -> tuple[Cost, str]:
         stdout.seek(0)
         stderr.seek(0)
         if status != 0:
-            raise BenchError(f"`{' '.join(map(str, command))}` ended with {status}\n{stderr.read()}")
+            raise BenchError(
+                f"`{' '.join(map(str, command))}` ended with {status}\n{stderr.read()}"
+            )
         return cost, stdout.read()
 
 
@@ -45,5 +47,6 @@ def peak_megabytes(command: Command) -> float:
         return int(kilobytes.read()) * 1024 / 1e6
 
 
-def median_cost(costs: Sequence[Cost]) -> Cost:
-    return Cost(*map(statistics.median, zip(*costs)))
+def medians_of(samples: Sequence[Sequence[float]]) -> list[float]:
+    """The median of each field."""
+    return [statistics.median(field) for field in zip(*samples)]

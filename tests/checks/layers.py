@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Iterator
 
 # A folder may include the folders named here, and whatever those may include.
-USES = {
+USES: dict[str, list[str]] = {
     "base": [],
     "abi": [],
     "agent": ["abi"],

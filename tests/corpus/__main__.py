@@ -99,7 +99,7 @@ def main() -> int:
     results = []
     pool = ThreadPoolExecutor(options.jobs)
     try:
-        for result in pool.map(lambda job: run_job(checker, *job, options.repeat), jobs):
+        for result in pool.map(lambda job: run_job(checker, job[0], job[1], options.repeat), jobs):
             results.append(result)
             if options.verbose or result.verdict != "passed":
                 print(f"{LABELS[result.verdict]} {result.name} {result.reason}", flush=True)

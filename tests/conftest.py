@@ -1,0 +1,45 @@
+"""Options and fixtures of the tests that run the real command."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Iterator
+
+import pytest
+
+from e2e.harness import NOBODY, ROOT, Sonde
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--build", type=Path, default=ROOT / "build", help="the build to test")
+    parser.addoption("--fuzzers", type=Path, default=ROOT / "build/fuzz/fuzzers")
+    parser.addoption("--fuzz-seconds", type=int, default=60, help="for each fuzzer")
+
+
+@pytest.fixture(scope="session")
+def build_folder(pytestconfig: pytest.Config) -> Path:
+    return Path(pytestconfig.getoption("--build")).resolve()
+
+
+@pytest.fixture(scope="session")
+def binary(build_folder: Path) -> Path:
+    path = build_folder / "bin/sonde"
+    assert path.exists(), f"{path} is missing; run scripts/build"
+    return path
+
+
+@pytest.fixture
+def sonde(binary: Path, tmp_path: Path) -> Sonde:
+    return Sonde(binary, tmp_path)
+
+
+@pytest.fixture
+def unprivileged(binary: Path) -> Iterator[Sonde]:
+    """Sonde run by an ordinary user, in a folder that this user can reach."""
+    with tempfile.TemporaryDirectory(prefix="sonde-user-") as name:
+        sonde = Sonde(Path(shutil.copy(binary, name)), Path(name))
+        if os.geteuid() == 0:
+            os.chown(name, NOBODY, NOBODY)
+            sonde.wrapper = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+        yield sonde
