@@ -29,19 +29,21 @@ perf_event_attr notice_attributes() {
   return attributes;
 }
 
-void raise_descriptor_limit() {
+// Raises the limit, and returns the first number that is left for the rest of the recorder.
+int descriptor_budget() {
+  constexpr rlim_t kReserve = 128;
   rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
+  getrlimit(RLIMIT_NOFILE, &limit);
+  const rlimit raised{limit.rlim_max, limit.rlim_max};
+  if (setrlimit(RLIMIT_NOFILE, &raised) == 0) limit = raised;
+  const rlim_t count = std::min<rlim_t>(limit.rlim_cur, INT32_MAX);
+  return static_cast<int>(count - std::min(kReserve, count / 2));
 }
 
 }  // namespace
 
 EventSet::EventSet(pid_t pid, Decoder& decoder)
-    : pid_(pid), decoder_(&decoder), cpus_(online_cpus()) {
-  raise_descriptor_limit();
-}
+    : pid_(pid), decoder_(&decoder), cpus_(online_cpus()), first_reserved_(descriptor_budget()) {}
 
 EventSet::~EventSet() {
   disable();
@@ -85,6 +87,7 @@ int EventSet::add(const std::vector<Source>& sources, bool user_only) {
     attributes.exclude_kernel = user_only ? 1 : 0;
     for (size_t i = 0; i < cpus_.size(); ++i) {
       Descriptor event = open_event(attributes, pid_, cpus_[i]);
+      if (event.get() >= first_reserved_) return EMFILE;
       if (!event || ioctl(event.get(), PERF_EVENT_IOC_SET_OUTPUT, owners_[i].get()) != 0 ||
           ioctl(event.get(), PERF_EVENT_IOC_ID, &ids.emplace_back()) != 0) {
         return errno;

@@ -36,6 +36,7 @@ class EventSet {
   pid_t pid_;
   Decoder* decoder_;
   std::vector<int> cpus_;
+  int first_reserved_;
   std::deque<Source> sources_;
   std::vector<Descriptor> owners_;
   std::vector<Descriptor> events_;
