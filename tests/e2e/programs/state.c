@@ -17,11 +17,11 @@ KEEP void print_descriptors(void) {
 
 // Prints the lines that start with one of the keys, or with no keys all of them.
 KEEP void print_file(const char* path, const char* keys) {
-  char line[4096], key[64];
+  char line[4096], key[64] = " ";
   FILE* file = fopen(path, "r");
   CHECK(file);
   while (fgets(line, sizeof line, file)) {
-    if (!keys || (sscanf(line, "%63s", key) == 1 && strstr(keys, key))) fputs(line, stdout);
+    if (!keys || (sscanf(line, "%62s", key + 1) == 1 && strstr(keys, key))) fputs(line, stdout);
   }
   fclose(file);
 }
@@ -33,7 +33,7 @@ int main(int argc, char** argv) {
   for (char** variable = environ; *variable; variable++) puts(*variable);
   print_file("/proc/self/limits", NULL);
   print_file("/proc/self/status",
-             "Name: Umask: TracerPid: Uid: Gid: Threads: SigPnd: ShdPnd: SigBlk: SigIgn: SigCgt: "
+             " Name: Umask: TracerPid: Uid: Gid: Threads: SigPnd: ShdPnd: SigBlk: SigIgn: SigCgt: "
              "CapEff: NoNewPrivs: Seccomp: Cpus_allowed: VmLck:");
   char mounts[64] = "";
   CHECK(readlink("/proc/self/ns/mnt", mounts, sizeof mounts - 1) > 0);
