@@ -80,6 +80,9 @@ std::vector<Ring> EventSet::map_rings(size_t total_bytes) {
 }
 
 int EventSet::add(const std::vector<Source>& sources, bool user_only) {
+  // Checked first, because taking back a tracepoint is slow.
+  const int highest = (events_.empty() ? owners_ : events_).back().get();
+  if (highest + static_cast<int>(sources.size() * cpus_.size()) >= first_reserved_) return EMFILE;
   std::vector<Descriptor> opened;
   std::vector<uint64_t> ids;
   for (const Source& source : sources) {
@@ -87,7 +90,6 @@ int EventSet::add(const std::vector<Source>& sources, bool user_only) {
     attributes.exclude_kernel = user_only ? 1 : 0;
     for (size_t i = 0; i < cpus_.size(); ++i) {
       Descriptor event = open_event(attributes, pid_, cpus_[i]);
-      if (event.get() >= first_reserved_) return EMFILE;
       if (!event || ioctl(event.get(), PERF_EVENT_IOC_SET_OUTPUT, owners_[i].get()) != 0 ||
           ioctl(event.get(), PERF_EVENT_IOC_ID, &ids.emplace_back()) != 0) {
         return errno;

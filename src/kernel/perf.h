@@ -12,6 +12,11 @@
 
 namespace sonde::kernel {
 
+// The highest kernel.perf_event_paranoid at which an ordinary user gets each thing.
+inline constexpr int kParanoidForUserSpace = 2;
+inline constexpr int kParanoidForKernel = 1;
+inline constexpr int kParanoidForTracepoints = -1;
+
 // What all events of a session share: the clock, and how a record says whose it is.
 perf_event_attr common_attributes();
 perf_event_attr attributes_of(const Source& source);

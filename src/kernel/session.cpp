@@ -16,11 +16,6 @@
 namespace sonde::kernel {
 namespace {
 
-// The highest kernel.perf_event_paranoid at which an ordinary user gets each thing.
-constexpr int kParanoidForUserSpace = 2;
-constexpr int kParanoidForKernel = 1;
-constexpr int kParanoidForTracepoints = -1;
-
 void append(std::string& list, std::string_view separator, std::string_view item) {
   if (item.empty() || list.find(item) != std::string::npos) return;
   if (!list.empty()) list += separator;
