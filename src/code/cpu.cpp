@@ -1,0 +1,14 @@
+#include "code/cpu.h"
+
+#include <elf.h>
+
+#include "code/x86_64/cpu.h"
+
+namespace sonde::code {
+
+std::unique_ptr<Cpu> make_cpu(uint16_t machine, unsigned word_size) {
+  if (machine == EM_X86_64 && word_size == 8) return std::make_unique<x86_64::Cpu>();
+  return nullptr;
+}
+
+}  // namespace sonde::code

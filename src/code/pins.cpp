@@ -1,0 +1,71 @@
+// The part of CodeMap that finds code addresses in data. One too many costs a few bytes of room;
+// one too few sends a jump into the middle of a patch. So whatever looks like one counts.
+#include <elf.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/error.h"
+#include "code/code_map.h"
+
+namespace sonde::code {
+
+void CodeMap::pin_pointers() {
+  pinned_.add(module_.entry());
+  for (const LinkAddress pointer : relocations_.pointers) pinned_.add(pointer);
+  relocations_.pointers = {};
+  for (const binary::Symbol& symbol : functions_.symbols) {
+    if (symbol.exported || symbol.kind == binary::Symbol::Kind::kObject) {
+      pinned_.add(symbol.address);
+    }
+  }
+
+  // Packed relocations leave their addends in place, and a fixed program needs none at all.
+  const auto pin_words = [&](LinkRange range) {
+    const binary::Segment* segment = module_.segment_at(range.begin);
+    if (segment == nullptr || (module_.position_independent() && !segment->writable)) return;
+    const Bytes bytes = module_.bytes_in(range);
+    const unsigned size = sizeof(uint64_t);
+    for (size_t at = (0 - range.begin.value) % size; at + size <= bytes.size(); at += size) {
+      LinkAddress word;
+      std::memcpy(&word.value, &bytes[at], size);
+      pinned_.add(word);
+    }
+  };
+  if (module_.sections().empty()) {
+    for (const binary::Segment& segment : module_.segments()) pin_words(segment.range);
+    return;
+  }
+  for (const binary::Section& section : module_.sections()) {
+    const bool data = section.type == SHT_PROGBITS || section.type == SHT_DYNAMIC ||
+                      (section.type >= SHT_INIT_ARRAY && section.type <= SHT_PREINIT_ARRAY);
+    if (!data || section.executable || section.name.starts_with(".eh_frame")) continue;
+    pin_words(section.range);
+  }
+}
+
+// Position-independent code keeps a jump table as offsets from the table's own start.
+void CodeMap::pin_tables() {
+  std::ranges::sort(tables_);
+  const auto repeats = std::ranges::unique(tables_);
+  tables_.erase(repeats.begin(), repeats.end());
+  uint64_t allowance = 16 * module_.file().size();
+  for (const LinkAddress table : tables_) {
+    const Bytes bytes = module_.bytes_at(table);
+    for (size_t at = 0; at + sizeof(int32_t) <= bytes.size(); at += sizeof(int32_t)) {
+      int32_t offset = 0;
+      std::memcpy(&offset, &bytes[at], sizeof offset);
+      const LinkAddress target = table + static_cast<uint64_t>(offset);
+      // An entry for a case that cannot occur may point at the very end of a function.
+      if (target < bounds_.begin || target > bounds_.end || starts_.has(table) ||
+          (code_.has(target) && !starts_.has(target))) {
+        break;
+      }
+      if (allowance-- == 0) fail("{} has jump tables that overlap without end", module_.name());
+      pinned_.add(target);
+    }
+  }
+  tables_ = {};
+}
+
+}  // namespace sonde::code

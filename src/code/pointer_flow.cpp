@@ -1,0 +1,114 @@
+// Follows a pointer along every path through its function, and through copies between registers,
+// until each register that holds it is overwritten.
+#include "code/pointer_flow.h"
+
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+namespace sonde::code {
+namespace {
+
+class PointerFlow {
+ public:
+  PointerFlow(const CodeMap& map, const binary::Body& home)
+      : map_(map), abi_(map.cpu().conventions()), home_(home) {}
+
+  bool only_called(const Instruction& load) {
+    constexpr size_t kMostSteps = 20000;
+    reach(load.end(), 1U << map_.effects(load).destination);
+    for (size_t steps = 0; !pending_.empty(); ++steps) {
+      const auto [at, holders] = pending_.back();
+      pending_.pop_back();
+      const std::optional<Instruction> in = map_.at(at);
+      if (steps == kMostSteps || !in || !step(*in, holders)) return false;
+    }
+    return called_;
+  }
+
+ private:
+  void reach(LinkAddress at, Registers holders) {
+    if (holders == 0) return;
+    Registers& seen = seen_[at.value];
+    if ((holders & ~seen) != 0) pending_.emplace_back(at, holders & ~seen);
+    seen |= holders;
+  }
+
+  // False if the pointer may escape.
+  bool step(const Instruction& in, Registers holders) {
+    const binary::Body* body =
+        home_.range.contains(in.address) ? &home_ : map_.functions().body_at(in.address);
+    if (body == nullptr || map_.irregular().has(in.address)) return false;
+    const Effects effects = map_.effects(in);
+    const Registers source = holders & 1U << effects.source;
+    if (in.is_indirect() && source != 0) {
+      called_ = true;
+      holders &= ~source | abi_.preserved;
+    } else if (source != 0 && effects.whole && effects.destination != kNoRegister) {
+      holders |= 1U << effects.destination;
+    } else if ((effects.reads & holders) != 0) {
+      return false;
+    } else {
+      holders &= ~effects.replaces;
+    }
+
+    if (in.is_call()) {
+      if ((holders & abi_.arguments) != 0) return false;
+      // A caller that knows its callee may keep a value in any register.
+      if (in.flow == Flow::kCall && (holders & ~abi_.preserved & ~abi_.results) != 0) return false;
+      holders &= abi_.preserved;
+      for (const binary::Landing& landing : landings_of(*body)) {
+        if (landing.range.contains(in.address)) reach(landing.pad, holders);
+      }
+      if (in.end() == body->range.end) return true;
+    } else if (in.flow == Flow::kReturn) {
+      return (holders & (abi_.results | abi_.preserved)) == 0;
+    } else if (in.flow == Flow::kIndirectJump) {
+      if (source != 0 || in.refers_to_data()) return holders == 0;
+      if ((holders & ~abi_.preserved) != 0) return false;
+      reach_pins(*body, holders);
+      if (body != &home_) reach_pins(home_, holders);
+    } else if (in.is_jump()) {
+      const binary::Function* function = map_.functions().function_at(in.target);
+      if (function != nullptr && function->range.begin == in.target && holders != 0 &&
+          in.target != home_.range.begin) {
+        return false;
+      }
+      reach(in.target, holders);
+    }
+    if (in.falls_through()) reach(in.end(), holders);
+    return true;
+  }
+
+  // Wherever a jump table may lead.
+  void reach_pins(const binary::Body& body, Registers holders) {
+    const LinkAddress end = body.range.end;
+    for (LinkAddress at = body.range.begin; (at = map_.pinned().first_in({at + 1, end})) != end;) {
+      if (map_.starts().has(at)) reach(at, holders);
+    }
+  }
+
+  const std::vector<binary::Landing>& landings_of(const binary::Body& body) {
+    const auto [entry, added] = landings_.try_emplace(&body);
+    if (added && body.frame != nullptr) entry->second = read_landings(map_.module(), *body.frame);
+    return entry->second;
+  }
+
+  const CodeMap& map_;
+  const Conventions& abi_;
+  const binary::Body& home_;
+  std::vector<std::pair<LinkAddress, Registers>> pending_;
+  std::unordered_map<uint64_t, Registers> seen_;
+  std::unordered_map<const binary::Body*, std::vector<binary::Landing>> landings_;
+  bool called_ = false;
+};
+
+}  // namespace
+
+bool is_only_called(const CodeMap& map, const Instruction& load) {
+  const binary::Body* body = map.functions().body_at(load.address);
+  return body != nullptr && load.operand == Operand::kLoad && map.starts().has(load.address) &&
+         PointerFlow(map, *body).only_called(load);
+}
+
+}  // namespace sonde::code

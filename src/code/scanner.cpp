@@ -1,0 +1,215 @@
+// The part of CodeMap that tells code from data.
+//
+// Following branches from the entry finds only true code, but misses what jump tables reach.
+// Decoding a body from end to end misses nothing, but takes data for code. Compilers put no data
+// among x86 code, and data seldom decodes cleanly. So a body is swept from end to end, and only if
+// that shows a sign of handwork do we fall back on following its branches.
+#include <algorithm>
+
+#include "code/code_map.h"
+
+namespace sonde::code {
+
+void CodeMap::scan_body(const binary::Body& body) {
+  if (scanned_.has(body.range.begin)) return;
+  scanned_.add(body.range.begin);
+  std::vector<LinkAddress> pads;
+  if (body.frame != nullptr && body.frame->range.begin == body.range.begin) {
+    for (const binary::Landing& landing : read_landings(module_, *body.frame)) {
+      pinned_.add(landing.pad);
+      pads.push_back(landing.pad);
+    }
+  }
+  if (body.open_ended || !sweep(body.range, body.stubs)) {
+    pads.push_back(body.range.begin);
+    descend(body.range, std::move(pads));
+  }
+  if (!body.stubs) check_stack(body);
+}
+
+void CodeMap::scan_gap(LinkRange gap) {
+  if (scanned_.has(gap.begin)) return;
+  scanned_.add(gap.begin);
+  const bool entered = runs_into(gap.begin);
+  // Where symbols are stripped, whole functions may have nothing to mark them.
+  if (functions_.stripped && sweep(gap, true)) return;
+  std::vector<LinkAddress> roots;
+  if (entered) roots.push_back(gap.begin);
+  if (gap.contains(module_.entry())) roots.push_back(module_.entry());
+  for (const AddressSet* reached : {&jumped_to_, &called_}) {
+    for (LinkAddress at = gap.begin; (at = reached->first_in({at, gap.end})) != gap.end;) {
+      roots.push_back(at);
+      at = at + 1;
+    }
+  }
+  if (roots.empty()) {
+    sweep_doubtful(gap);
+  } else {
+    descend(gap, std::move(roots));
+  }
+}
+
+// A call that ends a body does not return, whatever fill follows it.
+bool CodeMap::runs_into(LinkAddress address) const {
+  std::optional<Instruction> last = falling_into(address);
+  for (int fills = 0; last && last->flow == Flow::kFill && fills < 64; ++fills) {
+    if (jumped_to_.has(last->address)) return true;
+    last = falling_into(last->address);
+  }
+  return last && !last->is_call();
+}
+
+// Records the whole range as code, unless it shows a sign of handwork. A gap may hold many
+// functions.
+bool CodeMap::sweep(LinkRange range, bool is_gap) {
+  batch_.clear();
+  cpu_.decode_all(module_.bytes_in(range), range.begin, batch_);
+  if (batch_.empty() || batch_.back().flow == Flow::kInvalid) return false;
+  const LinkRange inside{range.begin + 1, range.end};
+  for (const Instruction& in : batch_) {
+    if (in.target - inside.begin >= inside.size()) continue;
+    const bool names_function = in.flow == Flow::kCall || in.operand == Operand::kAddress;
+    if (names_function ? !is_gap : in.refers_to_data()) return false;
+  }
+  bool live = !is_gap || runs_into(range.begin);
+  if (is_gap) {
+    const auto last = std::find_if(batch_.rbegin(), batch_.rend(),
+                                   [](const Instruction& in) { return in.flow != Flow::kFill; });
+    if (last != batch_.rend() && last->falls_through() && !last->is_call()) return false;
+  }
+
+  code_.add(range);
+  for (const Instruction& in : batch_) {
+    starts_.add(in.address);
+    if (in.flow == Flow::kFill && !live) {
+      if (fill_.empty() || fill_.back().end != in.address) fill_.push_back({in.address, {}});
+      fill_.back().end = in.end();
+      continue;
+    }
+    live = in.falls_through();
+    record(in, is_gap ? range : bounds_);
+  }
+  return true;
+}
+
+void CodeMap::descend(LinkRange range, std::vector<LinkAddress> roots) {
+  irregular_.add(range);
+  batch_.clear();
+  const Bytes bytes = module_.bytes_in(range);
+  while (!roots.empty()) {
+    LinkAddress at = roots.back();
+    roots.pop_back();
+    while (range.contains(at)) {
+      const Instruction in = cpu_.decode(bytes.subspan(at - range.begin), at);
+      if (in.flow == Flow::kInvalid || code_.any_in(in.range())) break;
+      starts_.add(at);
+      code_.add(in.range());
+      record(in, bounds_);
+      batch_.push_back(in);
+      at = in.end();
+      const bool inner_call = in.flow == Flow::kCall && in.target != range.begin;
+      if ((in.is_jump() || inner_call) && range.contains(in.target)) {
+        roots.push_back(in.target);
+        if (inner_call) {  // It may only want the address of the data that follows.
+          pinned_.add(at);
+          break;
+        }
+      }
+      if (!in.falls_through()) break;
+    }
+  }
+  for (LinkAddress at = range.begin; at < range.end;) {
+    const LinkAddress end = code_.first_in({at, range.end});
+    if (at < end) sweep_doubtful({at, end});
+    at = end + 1;
+  }
+}
+
+void CodeMap::sweep_doubtful(LinkRange range) {
+  const Bytes bytes = module_.bytes_in(range);
+  bool only_fill = true;
+  for (LinkAddress at = range.begin; at < range.end;) {
+    const Instruction in = cpu_.decode(bytes.subspan(at - range.begin), at);
+    only_fill = only_fill && in.flow == Flow::kFill;
+    if (in.is_jump() || in.flow == Flow::kCall) pinned_.add(in.target);
+    if (in.is_call()) ++call_count_;
+    note_operand(in);
+    at = in.end();
+  }
+  if (only_fill) {
+    if (!runs_into(range.begin)) fill_.push_back(range);
+  } else {
+    pinned_.add(range.end);  // It may fall through.
+  }
+}
+
+// A branch that leaves `rewritable` only pins its target.
+inline void CodeMap::record(const Instruction& in, LinkRange rewritable) {
+  if (in.is_call()) ++call_count_;
+  if (in.operand != Operand::kShortBranch && in.operand != Operand::kNearBranch) {
+    note_operand(in);
+  } else if (!rewritable.contains(in.target)) {
+    pinned_.add(in.target);
+  } else if (in.flow == Flow::kCall) {
+    called_.add(in.target);
+    calls_.push_back({offset_of(in.address), offset_of(in.target)});
+  } else {
+    jumped_to_.add(in.target);
+    uint32_t& last = last_jump_[offset_of(in.target) / kBucket];
+    jumps_.push_back({offset_of(in.address), offset_of(in.target), last});
+    last = static_cast<uint32_t>(jumps_.size());
+  }
+}
+
+inline void CodeMap::note_operand(const Instruction& in) {
+  if (in.refers_to_data()) {
+    pinned_.add(in.target);
+    if (in.operand == Operand::kAddress) {
+      tables_.push_back(in.target);
+    } else if (import_at(in.target) != nullptr) {
+      slot_uses_.push_back(in);
+    }
+  } else if (!module_.position_independent() && in.flow != Flow::kFill && in.size > 4 &&
+             in.operand != Operand::kNearBranch) {
+    pinned_.add(cpu_.absolute_operand(module_.bytes_in(in.range())));
+  }
+}
+
+// Looks through batch_ for uses of the return address.
+void CodeMap::check_stack(const binary::Body& body) {
+  if (body.frame == nullptr) {
+    undescribed_.push_back(&body);
+    return;
+  }
+  const Conventions& abi = cpu_.conventions();
+  functions_.frames.read_rows(*body.frame, rows_);
+  // Assembly may open an FDE and then say nothing in it.
+  if (rows_.size() == 1 && functions_.frames.as_called(rows_[0]) &&
+      std::ranges::find(batch_, Flow::kPushOrPop, &Instruction::flow) != batch_.end()) {
+    undescribed_.push_back(&body);
+    return;
+  }
+  size_t row = 0;
+  for (const Instruction& in : batch_) {
+    if (in.operand < Operand::kStack) continue;
+    if (in.address < rows_[row].begin) row = 0;
+    while (row + 1 < rows_.size() && rows_[row + 1].begin <= in.address) ++row;
+    const binary::FrameRow& state = rows_[row];
+    const bool by_frame = in.operand == Operand::kFrame;
+    // A function that realigns its stack copies its return address to the usual place in its frame.
+    const bool hit =
+        state.base == binary::FrameRow::kComputed
+            ? by_frame && in.target.value == static_cast<uint64_t>(abi.frame_return_slot)
+            : state.base == (by_frame ? abi.frame_pointer : abi.stack_pointer) &&
+                  in.target - abi.return_slot == LinkAddress{static_cast<uint64_t>(state.offset)};
+    if (hit) return_readers_.push_back(in.address);
+  }
+  // One that has popped it, as vfork does.
+  for (const binary::FrameRow& state : rows_) {
+    if (state.base == abi.stack_pointer && state.offset < -abi.return_slot) {
+      return_readers_.push_back(state.begin);
+    }
+  }
+}
+
+}  // namespace sonde::code

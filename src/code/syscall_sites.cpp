@@ -1,0 +1,107 @@
+#include "code/syscall_sites.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace sonde::code {
+namespace {
+
+// Walks back along every path to the site, until each meets the same constant.
+std::optional<uint32_t> number_at(const CodeMap& map, LinkAddress site) {
+  constexpr size_t kMostSteps = 96;
+  const Conventions& abi = map.cpu().conventions();
+  std::vector<std::pair<LinkAddress, Register>> wanted = {{site, abi.syscall_number}};
+  std::optional<uint32_t> number;
+  bool known = true;
+  const auto want = [&](LinkAddress before, Register holder) {
+    if (std::ranges::find(wanted, std::pair(before, holder)) != wanted.end()) return;
+    known = known && wanted.size() < kMostSteps;
+    if (known) wanted.emplace_back(before, holder);
+  };
+  for (size_t i = 0; known && i < wanted.size(); ++i) {
+    const LinkAddress at = wanted[i].first;
+    const Register holder = wanted[i].second;
+    const binary::Function* function = map.functions().function_at(at);
+    if (map.pinned().has(at) || map.called().has(at) ||
+        (function != nullptr && function->range.begin == at)) {
+      return std::nullopt;
+    }
+    map.each_jump_to(at, [&](LinkAddress from) { want(from, holder); });
+    const std::optional<Instruction> last = map.falling_into(at);
+    if (!last) {
+      known = known && (map.jumped_to().has(at) || map.at(at)->flow == Flow::kFill);
+      continue;
+    }
+    const Effects effects = map.effects(*last);
+    if (last->is_call() && !has(abi.preserved, holder)) return std::nullopt;
+    if (!has(effects.writes, holder)) {
+      want(last->address, holder);
+    } else if (effects.destination == holder && effects.constant) {
+      known = known && (!number || number == effects.constant);
+      number = effects.constant;
+    } else if (effects.destination == holder && effects.source != kNoRegister) {
+      want(last->address, effects.source);
+    } else {
+      return std::nullopt;
+    }
+  }
+  return known ? number : std::nullopt;
+}
+
+// Data may decode cleanly. A real system call is reached by a branch or follows a move of its
+// number.
+bool is_plausible(const CodeMap& map, LinkAddress site) {
+  const Register holder = map.cpu().conventions().syscall_number;
+  LinkAddress at = site;
+  for (int steps = 0; steps < 32; ++steps) {
+    if (map.jumped_to().has(at) || map.called().has(at)) return true;
+    const std::optional<Instruction> last = map.falling_into(at);
+    if (!last) {
+      const binary::Body* body = map.functions().body_at(at);
+      return body != nullptr && (body->range.begin == at || !map.pinned().has(at));
+    }
+    if (map.effects(*last).destination == holder) return true;
+    at = last->address;
+  }
+  return map.functions().body_at(site) != nullptr;
+}
+
+}  // namespace
+
+std::vector<LinkAddress> find_syscall_candidates(const CodeMap& map) {
+  std::vector<LinkAddress> all;
+  for (const LinkRange text : map.module().text()) {
+    const std::vector<LinkAddress> some =
+        map.cpu().find_syscall_bytes(map.module().bytes_in(text), text.begin);
+    all.insert(all.end(), some.begin(), some.end());
+  }
+  return all;
+}
+
+std::optional<SyscallSite> examine_syscall(const CodeMap& map, LinkAddress candidate) {
+  const bool starts = map.starts().has(candidate);
+  if (!starts && map.code().has(candidate)) return std::nullopt;
+  const binary::Segment& segment = *map.module().segment_at(candidate);
+  SyscallSite site{.address = candidate,
+                   .fixture = map.cpu().fixture_at(segment.bytes, segment.range.begin, candidate)};
+  if (starts) site.number = number_at(map, candidate);
+  if (site.number || site.fixture || (starts && is_plausible(map, candidate))) return site;
+  site.doubtful = true;
+  site.number = map.cpu().number_before(segment.bytes.first(candidate - segment.range.begin));
+  return site.number ? std::optional(site) : std::nullopt;
+}
+
+void scan_surroundings(CodeMap& map, LinkAddress site) {
+  constexpr uint64_t kReach = 160;  // Of a short branch, to or from what a probe displaces.
+  const LinkRange home = map.scan_around(site);
+  for (LinkAddress at = site - std::min(kReach, site.value); at < site + kReach;) {
+    at = std::max(map.scan_around(at).end, at + 1);
+  }
+  // A cold part jumps back from afar.
+  for (LinkAddress at = home.begin; at < home.end; at = map.starts().first_in({at + 1, home.end})) {
+    const std::optional<Instruction> in = map.at(at);
+    if (in && in->is_jump() && !home.contains(in->target)) map.scan_around(in->target);
+  }
+}
+
+}  // namespace sonde::code

@@ -1,0 +1,19 @@
+// The part of the planner that is particular to a CPU.
+#pragma once
+
+#include "abi/plan.h"
+#include "patch/layout.h"
+#include "patch/probes.h"
+
+namespace sonde::patch {
+
+struct Backend {
+  JumpForms forms;
+  // Fills in the area, the patches and Plan::probes.
+  void (*write)(const Layout& layout, const Probes& probes, abi::Plan& plan) = nullptr;
+};
+
+// Null for a machine (EM_*) that is not supported.
+const Backend* backend_for(uint16_t machine);
+
+}  // namespace sonde::patch

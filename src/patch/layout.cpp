@@ -1,0 +1,174 @@
+#include "patch/layout.h"
+
+#include <utility>
+
+namespace sonde::patch {
+
+using code::Instruction;
+
+Layout::Layout(const code::CodeMap& map, JumpForms forms, OwnerOf owner_of)
+    : map_(map),
+      forms_(forms),
+      owner_of_(std::move(owner_of)),
+      entries_(map.bounds()),
+      probe_points_(map.bounds()),
+      frozen_(map.bounds()),
+      moved_(map.bounds()),
+      taken_(map.bounds()),
+      doors_(map.bounds()),
+      staying_(map.bounds()) {
+  for (const binary::Body& body : map.functions().bodies) entries_.add(body.range.begin);
+}
+
+bool Layout::move(const Move& move) {
+  changes_.clear();
+  return attempt(move);
+}
+
+bool Layout::attempt(const Move& move) {
+  const Checkpoint before = checkpoint();
+  std::vector<Instruction> lifted;
+  lifted.reserve(8);
+  std::vector<Stranded> stranded;
+  // Doors must be at their own addresses, so islands get only what they leave.
+  bool done = lift(move, lifted) && open_doors(move, lifted, stranded) &&
+              reroute_branches(move, lifted, stranded);
+  for (const Stranded& jump : stranded) {
+    done = done && connect(jump, move.effort, before.near_jumps);
+  }
+  if (!done) undo(before);
+  return done;
+}
+
+bool Layout::lift(const Move& move, std::vector<Instruction>& lifted) {
+  if (frozen_.any_in(move.range)) return false;
+  for (LinkAddress at = move.range.begin; at < move.range.end;) {
+    if (moved_.has(at) || map_.padding().has(at)) {
+      at = at + 1;
+      continue;
+    }
+    const std::optional<Instruction> in = map_.at(at);
+    if (!in || frozen_.any_in(in->range())) return false;
+    // A branch may skip a prefix.
+    const LinkRange inside{at + 1, in->end()};
+    if (map_.jumped_to().any_in(inside) || map_.called().any_in(inside)) return false;
+    change(moved_, in->range());
+    if (at == move.staying) {
+      change(staying_, {at, at + 1});
+      change(taken_, in->range());
+    }
+    lifted.push_back(*in);
+    at = in->end();
+  }
+  return true;
+}
+
+bool Layout::open_doors(const Move& move, const std::vector<Instruction>& lifted,
+                        std::vector<Stranded>& stranded) {
+  LinkAddress next_door{UINT64_MAX};
+  for (size_t i = lifted.size(); i-- > 0;) {
+    const LinkAddress at = lifted[i].address;
+    const bool pinned = map_.pinned().has(at) || entries_.has(at);
+    const std::optional<Instruction> last =
+        i > 0 && lifted[i - 1].end() == at && lifted[i - 1].falls_through() ? lifted[i - 1]
+                                                                            : map_.falling_into(at);
+    // The copy of a call returns to the original.
+    const bool fallen_into =
+        last && (!moved_.has(last->address) || last->is_call() || stays(last->address));
+    const bool first = at == move.range.begin;
+    if ((!pinned && !fallen_into) || (first && move.no_door)) {
+      if (first && move.no_door) change(taken_, lifted[i].range());  // In case we are wrong.
+      continue;
+    }
+
+    Label label{at};
+    if (move.comes_back && last && last->address == move.staying) {
+      if (pinned) return false;
+      label = {last->address, Label::Side::kAfter};
+    } else {
+      change(doors_, {at, at + 1});
+    }
+    const auto fits = [&](unsigned size) {
+      return size <= next_door - at && is_vacant({at, at + size});
+    };
+    if (fits(forms_.near_size) && !(first && move.short_door)) {
+      write_near(at, label);
+    } else if (move.effort != Effort::kClosed && fits(forms_.short_size)) {
+      const LinkRange door{at, at + forms_.short_size};
+      change(taken_, door);
+      stranded.push_back({door, label, true});
+    } else {
+      return false;
+    }
+    next_door = at;
+  }
+  return true;
+}
+
+// Near branches can reach the area, so they are left until the plan is written.
+bool Layout::reroute_branches(const Move& move, const std::vector<Instruction>& lifted,
+                              std::vector<Stranded>& stranded) {
+  bool possible = true;
+  for (const Instruction& in : lifted) {
+    map_.each_jump_to(in.address, [&](LinkAddress from) {
+      if (!possible || moved_.has(from)) return;
+      const Instruction branch = map_.at(from).value_or(Instruction{});
+      const bool is_short = branch.operand == code::Operand::kShortBranch;
+      if ((!is_short && !frozen_.has(from)) || door_serves(branch)) return;
+      const Label label = label_for(branch);
+      const LinkRange door{in.address, in.address + forms_.near_size};
+      if (move.effort == Effort::kClosed) {
+        possible = false;
+      } else if (label.side == Label::Side::kOuter && is_vacant(door)) {
+        change(doors_, {in.address, in.address + 1});
+        write_near(in.address, label);
+      } else {
+        possible = !frozen_.has(from);
+        stranded.push_back({branch.range(), label});
+      }
+    });
+  }
+  return possible;
+}
+
+Label Layout::label_for(const Instruction& branch) const {
+  const bool loops = branch.is_jump() && probe_points_.has(branch.target) &&
+                     owner_of_(branch.address) == owner_of_(branch.target);
+  return {branch.target, loops ? Label::Side::kInner : Label::Side::kOuter};
+}
+
+bool Layout::door_serves(const Instruction& branch) const {
+  return doors_.has(branch.target) && label_for(branch).side == Label::Side::kOuter;
+}
+
+bool Layout::is_vacant(LinkRange range) const {
+  for (LinkAddress at = range.begin; at < range.end; at = at + 1) {
+    if (!moved_.has(at) && !map_.padding().has(at)) return false;
+  }
+  return !taken_.any_in(range) && !frozen_.any_in(range);
+}
+
+void Layout::write_near(LinkAddress address, Label label) {
+  change(taken_, {address, address + forms_.near_size});
+  near_jumps_.push_back({address, label});
+}
+
+// None of the range is in the set yet, so that to remove it undoes this.
+void Layout::change(code::AddressSet& set, LinkRange range) {
+  set.add(range);
+  changes_.push_back({&set, range});
+}
+
+Layout::Checkpoint Layout::checkpoint() const {
+  return {changes_.size(), near_jumps_.size(), short_jumps_.size()};
+}
+
+void Layout::undo(Checkpoint to) {
+  for (; changes_.size() > to.changes; changes_.pop_back()) {
+    changes_.back().set->remove(changes_.back().range);
+  }
+  near_jumps_.resize(to.near_jumps);
+  short_jumps_.resize(to.short_jumps);
+}
+
+}  // namespace sonde::patch

@@ -1,0 +1,148 @@
+// Decides which instructions move into the area, and how control gets to them there.
+//
+// A probe can only go before an instruction that has moved, and its jump must fit somewhere. Rather
+// than treat each awkward case apart, the layout keeps one rule: *every way into a moved
+// instruction leads to its copy*. A direct branch is retargeted. For any other way in (falling
+// through, a return, a pointer) a *door* is written at the old address: a jump to the copy. Where
+// there is room for only a short jump, or a branch is itself short, it goes by an *island*: a jump
+// in padding or in the bytes that a move has vacated. A move that cannot keep the rule is undone.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "code/code_map.h"
+
+namespace sonde::patch {
+
+// The sizes of the branches that a CPU offers.
+struct JumpForms {
+  unsigned near_size = 0;
+  unsigned short_size = 0;
+  unsigned call_size = 0;   // Of the smallest call that clobbers no register.
+  uint64_t reach_back = 0;  // Of a short jump, from its end.
+  uint64_t reach_forward = 0;
+};
+
+// A place in the copy of an instruction.
+struct Label {
+  enum class Side : uint8_t {
+    kOuter,  // Before the probe of a function's entry.
+    kInner,  // Past it, for a loop.
+    kAfter,  // Where a system call that stayed in place comes back.
+  };
+  LinkAddress address;
+  Side side = Side::kOuter;
+
+  bool operator==(const Label&) const = default;
+};
+
+// A near jump into the area: a door or an island.
+struct NearJump {
+  LinkAddress address;
+  Label label;
+};
+
+// A short jump to an island: a door, or a branch that was there before.
+struct ShortJump {
+  LinkAddress address;
+  LinkAddress island;
+  bool is_door = false;
+};
+
+// How much a move may disturb. Each allows what those before it do.
+enum class Effort : uint8_t {
+  kClosed,    // It needs no islands.
+  kIslands,   // It may use bytes that are free.
+  kMakeRoom,  // It may move other code to free some.
+};
+
+struct Move {
+  LinkRange range;
+  Effort effort = Effort::kClosed;
+  std::optional<LinkAddress> staying;  // A system call that is probed, but runs where it is.
+  bool comes_back = false;             // That one has a probe after it.
+  bool short_door = false;             // Leave as many bytes vacant as can be.
+  bool no_door = false;                // Only direct branches lead to the start.
+};
+
+class Layout {
+ public:
+  using OwnerOf = std::function<uint32_t(LinkAddress)>;
+
+  Layout(const code::CodeMap& map, JumpForms forms, OwnerOf owner_of);
+
+  // Both come before the first move.
+  void freeze(LinkRange range) { frozen_.add(range); }
+  void add_probe_point(LinkAddress address) { probe_points_.add(address); }
+
+  // Either does all of it or changes nothing.
+  bool move(const Move& move);
+
+  [[nodiscard]] const code::CodeMap& map() const { return map_; }
+  [[nodiscard]] const JumpForms& forms() const { return forms_; }
+  [[nodiscard]] const code::AddressSet& moved() const { return moved_; }
+  [[nodiscard]] const code::AddressSet& frozen() const { return frozen_; }
+  [[nodiscard]] bool is_entry(LinkAddress address) const { return entries_.has(address); }
+  [[nodiscard]] bool stays(LinkAddress address) const { return staying_.has(address); }
+  [[nodiscard]] bool is_vacant(LinkRange range) const;
+  [[nodiscard]] const std::vector<NearJump>& near_jumps() const { return near_jumps_; }
+  [[nodiscard]] const std::vector<ShortJump>& short_jumps() const { return short_jumps_; }
+
+  // Where a direct branch to a moved instruction must arrive, and whether the door there leads to
+  // it.
+  [[nodiscard]] Label label_for(const code::Instruction& branch) const;
+  [[nodiscard]] bool door_serves(const code::Instruction& branch) const;
+
+ private:
+  struct Change {
+    code::AddressSet* set = nullptr;
+    LinkRange range;
+  };
+  struct Checkpoint {
+    size_t changes = 0;
+    size_t near_jumps = 0;
+    size_t short_jumps = 0;
+  };
+  // A short jump that has no island yet.
+  struct Stranded {
+    LinkRange jump;
+    Label label;
+    bool is_door = false;
+  };
+
+  bool attempt(const Move& move);
+  bool lift(const Move& move, std::vector<code::Instruction>& lifted);
+  bool open_doors(const Move& move, const std::vector<code::Instruction>& lifted,
+                  std::vector<Stranded>& stranded);
+  bool reroute_branches(const Move& move, const std::vector<code::Instruction>& lifted,
+                        std::vector<Stranded>& stranded);
+  void write_near(LinkAddress address, Label label);
+  void change(code::AddressSet& set, LinkRange range);
+  [[nodiscard]] Checkpoint checkpoint() const;
+  void undo(Checkpoint to);
+
+  // islands.cpp
+  bool connect(const Stranded& jump, Effort effort, size_t first_shared);
+  [[nodiscard]] std::optional<LinkAddress> find_island(LinkRange window, LinkAddress user) const;
+  bool make_room(LinkRange window, LinkAddress user);
+  bool make_room_from(LinkAddress begin, LinkRange window, LinkAddress user);
+
+  const code::CodeMap& map_;
+  JumpForms forms_;
+  OwnerOf owner_of_;
+  code::AddressSet entries_;
+  code::AddressSet probe_points_;
+  code::AddressSet frozen_;   // Bytes that must be left as they are.
+  code::AddressSet moved_;    // Bytes of instructions that have a copy.
+  code::AddressSet taken_;    // Bytes, moved or of padding, that are in use again.
+  code::AddressSet doors_;    // Those that lead to the outer side of their own instruction.
+  code::AddressSet staying_;  // Starts of system calls that run where they are.
+  std::vector<NearJump> near_jumps_;
+  std::vector<ShortJump> short_jumps_;
+  std::vector<Change> changes_;
+};
+
+}  // namespace sonde::patch

@@ -1,0 +1,75 @@
+// Writes the area: the probes that abi/thunk.h describes, and the copies of what moved.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "patch/buffer.h"
+#include "patch/layout.h"
+#include "patch/probes.h"
+#include "patch/x86_64/unwind_tables.h"
+
+namespace sonde::patch::x86_64 {
+
+inline constexpr uint8_t kJumpNear = 0xe9;
+inline constexpr uint8_t kJumpShort = 0xeb;
+inline constexpr uint8_t kCallNear = 0xe8;
+inline constexpr uint8_t kLea = 0x8d;
+inline constexpr JumpForms kForms = {
+    .near_size = 5, .short_size = 2, .call_size = 4, .reach_back = 128, .reach_forward = 127};
+
+class Thunks {
+ public:
+  Thunks(const Layout& layout, const Probes& probes);
+
+  [[nodiscard]] uint32_t offset_of(Label label) const;
+  [[nodiscard]] uint32_t import_thunk(uint32_t import) const { return import_thunks_[import]; }
+  // Where the module must get `call *-16(%rsp)`, which ends a moved call.
+  [[nodiscard]] const std::vector<LinkAddress>& call_ends() const { return call_ends_; }
+
+  void move_into(abi::Plan& plan);
+
+ private:
+  struct Copy {
+    LinkAddress original;
+    uint32_t outer = 0;
+    uint32_t inner = 0;
+    uint32_t after = 0;
+  };
+  struct Reference {
+    uint32_t field = 0;
+    Label label;
+  };
+
+  void write_imports();
+  void write_moved(const code::Instruction& in);
+  void write_entry(const EntryProbe& entry);
+  void write_call_probe(uint32_t function, uint64_t import, abi::ReturnRule rule);
+  void write_syscall(const code::Instruction& in, const SyscallProbe& probe);
+  void write_syscall_probe(abi::Entrance entrance, uint32_t argument, LinkAddress original);
+  void write_copy(const code::Instruction& in, const ImportUse* use);
+  void write_branch(const code::Instruction& in, Bytes bytes);
+  void write_call(const code::Instruction& in, Bytes bytes, const ImportUse* use);
+
+  // Each writes the displacement that ends an instruction, or is followed by `rest` more bytes.
+  void to_area(uint32_t offset);
+  void to_entrance(abi::Entrance entrance);
+  void to_module(LinkAddress target, size_t rest = 0);
+  void to_target(const code::Instruction& branch);
+
+  const Layout& layout_;
+  const Probes& probes_;
+  Buffer area_;
+  UnwindTables unwind_;
+  std::vector<abi::Probe> call_probes_;
+  std::vector<uint32_t> import_thunks_;
+  std::vector<Copy> copies_;  // By original.
+  std::vector<Reference> references_;
+  std::vector<LinkAddress> call_ends_;
+  // The first of each list that is not behind us.
+  size_t next_entry_ = 0;
+  size_t next_syscall_ = 0;
+  size_t next_use_ = 0;
+};
+
+}  // namespace sonde::patch::x86_64

@@ -1,0 +1,61 @@
+// Unwind tables for the thunks, so that a signal handler may throw or cancel from any of them.
+//
+// To copy each function's own tables would be large, and its LSDA would not cover the copy. Instead
+// a thunk is a frame of no size whose "return address" is the instruction that it stands for. It is
+// marked as a signal frame, so the unwinder looks up that very address and not the one before.
+// libgcc tells frames apart by their CFA, so this one's is rsp + 1, and a rule of its own restores
+// rsp.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "base/units.h"
+#include "patch/buffer.h"
+
+namespace sonde::patch::x86_64 {
+
+// Offsets are in the area, and never go back.
+class UnwindTables {
+ public:
+  UnwindTables();
+
+  // This range has a return address on top of the stack, and stands for no instruction.
+  void add_leaf(uint32_t begin, uint32_t end);
+
+  // The instruction at `offset` is a copy of the one at `original`.
+  void copy_at(uint32_t offset, LinkAddress original);
+  // All from `offset` on is about to run `original`, with `depth` more bytes on the stack.
+  void hold_at(uint32_t offset, LinkAddress original, uint32_t depth = 0);
+
+  // Appends .eh_frame and .eh_frame_hdr to the area, whose code ends here. Gives the latter's
+  // offset.
+  uint32_t append_to(Buffer& area);
+
+ private:
+  struct Entry {
+    uint32_t begin = 0;   // Of the code.
+    uint32_t record = 0;  // Of its FDE, in table_.
+  };
+  struct Row {
+    uint32_t offset = 0;
+    LinkAddress original;
+    bool advances = false;  // With the instruction pointer.
+    uint32_t depth = 0;
+  };
+
+  uint32_t add_common(Bytes augmentation, Bytes program);
+  void open(uint32_t common, uint32_t begin);
+  void close(uint32_t end);
+  void end_record(uint32_t record);
+  void add_row(Row row);
+
+  Buffer table_;
+  uint32_t leaf_common_ = 0;
+  uint32_t copy_common_ = 0;
+  std::vector<Entry> entries_;
+  std::optional<Row> row_;  // The last of the open FDE.
+};
+
+}  // namespace sonde::patch::x86_64
