@@ -1,0 +1,1 @@
+sonde_component(analyze USES calls symbols)

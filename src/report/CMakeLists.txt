@@ -1,0 +1,1 @@
+sonde_component(report USES analyze)

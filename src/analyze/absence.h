@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "analyze/model.h"
+
+namespace sonde::analyze {
+
+// Why the trace has no call of that name: it was never called, excluded, skipped or inlined, its
+// layer was not recorded, or another name was meant.
+std::string explain_absence(const Model& model, const std::string& name);
+
+}  // namespace sonde::analyze

@@ -1,0 +1,118 @@
+#include "analyze/call_tree.h"
+
+#include <algorithm>
+
+namespace sonde::analyze {
+namespace {
+
+// Every entry looks up its node by parent and callee. That is most of what `tree` costs, and is why
+// the table is open-addressed and its own: a hit is one multiplication and one cache line.
+class TreeBuilder : public calls::Visitor {
+ public:
+  struct Data {
+    NodeId node;
+  };
+
+  explicit TreeBuilder(const Model& model) : callee_of_site_(model.callee_of_site().data()) {
+    start_afresh();
+  }
+
+  void enter(Data& call, const Data& parent, const calls::Entry& entry) {
+    const CalleeId callee = callee_of_site_[entry.site];
+    const Slot& first = slots_[first_slot(parent.node, callee)];
+    const bool hit = first.parent == parent.node && first.callee == callee;
+    call.node = __builtin_expect(hit, true) ? first.node : find_or_add(parent.node, callee);
+    nodes_[call.node].weight.calls += entry.counted ? 1 : 0;
+  }
+
+  void leave(const Data& call, const Data& /*parent*/, const calls::Exit& exit) {
+    Weight& weight = nodes_[call.node].weight;
+    weight.total += exit.ticks;
+    weight.self += exit.self_ticks;
+    if (exit.ending == calls::Ending::kUntimed) ++weight.untimed_calls;
+  }
+
+  std::vector<TreeNode> take_nodes() {
+    std::vector<TreeNode> nodes = std::move(nodes_);
+    start_afresh();
+    return nodes;
+  }
+
+ private:
+  static constexpr size_t kMostNodes = size_t{1} << 24;  // About 1 GB.
+
+  struct Slot {
+    NodeId parent = kRootNode;
+    CalleeId callee = kNoCallee;  // Marks it as free.
+    NodeId node = kRootNode;
+  };
+
+  void start_afresh() {
+    nodes_.assign(1, {});
+    rebuild(8);
+  }
+
+  [[nodiscard]] size_t first_slot(NodeId parent, CalleeId callee) const {
+    return (parent * 0x9e37'79b1U + callee * 0x85eb'ca6bU) >> shift_;
+  }
+
+  Slot& slot_for(NodeId parent, CalleeId callee) {
+    for (size_t index = first_slot(parent, callee);; index = (index + 1) & (slots_.size() - 1)) {
+      Slot& slot = slots_[index];
+      if (slot.callee == kNoCallee || (slot.parent == parent && slot.callee == callee)) return slot;
+    }
+  }
+
+  void rebuild(unsigned bits) {
+    shift_ = static_cast<uint16_t>(32 - bits);
+    slots_ = std::vector<Slot>();
+    slots_.resize(size_t{1} << bits);
+    for (NodeId id = 1; id < nodes_.size(); ++id) {
+      const TreeNode& node = nodes_[id];
+      slot_for(node.parent, node.callee) = {node.parent, node.callee, id};
+    }
+  }
+
+  [[gnu::noinline]] NodeId find_or_add(NodeId parent, CalleeId callee) {
+    Slot& slot = slot_for(parent, callee);
+    if (slot.callee != kNoCallee) {
+      // Move it to the front of its run: what was called just now is likely to be called again.
+      Slot& first = slots_[first_slot(parent, callee)];
+      std::swap(first, slot);
+      return first.node;
+    }
+    if (nodes_.size() == kMostNodes) {
+      fail(
+          "the trace has more than {} distinct call paths, which is the most that a tree holds.\n"
+          "Narrow it with --thread, --from and --to, or use `sonde report`, which has no limit",
+          kMostNodes);
+    }
+    const auto id = static_cast<NodeId>(nodes_.size());
+    slot = {parent, callee, id};
+    nodes_.push_back({parent, callee});
+    if (nodes_.size() * 2 > slots_.size()) rebuild(33 - shift_);
+    return id;
+  }
+
+  const CalleeId* callee_of_site_;
+  std::vector<TreeNode> nodes_;
+  std::vector<Slot> slots_;
+  uint16_t shift_ = 0;
+};
+
+}  // namespace
+
+void make_call_trees(const Scope& scope, const std::function<void(const CallTree&)>& use) {
+  TreeBuilder builder(scope.model());
+  bool any = false;
+  scope.replay_groups(builder, [&](const calls::Threads& group, const calls::ThreadTimes& times) {
+    const CallTree tree{group, times, builder.take_nodes()};
+    const auto is_target = [&](const TreeNode& node) { return scope.is_target(node.callee); };
+    if (scope.has_function() && std::ranges::none_of(tree.nodes, is_target)) return;
+    any = true;
+    use(tree);
+  });
+  if (!any && scope.has_function()) scope.fail_not_called();
+}
+
+}  // namespace sonde::analyze

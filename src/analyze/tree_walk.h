@@ -1,0 +1,30 @@
+// A call tree as the filters shape it, from the callers down or from the callees up.
+#pragma once
+
+#include <functional>
+
+#include "analyze/call_tree.h"
+
+namespace sonde::analyze {
+
+struct TreeView {
+  // Roots are callees, and below each are its callers. Every line then has the part of its root's
+  // calls and time that came along that path, and recursion is folded.
+  bool callers = false;
+  double least_share = 0;  // Of the roots' time together. Lighter branches are left out.
+  size_t most_depth = SIZE_MAX;
+};
+
+struct TreeLine {
+  size_t depth = 0;
+  CalleeId callee = kNoCallee;  // kNoCallee stands for the siblings that were left out.
+  size_t left_out = 0;          // How many those are.
+  Weight weight;
+  double share = 0;
+};
+
+// Parents come before their children, and heavy siblings before light ones.
+void walk_tree(const Scope& scope, const CallTree& tree, const TreeView& view,
+               const std::function<void(const TreeLine&)>& use);
+
+}  // namespace sonde::analyze

@@ -1,0 +1,84 @@
+// What the stack machine needs to know of sites, and what it tells its visitor of calls.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "trace/events.h"
+
+namespace sonde::calls {
+
+using trace::SiteId;
+
+enum class Role : uint8_t {
+  kFunction,
+  kEvent,   // A system call, or something that the kernel did.
+  kHosted,  // An event that knows the function it happened in, although that was not traced.
+  kTracer,  // A pause of sonde's own.
+  kUnknown,
+};
+
+struct SiteRoles {
+  // By site. It covers every narrow op, so that the machine need not check those.
+  std::vector<Role> roles = std::vector<Role>(trace::kNarrowSites, Role::kUnknown);
+  std::unordered_map<SiteId, SiteId> hosts;  // For each kHosted site, a site of that function.
+  SiteId unknown = 0;                        // The site that stands in for those of kUnknown.
+};
+
+struct Entry {
+  SiteId site;
+  Ticks time;
+  bool counted;  // False if the call began earlier or elsewhere, or only hosts an event.
+};
+
+enum class Ending : uint8_t {
+  kReturned,
+  kUnwound,
+  kUntimed,    // Its own time is unknown, and is left to its caller.
+  kSuspended,  // Its fiber was switched out.
+  kOpen,       // The thread ended inside it.
+  kCut,        // It goes on past the chosen time, or into a damaged part of the trace.
+};
+
+// Durations leave out the tracer's pauses. Points in time are as the clock gave them.
+struct Exit {
+  SiteId site;
+  Ticks time;
+  Ending ending;
+  uint64_t ticks;  // Since the entry that the visitor saw.
+  uint64_t self_ticks;
+  bool whole;            // Whether the length of the whole call is known,
+  uint64_t whole_ticks;  // which for a resumed one includes what it ran before.
+};
+
+// One thread's time is the self time of its calls, plus these two.
+struct ThreadTimes {
+  uint64_t wall = 0;
+  uint64_t outside = 0;  // With no call open.
+  uint64_t tracer = 0;
+
+  ThreadTimes& operator+=(const ThreadTimes& other) {
+    wall += other.wall;
+    outside += other.outside;
+    tracer += other.tracer;
+    return *this;
+  }
+};
+
+// A visitor derives from this, and hides what it wants to hear of. Every open call has a Data, and
+// so has the bottom of the stack, where it is value-initialised. The machine moves them about.
+struct Visitor {
+  struct Data {};
+
+  void begin_thread(const trace::Thread& /*thread*/) {}
+  void enter(auto& /*call*/, auto& /*parent*/, const Entry& /*entry*/) {}
+  void detail(auto& /*call*/, std::string_view /*message*/) {}
+  void leave(auto& /*call*/, auto& /*parent*/, const Exit& /*exit*/) {}
+  // Asked between chunks. If so, the replay stops without closing the open calls.
+  [[nodiscard]] static bool satisfied() { return false; }
+};
+
+}  // namespace sonde::calls

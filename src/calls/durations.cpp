@@ -1,0 +1,68 @@
+#include "calls/durations.h"
+
+namespace sonde::calls {
+namespace {
+
+constexpr size_t kMostSamples = 64;
+constexpr uint64_t kLongestSample = uint64_t{1} << 62;  // Decades. It keeps bucket_of() positive.
+constexpr uint32_t kGrowthStep = 32;
+
+}  // namespace
+
+uint64_t Durations::start_of(uint32_t bucket) {
+  return static_cast<uint64_t>(std::bit_cast<double>(uint64_t{bucket} << kDroppedBits)) - kBias;
+}
+
+void Durations::add_slowly(uint64_t ticks) {
+  if (!storage_) storage_ = std::make_unique<Storage>();
+  if (bucket_count_ > 0) return add_to_bucket(ticks);
+  storage_->samples.push_back(ticks);
+  if (storage_->samples.size() < kMostSamples) return;
+  for (const uint64_t sample : std::vector(std::move(storage_->samples))) add_to_bucket(sample);
+}
+
+void Durations::add_to_bucket(uint64_t ticks) {
+  const uint32_t bucket = bucket_of(std::min(ticks, kLongestSample));
+  if (bucket - first_bucket_ >= bucket_count_) {
+    uint32_t first = bucket / kGrowthStep * kGrowthStep;
+    if (bucket_count_ == 0) first_bucket_ = first;
+    const uint32_t end = std::max(first + kGrowthStep, first_bucket_ + bucket_count_);
+    first = std::min(first, first_bucket_);
+    std::vector<uint16_t> counts(end - first);
+    std::ranges::copy(storage_->counts, counts.begin() + (first_bucket_ - first));
+    storage_->counts = std::move(counts);
+    counts_ = storage_->counts.data();
+    first_bucket_ = first;
+    bucket_count_ = end - first;
+  }
+  if (++counts_[bucket - first_bucket_] == 0) storage_->overflow[bucket] += UINT16_MAX + 1;
+}
+
+uint64_t Durations::count_at(uint32_t index) const {
+  const auto overflow = storage_->overflow.find(first_bucket_ + index);
+  return counts_[index] + (overflow == storage_->overflow.end() ? 0 : overflow->second);
+}
+
+uint64_t Durations::count() const {
+  uint64_t count = storage_ ? storage_->samples.size() : 0;
+  for (uint32_t index = 0; index < bucket_count_; ++index) count += count_at(index);
+  return count;
+}
+
+uint64_t Durations::percentile(unsigned per_mille) const {
+  const uint64_t all = count();
+  const uint64_t rank = std::max<uint64_t>((all * per_mille + 999) / 1000, 1);
+  if (rank >= all) return max_;
+  if (bucket_count_ == 0) {
+    std::vector<uint64_t> sorted = storage_->samples;
+    std::ranges::sort(sorted);
+    return sorted[rank - 1];
+  }
+  uint32_t index = 0;
+  for (uint64_t seen = count_at(0); seen < rank;) seen += count_at(++index);
+  const uint64_t start = start_of(first_bucket_ + index);
+  const uint64_t last = start_of(first_bucket_ + index + 1) - 1;
+  return std::clamp(start + (last - start) / 2, min_, max_);
+}
+
+}  // namespace sonde::calls

@@ -1,0 +1,266 @@
+// The stack machine: one thread's events in, calls out.
+//
+// Every answer that sonde gives passes through here, at a few nanoseconds per call, and yet the
+// stream has many special cases. So there are two paths. run_plain() knows only an ordinary entry
+// and an ordinary return, has the visitor inlined, and leaves at the first sign of anything else;
+// step() handles one event of any kind. A frame that needs more than a plain return has a flag.
+//
+// The tracer's pauses cost the plain path nothing: the machine keeps a clock that stands still
+// during them, and measures every duration on that.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "base/error.h"
+#include "calls/call.h"
+#include "trace/columns.h"
+
+namespace sonde::calls {
+
+template <typename V>
+class Machine {
+ public:
+  Machine(const SiteRoles& sites, V& visitor) : sites_(sites), visitor_(visitor), stack_(4096) {}
+
+  // Starts a thread with an empty stack. The visitor hears nothing until open().
+  void reset(Ticks time) {
+    top_ = stack_.data();
+    *top_ = {.flags = kBottom};
+    clock_ = 0;
+    clock_zero_ = time;
+    open_ = false;
+  }
+
+  // Shows the visitor the calls that are open, as not counted, and all that follows.
+  void open() {
+    open_ = true;
+    tracer_ticks_ = 0;
+    for (Frame* frame = stack_.data(); frame <= top_; ++frame) {
+      frame->start = clock_;
+      frame->children = 0;
+      if ((frame->flags & kBottom) != 0) continue;
+      frame->flags |= kPartial;
+      announce(*frame, false);
+    }
+  }
+
+  [[nodiscard]] bool is_open() const { return open_; }
+  [[nodiscard]] Ticks now() const { return clock_zero_ + clock_; }
+  [[nodiscard]] bool empty() const { return top_ == stack_.data(); }
+
+  void pass_to(Ticks time) {
+    if (time > now()) pass(time - now());
+  }
+  // The time in between is nobody's.
+  void jump_to(Ticks time) { clock_zero_ = time - clock_; }
+
+  // Runs the events before index `end`.
+  void run(trace::EventCursor& events, size_t end) {
+    while (events.index < end) {
+      if (!hidden()) open_ ? run_plain<true>(events, end) : run_plain<false>(events, end);
+      if (events.index < end) step(events.next());
+    }
+  }
+
+  // Like run(), but stops as soon as the stack is empty. The first call must have had a step().
+  void run_call(trace::EventCursor& events) {
+    while (!events.done() && !empty()) {
+      stack_[1].flags |= kWatched;
+      if (!hidden()) run_plain<true>(events, events.columns->count);
+      if (!events.done()) step(events.next());
+    }
+  }
+
+  void step(const trace::Event& event) {
+    using trace::Op;
+    pass(event.delta);
+    switch (event.op) {
+      case Op::kEnterWide:
+        return enter(event.site);
+      case Op::kResume:
+        push(known(event.site), event.ticks_run ? kResumed : kPartial);
+        top_->earlier = event.ticks_run.value_or(0);
+        return;
+      case Op::kExit:
+        return leave(Ending::kReturned);
+      case Op::kUnwind:
+        return leave(Ending::kUnwound);
+      case Op::kExitUntimed:
+        return leave(Ending::kUntimed);
+      case Op::kSuspend:
+        return leave(Ending::kSuspended);
+      case Op::kDetail:
+        if (open_ && !empty() && !hidden()) visitor_.detail(top_->data, event.detail);
+        return;
+      case Op::kMark:
+        return;
+    }
+  }
+
+  void leave_all(Ending ending) {
+    while (!empty()) leave(ending);
+  }
+
+  // Since open(). The stack must be empty.
+  [[nodiscard]] ThreadTimes times() const {
+    const uint64_t own = clock_ - top_->start;
+    return {.wall = own + tracer_ticks_, .outside = own - top_->children, .tracer = tracer_ticks_};
+  }
+
+ private:
+  enum Flag : uint32_t {
+    kBottom = 1,
+    kResumed = 2,    // It ran for `earlier` ticks before.
+    kPartial = 4,    // It ran before, for an unknown time.
+    kHidden = 8,     // The tracer's. It carries its parent's data, for any calls inside it.
+    kOnHidden = 16,  // A signal handler, which interrupted the tracer.
+    kOnHost = 32,    // The frame below goes with it.
+    kWatched = 64,
+  };
+
+  struct Frame {
+    uint64_t start = 0;
+    uint64_t children = 0;
+    uint64_t earlier = 0;
+    SiteId site = 0;
+    uint32_t flags = 0;
+    [[no_unique_address]] typename V::Data data{};
+  };
+
+  // No real stack comes near this. It keeps a small, malformed file from taking all memory.
+  static constexpr size_t kMostFrames = size_t{1} << 24;
+
+  template <bool kOpen>
+  [[gnu::noinline, gnu::flatten]] void run_plain(trace::EventCursor& events, size_t end) {
+    const uint16_t* const ops = events.columns->ops.data();
+    const uint8_t* const deltas = events.columns->deltas.data();
+    const Role* const roles = sites_.roles.data();
+    const uint64_t* longs = events.longs;
+    V& visitor = visitor_;
+    Frame* top = top_;
+    uint64_t clock = clock_;
+    size_t index = events.index;
+    // Even if all are entries, this many fit.
+    end = std::min(end, index + static_cast<size_t>(&stack_.back() - top));
+
+    for (; index < end; ++index) {
+      if (const uint32_t op = ops[index]; op >= trace::kFirstSiteOp) {
+        const SiteId site = op - trace::kFirstSiteOp;
+        if (roles[site] > Role::kEvent) [[unlikely]] {
+          break;
+        }
+        clock += trace::read_delta(deltas[index], longs);
+        ++top;
+        top->start = clock;
+        top->children = 0;
+        top->site = site;
+        top->flags = 0;
+        if (kOpen) visitor.enter(top->data, top[-1].data, {site, clock_zero_ + clock, true});
+      } else {
+        if ((op | top->flags) != 0) [[unlikely]] {
+          break;
+        }
+        clock += trace::read_delta(deltas[index], longs);
+        if (kOpen) {
+          const uint64_t ticks = clock - top->start;
+          top[-1].children += ticks;
+          visitor.leave(top->data, top[-1].data,
+                        {top->site, clock_zero_ + clock, Ending::kReturned, ticks,
+                         ticks - top->children, true, ticks});
+        }
+        --top;
+      }
+    }
+    events.index = index;
+    events.longs = longs;
+    top_ = top;
+    clock_ = clock;
+  }
+
+  [[nodiscard]] bool hidden() const { return (top_->flags & kHidden) != 0; }
+
+  [[nodiscard]] SiteId known(SiteId site) const {
+    const bool unknown = site >= sites_.roles.size() || sites_.roles[site] == Role::kUnknown;
+    return unknown ? sites_.unknown : site;
+  }
+
+  void pass(uint64_t ticks) {
+    if (hidden()) {
+      tracer_ticks_ += ticks;
+      clock_zero_ = clock_zero_ + ticks;
+    } else {
+      clock_ += ticks;
+    }
+  }
+
+  void enter(SiteId site) {
+    site = known(site);
+    // An event inside a system call belongs to that, wherever the instruction pointer was.
+    const bool needs_host = sites_.roles[site] == Role::kHosted &&
+                            (empty() || sites_.roles[top_->site] == Role::kFunction);
+    if (needs_host) push(sites_.hosts.at(site), kPartial);
+    push(site, needs_host ? uint32_t{kOnHost} : 0);
+  }
+
+  void push(SiteId site, uint32_t flags) {
+    const Role role = sites_.roles[site];
+    if (role == Role::kTracer || (hidden() && role != Role::kFunction)) {
+      flags |= kHidden;
+    } else if (hidden()) {
+      flags |= kOnHidden;
+    }
+    const auto depth = static_cast<size_t>(top_ - stack_.data()) + 1;
+    if (depth * 2 > stack_.size() && stack_.size() < kMostFrames) stack_.resize(stack_.size() * 2);
+    if (depth == stack_.size()) fail("calls nest {} deep, which is more than sonde follows", depth);
+    top_ = &stack_[depth];
+    *top_ = {.start = clock_, .site = site, .flags = flags};
+    if (open_) announce(*top_, (flags & (kResumed | kPartial)) == 0);
+  }
+
+  void announce(Frame& frame, bool counted) {
+    Frame& parent = (&frame)[-1];
+    if ((frame.flags & kHidden) != 0) {
+      frame.data = parent.data;
+    } else {
+      visitor_.enter(frame.data, parent.data, {frame.site, now(), counted});
+    }
+  }
+
+  void leave(Ending ending) {
+    if (empty()) return;  // Its entry was in a damaged chunk.
+    const bool on_host = (top_->flags & kOnHost) != 0;
+    pop(ending);
+    if (on_host) pop(ending);
+  }
+
+  void pop(Ending ending) {
+    Frame& frame = *top_;
+    Frame& parent = *--top_;
+    if (!open_) return;
+    const uint64_t ticks = ending == Ending::kUntimed ? frame.children : clock_ - frame.start;
+    if ((frame.flags & kHidden) != 0) {
+      parent.children += frame.children;
+      parent.data = frame.data;
+      return;
+    }
+    parent.children += ticks;
+    const bool ended =
+        ending == Ending::kReturned || ending == Ending::kUnwound || ending == Ending::kOpen;
+    const uint64_t earlier = (frame.flags & kResumed) != 0 ? frame.earlier : 0;
+    visitor_.leave(frame.data, parent.data,
+                   {frame.site, now(), ending, ticks, ticks - frame.children,
+                    ended && (frame.flags & kPartial) == 0, earlier + ticks});
+  }
+
+  const SiteRoles& sites_;
+  V& visitor_;
+  std::vector<Frame> stack_;
+  Frame* top_ = nullptr;
+  uint64_t clock_ = 0;  // Stands still while the tracer has the thread.
+  Ticks clock_zero_;
+  uint64_t tracer_ticks_ = 0;
+  bool open_ = false;
+};
+
+}  // namespace sonde::calls

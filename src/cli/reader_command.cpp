@@ -1,0 +1,130 @@
+#include "cli/reader_command.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <charconv>
+
+#include "base/duration.h"
+#include "base/text.h"
+#include "cli/default_report.h"
+
+namespace sonde::cli {
+namespace {
+
+Descriptor open_trace(const std::string& path) {
+  Descriptor file(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (file) return file;
+  if (errno == ENOENT) {
+    fail("there is no trace at {}. Name one, or make one with `sonde record PROGRAM`", path);
+  }
+  if (errno == EACCES) {
+    fail("cannot read {}: permission denied. A trace is private to the user who recorded it", path);
+  }
+  fail_errno("cannot open {}", path);
+}
+
+void answer(const std::string& path, const std::vector<std::string>& symbol_paths,
+            const analyze::Filter& filter, std::FILE* stream,
+            const std::function<void(report::Output&, analyze::Scope&)>& print) {
+  const analyze::Model model(trace::Reader(open_trace(path), path == "-" ? "standard input" : path),
+                             symbol_paths);
+  const auto tell_refusals = [&] {
+    for (const symbols::Refusal& refusal : model.refusals()) {
+      report::warn(fmt::format("did not use {}: {}", refusal.path, refusal.reason));
+    }
+  };
+  try {
+    analyze::Scope scope(model, filter);
+    report::Output out(stream);
+    print(out, scope);
+    out.flush();
+  } catch (const report::OutputClosed&) {
+    return;
+  } catch (const Error&) {
+    tell_refusals();  // They may be why a name was not found.
+    throw;
+  }
+  tell_refusals();
+}
+
+[[noreturn]] void fail_choice(std::string_view word, std::string_view choices) {
+  throw UsageError(fmt::format("`{}` is not one of {}", word, choices));
+}
+
+}  // namespace
+
+void print_default_report(const std::string& path, std::FILE* stream,
+                          const std::vector<std::string>& symbol_paths) {
+  answer(path, symbol_paths, {}, stream, [](report::Output& out, analyze::Scope& scope) {
+    report::print_report(out, scope, {}, {});
+  });
+}
+
+Options::Parser count_parser(std::optional<size_t>& count) {
+  return [&count](const std::string& word) {
+    std::string digits = word;
+    std::erase(digits, ',');  // As sonde prints them.
+    size_t number = 0;
+    const char* const end = digits.data() + digits.size();
+    if (std::from_chars(digits.data(), end, number).ptr != end || number == 0) {
+      throw UsageError(fmt::format("`{}` is not a whole number above 0", word));
+    }
+    count = number;
+  };
+}
+
+void ReaderCommand::declare(Options& options) {
+  options.operand("FILE", path_,
+                  fmt::format("The trace; {} by default, - for standard input", kDefaultTrace));
+  declare_own(options);
+  options.flag("--all", view_.all, "Leave nothing out of the text, and shorten no name");
+  const auto set_format = [this](const std::string& word) {
+    if (word != "text" && word != "json" && word != "csv") fail_choice(word, "text, json, csv");
+    view_.format = word == "text"   ? report::Format::kText
+                   : word == "json" ? report::Format::kJson
+                                    : report::Format::kCsv;
+  };
+  options.parsed("--format", "FORMAT", set_format, "text (the default), json, or csv for a table");
+  options.list("--symbols", "DIR", symbol_paths_,
+               "Unstripped copies or debug files, matched by build id");
+}
+
+void ReaderCommand::declare_filters(Options& options, std::string function_help) {
+  const auto set_function = [this](const std::string& word) {
+    if (word.empty()) throw UsageError("the name is empty");
+    filter_.function = word;
+  };
+  options.parsed("-f,--function", "NAME", set_function, std::move(function_help));
+  const auto add_layers = [this](const std::string& word) {
+    for (const std::string_view name : split(word, ',')) {
+      const std::optional<Layer> layer = layer_named(name);
+      if (!layer) fail_choice(name, "user, library, syscall, kernel");
+      filter_.layers.add(*layer);
+    }
+  };
+  options.parsed("--layer", "LIST", add_layers, "Only some of user,library,syscall,kernel");
+  options.list("--thread", "TID|NAME", filter_.threads, "Only this thread; may be repeated");
+  options.parsed(
+      "--from", "TIME", [this](const std::string& word) { filter_.from = parse_duration(word); },
+      "Only from this long after the start, such as 1.5s");
+  options.parsed(
+      "--to", "TIME", [this](const std::string& word) { filter_.to = parse_duration(word); },
+      "Only until this long after the start");
+}
+
+void ReaderCommand::declare_split(Options& options) {
+  const auto set_split = [this](const std::string& word) {
+    if (word != "thread" && word != "process") fail_choice(word, "thread, process");
+    filter_.split = word == "thread" ? analyze::Split::kByThread : analyze::Split::kByProcess;
+  };
+  options.parsed("--by", "thread|process", set_split, "Show each one apart");
+}
+
+int ReaderCommand::run() {
+  answer(path_, symbol_paths_, filter_, stdout,
+         [this](report::Output& out, analyze::Scope& scope) { print(out, scope); });
+  return 0;
+}
+
+}  // namespace sonde::cli

@@ -1,0 +1,35 @@
+// What the commands that read a trace have in common: the file, the filters and the format.
+#pragma once
+
+#include <optional>
+
+#include "cli/command.h"
+#include "report/report.h"
+
+namespace sonde::cli {
+
+class ReaderCommand : public Command {
+ public:
+  void declare(Options& options) final;
+  int run() override;
+
+ protected:
+  // Comes between the file and the options that every reader has.
+  virtual void declare_own(Options& options) = 0;
+  virtual void print(report::Output& out, analyze::Scope& scope) = 0;
+
+  void declare_filters(Options& options, std::string function_help);
+  void declare_split(Options& options);
+
+  analyze::Filter filter_;
+  report::View view_;
+
+ private:
+  std::string path_{kDefaultTrace};
+  std::vector<std::string> symbol_paths_;
+};
+
+// Sets `count` to a whole number above 0.
+Options::Parser count_parser(std::optional<size_t>& count);
+
+}  // namespace sonde::cli

@@ -1,0 +1,57 @@
+// The parts that the report, the tree and the flow have in common.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "analyze/scope.h"
+#include "report/fields.h"
+
+namespace sonde::report {
+
+// A JSON document or a CSV table, around one list of records.
+class Listing {
+ public:
+  // `write_blank` writes any one record, from which CSV takes its header.
+  Listing(Output& out, Format format, const analyze::Scope& scope, std::string_view key,
+          const std::function<void(Fields&)>& write_blank);
+
+  Fields& fields() { return json_ ? static_cast<Fields&>(*json_) : *csv_; }
+  // Null for CSV, which has no place for what is nested.
+  Json* json() { return json_ ? &*json_ : nullptr; }
+  // Ends the list and the document, and lets `write_more` add members in between.
+  void finish(const std::function<void(Json&)>& write_more = {});
+
+ private:
+  std::optional<Json> json_;
+  std::optional<Csv> csv_;
+};
+
+inline std::optional<int64_t> unless_zero(uint64_t number) {
+  return number == 0 ? std::nullopt : std::optional(static_cast<int64_t>(number));
+}
+
+// The fields that name a group of threads, if there is a split.
+void write_group(Fields& fields, const analyze::Scope& scope, const trace::Thread& member);
+void write_callee(Fields& fields, const analyze::Callee& callee);
+void write_times(Json& json, const analyze::Model& model, const calls::ThreadTimes& times);
+
+// The command line that was traced, as a shell would take it.
+std::string command_of(const trace::Contents& contents);
+// The command, the time that it took and the caveats.
+void print_title(Output& out, const analyze::Scope& scope);
+void print_group_title(Output& out, const analyze::Scope& scope, const calls::Threads& group);
+
+std::string time_text(const analyze::Model& model, uint64_t ticks);
+// "-" for what has no duration. A `?` marks a time that lacks that of calls which were not timed.
+std::string time_text(const analyze::Model& model, analyze::CalleeId id, uint64_t ticks,
+                      bool untimed);
+inline constexpr std::string_view kUntimedFootnote =
+    "? The returns of some calls could not be watched. Their time is unknown, and is in the "
+    "callers'.";
+
+// From the start of the recording to its end, or to its last event.
+uint64_t length_ns(const analyze::Model& model);
+
+}  // namespace sonde::report

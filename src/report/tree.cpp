@@ -1,0 +1,137 @@
+#include "analyze/tree_walk.h"
+#include "base/text.h"
+#include "report/common.h"
+#include "report/layout.h"
+#include "report/report.h"
+
+namespace sonde::report {
+namespace {
+
+using analyze::TreeLine;
+
+constexpr double kDefaultPercent = 1;
+constexpr size_t kDefaultDepth = 48;
+
+void list_nodes(Output& out, const analyze::Scope& scope, Format format,
+                const analyze::TreeView& view) {
+  const analyze::Model& model = scope.model();
+  const auto write = [&](Fields& fields, const trace::Thread& thread, uint64_t id,
+                         std::optional<uint64_t> parent, const TreeLine& line) {
+    fields.begin_record();
+    fields.number("id", id);
+    fields.number("parent", parent);
+    write_callee(fields, model.callee(line.callee));
+    fields.number("calls", line.weight.calls);
+    fields.number("total_ns", model.to_ns(line.weight.total));
+    fields.number("self_ns", model.to_ns(line.weight.self));
+    fields.rare_number("untimed_calls", unless_zero(line.weight.untimed_calls));
+    fields.rare_text("file", model.callee(line.callee).file);
+    write_group(fields, scope, thread);
+    fields.end_record();
+  };
+  Listing listing(out, format, scope, "nodes",
+                  [&](Fields& fields) { write(fields, {}, 0, {}, {}); });
+
+  uint64_t last_id = 0;
+  std::vector<uint64_t> path;
+  calls::ThreadTimes times;
+  analyze::make_call_trees(scope, [&](const analyze::CallTree& tree) {
+    times += tree.times;
+    analyze::walk_tree(scope, tree, view, [&](const TreeLine& line) {
+      if (line.callee == analyze::kNoCallee) return;
+      path.resize(line.depth);
+      write(listing.fields(), *tree.threads.front(), ++last_id,
+            path.empty() ? std::nullopt : std::optional(path.back()), line);
+      path.push_back(last_id);
+    });
+  });
+  listing.finish([&](Json& json) { write_times(json, model, times); });
+}
+
+// The numbers come first, so that they line up however deep the tree and however long a name.
+class TreeText {
+ public:
+  TreeText(Output& out, const analyze::Scope& scope, const analyze::TreeView& view,
+           bool whole_names)
+      : out_(out), scope_(scope), view_(view), whole_names_(whole_names) {}
+
+  void print(const analyze::CallTree& tree) {
+    print_group_title(out_, scope_, tree.threads);
+    uint64_t calls = 0;
+    for (const analyze::TreeNode& node : tree.nodes) calls += node.weight.calls;
+    calls_width_ = std::max(width_of("CALLS"), with_commas(calls).size());
+    const std::string headings =
+        fmt::format("{}  LAYER    {}", numbers("TOTAL", "%", "SELF", "CALLS"),
+                    view_.callers ? "NAME, AND BELOW IT ITS CALLERS" : "NAME");
+    out_.print("\n{}\n", out_.styled(Style::kDim, headings));
+    analyze::walk_tree(scope_, tree, view_, [&](const TreeLine& line) { print(line); });
+    if (tree.threads.size() > 1) {
+      out_.print("\nTimes are summed over {}.\n", count_of(tree.threads.size(), "thread"));
+    }
+  }
+
+  void print_footnotes() const {
+    if (any_left_out_) {
+      const std::string deep =
+          view_.most_depth == kNoLimit ? "" : fmt::format(" or deeper than {}", view_.most_depth);
+      out_.print("\n… Left out: what is under {:g}%{}. See --min-percent, --depth and --all.\n",
+                 100 * view_.least_share, deep);
+    }
+    if (any_untimed_) out_.print("{}\n", kUntimedFootnote);
+  }
+
+ private:
+  [[nodiscard]] std::string numbers(std::string_view total, std::string_view share,
+                                    std::string_view self, std::string_view calls) const {
+    return fmt::format("{}  {}  {}  {}", align_right(total, 8), align_right(share, 6),
+                       align_right(self, 8), align_right(calls, calls_width_));
+  }
+
+  void print(const TreeLine& line) {
+    const analyze::Model& model = scope_.model();
+    const analyze::Callee& callee = model.callee(line.callee);
+    const analyze::Weight& weight = line.weight;
+    const bool untimed = weight.untimed_calls > 0;
+    any_untimed_ = any_untimed_ || untimed;
+    const std::string lead =
+        numbers(time_text(model, line.callee, weight.total, untimed),
+                callee.instant ? "-" : fmt::format("{:.1f}%", 100 * line.share),
+                time_text(model, line.callee, weight.self, untimed), with_commas(weight.calls));
+    const std::string branch = indent(line.depth);
+    if (line.callee == analyze::kNoCallee) {
+      any_left_out_ = true;
+      out_.print("{}\n", out_.styled(Style::kDim, fmt::format("{}  {:7}  {}… {} more", lead, "",
+                                                              branch, with_commas(line.left_out))));
+      return;
+    }
+    const std::string layer = align_left(layer_name(callee.layer), 7);
+    const size_t used = width_of(lead) + layer.size() + width_of(branch) + 4;
+    const size_t room = whole_names_ ? kNoLimit : kPageWidth - std::min(used, kPageWidth - 12);
+    out_.print("{}  {}  {}{}\n", lead, out_.styled(style_of(callee.layer), layer), branch,
+               elide(printable(callee.label()), room));
+  }
+
+  Output& out_;
+  const analyze::Scope& scope_;
+  const analyze::TreeView& view_;
+  bool whole_names_;
+  size_t calls_width_ = 0;
+  bool any_left_out_ = false;
+  bool any_untimed_ = false;
+};
+
+}  // namespace
+
+void print_tree(Output& out, const analyze::Scope& scope, View view, const TreeOptions& options) {
+  const analyze::TreeView shape{
+      .callers = options.callers,
+      .least_share = view.limit(options.least_percent, kDefaultPercent, 0.0) / 100,
+      .most_depth = view.limit(options.depth, kDefaultDepth, kNoLimit)};
+  if (view.format != Format::kText) return list_nodes(out, scope, view.format, shape);
+  print_title(out, scope);
+  TreeText text(out, scope, shape, view.all);
+  analyze::make_call_trees(scope, [&](const analyze::CallTree& tree) { text.print(tree); });
+  text.print_footnotes();
+}
+
+}  // namespace sonde::report

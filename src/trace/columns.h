@@ -1,0 +1,69 @@
+// A chunk's events, unpacked, and the way to step through them. events.h explains the columns.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "trace/events.h"
+
+namespace sonde::trace {
+
+// The vectors only grow, so that one set of buffers serves every chunk.
+struct Columns {
+  size_t count = 0;
+  Ticks start;
+  std::vector<uint16_t> ops;
+  std::vector<uint8_t> deltas;
+  // Longer than `count`, so that a reader need not check it whatever the deltas say.
+  std::vector<uint64_t> longs;
+  std::string extras;
+};
+
+struct Event {
+  uint64_t delta = 0;  // Ticks since the event before.
+  Op op = Op::kMark;   // Every entry is a kEnterWide here.
+  SiteId site = 0;     // Not checked against the table of sites.
+  std::optional<uint64_t> ticks_run;
+  std::string_view detail;
+};
+
+// Moves past one delta. It has no branch, as long deltas come at random.
+inline uint64_t read_delta(uint8_t delta, const uint64_t*& longs) {
+  const uint64_t is_long = delta == kLongDelta ? 1 : 0;
+  const uint64_t ticks = delta + ((*longs - kLongDelta) & (0 - is_long));
+  longs += is_long;
+  return ticks;
+}
+
+// A place in a chunk. A loop that only handles narrow entries and exits may move it by itself.
+struct EventCursor {
+  explicit EventCursor(const Columns& chunk)
+      : columns(&chunk), longs(chunk.longs.data()), extras(chunk.extras) {}
+
+  [[nodiscard]] bool done() const { return index == columns->count; }
+  // Throws if the event is malformed.
+  Event next();
+
+  const Columns* columns;
+  size_t index = 0;
+  const uint64_t* longs;
+  std::string_view extras;
+};
+
+// The index of the first event at or after `time`; the count if there is none.
+size_t first_event_from(const Columns& columns, Ticks time);
+
+// The fields of a kDetail event. The texts point into the message.
+struct Detail {
+  std::optional<int64_t> result, descriptor, bytes, address, major, pages, other_tid, timeout_ns,
+      wake_delay_ns;
+  std::string_view file, other_name, text;
+};
+
+// Gives the fields before the flaw if the message is malformed.
+Detail parse_detail(std::string_view message);
+
+}  // namespace sonde::trace

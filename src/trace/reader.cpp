@@ -1,0 +1,238 @@
+#include "trace/reader.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <protozero/pbf_reader.hpp>
+
+#include "base/error.h"
+#include "trace/chunk.h"
+#include "trace/compression.h"
+#include "trace/record_decoder.h"
+
+namespace sonde::trace {
+namespace {
+
+constexpr size_t kBlockSize = size_t{64} << 10;
+
+template <typename T>
+std::string_view bytes_of(const T& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+// Stops early at what is no trace, since /dev/zero has no end.
+Descriptor copy_to_temporary_file(const Descriptor& source, const std::string& name) {
+  const char* folder = std::getenv("TMPDIR");
+  std::string path = fmt::format("{}/sonde-XXXXXX", folder != nullptr ? folder : "/tmp");
+  Descriptor copy(mkostemp(path.data(), O_CLOEXEC));
+  if (!copy) fail_errno("cannot make the temporary file {} to hold {}", path, name);
+  unlink(path.c_str());
+
+  std::string_view magic = bytes_of(FileHeader::kMagic);
+  std::string block(kBlockSize, '\0');
+  for (;;) {
+    const ssize_t size = ::read(source.get(), block.data(), block.size());
+    if (size < 0 && errno == EINTR) continue;
+    if (size < 0) fail_errno("cannot read {}", name);
+    const std::string_view got(block.data(), static_cast<size_t>(size));
+    write_all(copy.get(), {reinterpret_cast<const uint8_t*>(got.data()), got.size()}, path);
+    const std::string_view opening = got.substr(0, magic.size());
+    if (got.empty() || !magic.starts_with(opening)) return copy;
+    magic.remove_prefix(opening.size());
+  }
+}
+
+struct EventsPayload {
+  uint64_t numbers[kEventsCount + 1] = {};
+  std::string_view columns[kEventsExtras + 1];
+};
+
+std::optional<EventsPayload> parse_events(std::string_view payload) {
+  using protozero::pbf_wire_type;
+  EventsPayload events;
+  try {
+    for (protozero::pbf_reader fields(payload.data(), payload.size()); fields.next();) {
+      const uint32_t tag = fields.tag();
+      if (tag <= kEventsCount && fields.wire_type() == pbf_wire_type::varint) {
+        events.numbers[tag] = fields.get_uint64();
+      } else if (tag <= kEventsExtras && fields.wire_type() == pbf_wire_type::length_delimited) {
+        const protozero::data_view view = fields.get_view();
+        events.columns[tag] = {view.data(), view.size()};
+      } else {
+        fields.skip();
+      }
+    }
+  } catch (const protozero::exception&) {
+    return std::nullopt;
+  }
+  const uint64_t count = events.numbers[kEventsCount];
+  if (count == 0 || count > kMostChunkEvents ||
+      events.numbers[kEventsLast] < events.numbers[kEventsStart]) {
+    return std::nullopt;
+  }
+  return events;
+}
+
+bool index_events(std::string_view payload, FileOffset offset, uint64_t hash,
+                  RecordDecoder& decoder) {
+  const std::optional<EventsPayload> events = parse_events(payload);
+  if (!events) return false;
+  const auto& numbers = events->numbers;
+  decoder.add_events(static_cast<ThreadId>(numbers[kEventsThread]),
+                     static_cast<uint32_t>(numbers[kEventsSequence]),
+                     {.offset = offset,
+                      .hash = hash,
+                      .start = {numbers[kEventsStart]},
+                      .last = {numbers[kEventsLast]},
+                      .size = static_cast<uint32_t>(payload.size()),
+                      .count = static_cast<uint32_t>(numbers[kEventsCount])});
+  return true;
+}
+
+template <typename T>
+bool unpack_fixed(std::string_view frame, size_t count, std::vector<T>& column) {
+  if (column.size() < count) column.resize(count);
+  return decompress(frame, std::as_writable_bytes(std::span(column).first(count)));
+}
+
+bool unpack_bytes(std::string_view frame, std::string& column) {
+  const std::optional<size_t> size = frame.empty() ? 0 : unpacked_size(frame);
+  if (!size) return false;
+  column.resize(*size);
+  return frame.empty() || decompress(frame, std::as_writable_bytes(std::span(column)));
+}
+
+bool unpack_longs(std::string_view frame, size_t count, std::vector<uint64_t>& longs) {
+  thread_local std::string varints;
+  if (!unpack_bytes(frame, varints)) return false;
+  if (longs.size() <= count) longs.resize(count + 1);
+  const char* next = varints.data();
+  const char* const end = next + varints.size();
+  try {
+    for (size_t index = 0; index < count && next != end; ++index) {
+      longs[index] = protozero::decode_varint(&next, end);
+    }
+  } catch (const protozero::exception&) {
+    return false;
+  }
+  return next == end;
+}
+
+}  // namespace
+
+Reader::Reader(Descriptor file, std::string name) : file_(std::move(file)), name_(std::move(name)) {
+  struct stat status = {};
+  if (fstat(file_.get(), &status) != 0) fail_errno("cannot read {}", name_);
+  if (S_ISDIR(status.st_mode)) fail("{} is a folder, and a trace is a file", name_);
+  if (!S_ISREG(status.st_mode)) {
+    file_ = copy_to_temporary_file(file_, name_);
+    if (fstat(file_.get(), &status) != 0) fail_errno("cannot read {}", name_);
+  }
+  contents_.file_size = static_cast<uint64_t>(status.st_size);
+  read_file_header();
+  read_chunks();
+}
+
+std::string_view Reader::read(FileOffset offset, size_t size, std::string& buffer) const {
+  // A recording may still be adding to the file. What counts is what was there at the start.
+  size = std::min<uint64_t>(size, contents_.file_size - offset.value);
+  if (buffer.size() < size) buffer.resize(size);
+  for (size_t done = 0; done < size;) {
+    const ssize_t got = pread(file_.get(), buffer.data() + done, size - done,
+                              static_cast<off_t>(offset.value + done));
+    if (got < 0 && errno != EINTR) fail_errno("cannot read {}", name_);
+    if (got == 0) fail("{} changed while it was being read. Try again", name_);
+    if (got > 0) done += static_cast<size_t>(got);
+  }
+  return {buffer.data(), size};
+}
+
+void Reader::read_file_header() {
+  std::string buffer;
+  const std::string_view bytes = read({}, sizeof(FileHeader), buffer);
+  if (bytes.empty()) fail("{} is empty, so it is no trace. `sonde record` makes one", name_);
+  const std::string_view magic = bytes_of(FileHeader::kMagic);
+  if (!magic.starts_with(bytes.substr(0, magic.size()))) {
+    fail("{} is not a sonde trace. `sonde record` makes one", name_);
+  }
+  FileHeader header;
+  if (bytes.size() < sizeof header) fail("{} is cut off in its header. Record it again", name_);
+  std::memcpy(&header, bytes.data(), sizeof header);
+  if (header.major != FileHeader::kMajor) {
+    fail("{} has trace format version {}, and this sonde reads version {}. {}", name_, header.major,
+         FileHeader::kMajor, header.major == 0 ? "It is damaged" : "Use a newer sonde");
+  }
+  contents_.minor_version = header.minor;
+}
+
+void Reader::read_chunks() {
+  RecordDecoder decoder(contents_);
+  const FileOffset end{contents_.file_size};
+  std::string buffer;
+  FileOffset next{sizeof(FileHeader)};
+  while (end - next >= sizeof(ChunkHeader)) {
+    const FileOffset begin = next;
+    const auto header = parse_chunk_header(read(begin, sizeof(ChunkHeader), buffer));
+    if (!header) {
+      next = find_chunk(begin + 1);
+      contents_.damaged_bytes += next - begin;
+      continue;
+    }
+    const FileOffset offset = begin + sizeof(ChunkHeader);
+    if (header->payload_size > end - offset) break;
+    next = offset + header->payload_size;
+
+    const std::string_view payload = read(offset, header->payload_size, buffer);
+    bool intact = hash_payload(payload) == header->payload_hash;
+    if (header->kind == ChunkKind::kRecords) {
+      intact = intact && decoder.add_records(payload);
+    } else if (header->kind == ChunkKind::kEvents) {
+      intact = intact && index_events(payload, offset, header->payload_hash, decoder);
+    } else if ((header->flags & ChunkHeader::kMustUnderstand) != 0) {
+      fail("{} holds data of kind {}, which this sonde does not know. Use a newer sonde", name_,
+           static_cast<unsigned>(header->kind));
+    }
+    if (!intact) contents_.damaged_bytes += next - begin;
+  }
+  if (contents_.end) contents_.damaged_bytes += end - next;
+  decoder.finish();
+}
+
+FileOffset Reader::find_chunk(FileOffset from) const {
+  const std::string_view marker = bytes_of(ChunkHeader::kMarker);
+  std::string buffer;
+  for (; from.value < contents_.file_size; from = from + kBlockSize) {
+    const std::string_view block = read(from, kBlockSize + sizeof(ChunkHeader), buffer);
+    for (size_t at = block.find(marker); at < kBlockSize; at = block.find(marker, at + 1)) {
+      if (parse_chunk_header(block.substr(at))) return from + at;
+    }
+  }
+  return {contents_.file_size};
+}
+
+void Reader::load(const EventChunk& chunk, Need need, Columns& columns) const {
+  thread_local std::string buffer;
+  const std::string_view payload = read(chunk.offset, chunk.size, buffer);
+  const std::optional<EventsPayload> events = parse_events(payload);
+  if (!events || hash_payload(payload) != chunk.hash) {
+    fail("{} changed while it was being read. Try again", name_);
+  }
+  columns.count = chunk.count;
+  columns.start = chunk.start;
+  const auto& frames = events->columns;
+  bool valid = unpack_fixed(frames[kEventsOps], chunk.count, columns.ops);
+  if (need == Need::kAll) {
+    valid = valid && unpack_fixed(frames[kEventsDeltas], chunk.count, columns.deltas) &&
+            unpack_longs(frames[kEventsLongs], chunk.count, columns.longs) &&
+            unpack_bytes(frames[kEventsExtras], columns.extras);
+  }
+  if (!valid) {
+    fail("{} is malformed: the events at byte {} do not unpack. Record it again", name_,
+         chunk.offset.value);
+  }
+}
+
+}  // namespace sonde::trace
