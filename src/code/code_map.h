@@ -98,7 +98,7 @@ class CodeMap {
   // scanner.cpp
   void scan_body(const binary::Body& body);
   void scan_gap(LinkRange gap);
-  bool sweep(LinkRange range, bool is_gap);
+  bool sweep(LinkRange range, bool many, bool live);
   void descend(LinkRange range, std::vector<LinkAddress> roots);
   void sweep_doubtful(LinkRange range);
   void record(const Instruction& in, LinkRange rewritable);

@@ -20,7 +20,9 @@ void CodeMap::scan_body(const binary::Body& body) {
       pads.push_back(landing.pad);
     }
   }
-  if (body.open_ended || !sweep(body.range, body.stubs)) {
+  // What follows a function of unknown size is data, unless its name may have been stripped.
+  const bool many = body.stubs || body.open_ended;
+  if ((body.open_ended && !functions_.stripped) || !sweep(body.range, many, true)) {
     pads.push_back(body.range.begin);
     descend(body.range, std::move(pads));
   }
@@ -32,7 +34,7 @@ void CodeMap::scan_gap(LinkRange gap) {
   scanned_.add(gap.begin);
   const bool entered = runs_into(gap.begin);
   // Where symbols are stripped, whole functions may have nothing to mark them.
-  if (functions_.stripped && sweep(gap, true)) return;
+  if (functions_.stripped && sweep(gap, true, entered)) return;
   std::vector<LinkAddress> roots;
   if (entered) roots.push_back(gap.begin);
   if (gap.contains(module_.entry())) roots.push_back(module_.entry());
@@ -59,9 +61,9 @@ bool CodeMap::runs_into(LinkAddress address) const {
   return last && !last->is_call();
 }
 
-// Records the whole range as code, unless it shows a sign of handwork. A gap may hold many
-// functions.
-bool CodeMap::sweep(LinkRange range, bool is_gap) {
+// Records the whole range as code, unless it shows a sign of handwork. It may hold `many`
+// functions, and is `live` if control reaches its start.
+bool CodeMap::sweep(LinkRange range, bool many, bool live) {
   batch_.clear();
   cpu_.decode_all(module_.bytes_in(range), range.begin, batch_);
   if (batch_.empty() || batch_.back().flow == Flow::kInvalid) return false;
@@ -69,10 +71,10 @@ bool CodeMap::sweep(LinkRange range, bool is_gap) {
   for (const Instruction& in : batch_) {
     if (in.target - inside.begin >= inside.size()) continue;
     const bool names_function = in.flow == Flow::kCall || in.operand == Operand::kAddress;
-    if (names_function ? !is_gap : in.refers_to_data()) return false;
+    if (names_function ? !many : in.refers_to_data()) return false;
   }
-  bool live = !is_gap || runs_into(range.begin);
-  if (is_gap) {
+
+  if (many) {
     const auto last = std::find_if(batch_.rbegin(), batch_.rend(),
                                    [](const Instruction& in) { return in.flow != Flow::kFill; });
     if (last != batch_.rend() && last->falls_through() && !last->is_call()) return false;
@@ -87,7 +89,7 @@ bool CodeMap::sweep(LinkRange range, bool is_gap) {
       continue;
     }
     live = in.falls_through();
-    record(in, is_gap ? range : bounds_);
+    record(in, many ? range : bounds_);
   }
   return true;
 }

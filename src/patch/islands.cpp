@@ -6,6 +6,9 @@
 namespace sonde::patch {
 namespace {
 
+// The most code that is moved for the sake of one island.
+constexpr uint64_t kRoomToMake = 20;
+
 // An island is under the module's own unwind tables, which were written for what was there before.
 enum class Unwinding : uint8_t { kRight, kStops, kWrong };
 
@@ -24,29 +27,26 @@ Unwinding unwinding_at(const binary::Frames& frames, LinkAddress island, LinkAdd
 }  // namespace
 
 bool Layout::connect(const Stranded& jump, Effort effort, size_t first_shared) {
-  const LinkAddress from = jump.jump.begin;
-  const LinkAddress end = jump.jump.end;
-  // Where an island may start.
-  const LinkRange window{end - std::min(forms_.reach_back, end.value),
-                         end + forms_.reach_forward + 1};
+  const LinkAddress from = jump.address;
+  const LinkRange window = jump.window;
   std::optional<LinkAddress> island;
   for (size_t i = first_shared; i < near_jumps_.size(); ++i) {
     const NearJump& other = near_jumps_[i];
     if (other.label == jump.label && window.contains(other.address)) island = other.address;
   }
   // Making room may move the branch itself, and then it needs none.
-  const auto needless = [&] { return !jump.is_door && moved_.has(from); };
+  const auto needless = [&] { return jump.door_size == 0 && moved_.has(from); };
   if (needless()) return true;
   if (!island) {
     island = find_island(window, from);
-    if (!island && effort == Effort::kMakeRoom && make_room(window, from)) {
+    if (!island && effort >= Effort::kMakeRoom && make_room(window, from)) {
       if (needless()) return true;
       island = find_island(window, from);
     }
     if (!island) return false;
     write_near(*island, jump.label);
   }
-  short_jumps_.push_back({from, *island, jump.is_door});
+  short_jumps_.push_back({from, *island, jump.door_size});
   return true;
 }
 
@@ -69,7 +69,7 @@ std::optional<LinkAddress> Layout::find_island(LinkRange window, LinkAddress use
 bool Layout::make_room(LinkRange window, LinkAddress user) {
   // To lengthen a move costs the program nothing, while a new one costs it two jumps.
   for (const bool lengthen : {true, false}) {
-    for (LinkAddress at = window.begin;
+    for (LinkAddress at = window.begin - std::min(kRoomToMake, window.begin.value);
          (at = map_.starts().first_in({at, window.end})) != window.end; at = at + 1) {
       if (moved_.has(at - 1) == lengthen && make_room_from(at, window, user)) return true;
     }
@@ -85,8 +85,7 @@ bool Layout::make_room_from(LinkAddress begin, LinkRange window, LinkAddress use
       !(entries_.has(begin) || map_.jumped_to().has(begin) || map_.falling_into(begin))) {
     return false;
   }
-  const uint64_t most = uint64_t{4} * forms_.near_size;
-  for (LinkAddress end = begin; end - begin < most && !map_.irregular().has(end);) {
+  for (LinkAddress end = begin; end - begin < kRoomToMake && !map_.irregular().has(end);) {
     const std::optional<code::Instruction> in = map_.at(end);
     if (!in || in->is_call() || in->flow == code::Flow::kSyscall ||
         in->flow == code::Flow::kLandingMark) {
@@ -95,8 +94,9 @@ bool Layout::make_room_from(LinkAddress begin, LinkRange window, LinkAddress use
     end = in->end();
     const Checkpoint before = checkpoint();
     if (attempt({.range = {begin, end}})) {
-      const LinkRange vacated{std::max(window.begin, begin - std::min<uint64_t>(most, begin.value)),
-                              std::min(window.end, end)};
+      const LinkRange vacated{
+          std::max(window.begin, begin - std::min<uint64_t>(forms_.near_size, begin.value)),
+          std::min(window.end, end)};
       if (find_island(vacated, user)) return true;
       undo(before);
     }

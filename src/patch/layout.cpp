@@ -1,5 +1,6 @@
 #include "patch/layout.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace sonde::patch {
@@ -16,6 +17,7 @@ Layout::Layout(const code::CodeMap& map, JumpForms forms, OwnerOf owner_of)
       moved_(map.bounds()),
       taken_(map.bounds()),
       doors_(map.bounds()),
+      short_doors_(map.bounds()),
       staying_(map.bounds()) {
   for (const binary::Body& body : map.functions().bodies) entries_.add(body.range.begin);
 }
@@ -93,12 +95,15 @@ bool Layout::open_doors(const Move& move, const std::vector<Instruction>& lifted
     };
     if (fits(forms_.near_size) && !(first && move.short_door)) {
       write_near(at, label);
-    } else if (move.effort != Effort::kClosed && fits(forms_.short_size)) {
-      const LinkRange door{at, at + forms_.short_size};
-      change(taken_, door);
-      stranded.push_back({door, label, true});
     } else {
-      return false;
+      const unsigned size = fits(forms_.short_size) ? forms_.short_size : 1;
+      if (move.effort < (size == 1 ? Effort::kOverlap : Effort::kIslands) || !fits(size))
+        return false;
+      const std::optional<LinkRange> window = size == 1 ? overlap(at + 1) : reach_from(at + size);
+      if (!window) return false;
+      change(taken_, {at, at + size});
+      change(short_doors_, {at, at + 1});
+      stranded.push_back({at, size, label, *window});
     }
     next_door = at;
   }
@@ -124,7 +129,7 @@ bool Layout::reroute_branches(const Move& move, const std::vector<Instruction>& 
         write_near(in.address, label);
       } else {
         possible = !frozen_.has(from);
-        stranded.push_back({branch.range(), label});
+        stranded.push_back({from, 0, label, reach_from(branch.end())});
       }
     });
   }
@@ -146,6 +151,28 @@ bool Layout::is_vacant(LinkRange range) const {
     if (!moved_.has(at) && !map_.padding().has(at)) return false;
   }
   return !taken_.any_in(range) && !frozen_.any_in(range);
+}
+
+LinkRange Layout::reach_from(LinkAddress end) const {
+  return {end - std::min(forms_.reach_back, end.value), end + forms_.reach_forward + 1};
+}
+
+// The one place that a short jump reaches if the byte at `next` is its distance. Keeps that byte.
+std::optional<LinkRange> Layout::overlap(LinkAddress next) {
+  const Bytes original = map_.module().bytes_at(next);
+  const std::optional<Instruction> in = map_.at(next);
+  uint8_t distance = 0;
+  if (doors_.has(next)) {
+    distance = short_doors_.has(next) ? forms_.short_opcode : forms_.near_opcode;
+  } else if (in && !moved_.has(next) && map_.import_at(in->target) == nullptr) {
+    distance = original[0];
+    if (!frozen_.has(next)) change(frozen_, {next, next + 1});
+  } else {
+    return std::nullopt;
+  }
+  const LinkAddress island =
+      next + 1 + static_cast<uint64_t>(int64_t{static_cast<int8_t>(distance)});
+  return LinkRange{island, island + 1};
 }
 
 void Layout::write_near(LinkAddress address, Label label) {

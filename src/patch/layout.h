@@ -24,6 +24,8 @@ struct JumpForms {
   unsigned call_size = 0;   // Of the smallest call that clobbers no register.
   uint64_t reach_back = 0;  // Of a short jump, from its end.
   uint64_t reach_forward = 0;
+  uint8_t near_opcode = 0;  // The first byte of each jump.
+  uint8_t short_opcode = 0;
 };
 
 // A place in the copy of an instruction.
@@ -49,7 +51,7 @@ struct NearJump {
 struct ShortJump {
   LinkAddress address;
   LinkAddress island;
-  bool is_door = false;
+  unsigned door_size = 0;  // The bytes to write; 0 for a branch.
 };
 
 // How much a move may disturb. Each allows what those before it do.
@@ -57,6 +59,7 @@ enum class Effort : uint8_t {
   kClosed,    // It needs no islands.
   kIslands,   // It may use bytes that are free.
   kMakeRoom,  // It may move other code to free some.
+  kOverlap,   // A door of one byte may take the byte after it, whatever that is, for its distance.
 };
 
 struct Move {
@@ -108,9 +111,10 @@ class Layout {
   };
   // A short jump that has no island yet.
   struct Stranded {
-    LinkRange jump;
+    LinkAddress address;
+    unsigned door_size = 0;
     Label label;
-    bool is_door = false;
+    LinkRange window;  // Where the island may start.
   };
 
   bool attempt(const Move& move);
@@ -119,6 +123,8 @@ class Layout {
                   std::vector<Stranded>& stranded);
   bool reroute_branches(const Move& move, const std::vector<code::Instruction>& lifted,
                         std::vector<Stranded>& stranded);
+  [[nodiscard]] LinkRange reach_from(LinkAddress end) const;
+  std::optional<LinkRange> overlap(LinkAddress next);
   void write_near(LinkAddress address, Label label);
   void change(code::AddressSet& set, LinkRange range);
   [[nodiscard]] Checkpoint checkpoint() const;
@@ -135,10 +141,11 @@ class Layout {
   OwnerOf owner_of_;
   code::AddressSet entries_;
   code::AddressSet probe_points_;
-  code::AddressSet frozen_;   // Bytes that must be left as they are.
-  code::AddressSet moved_;    // Bytes of instructions that have a copy.
-  code::AddressSet taken_;    // Bytes, moved or of padding, that are in use again.
-  code::AddressSet doors_;    // Those that lead to the outer side of their own instruction.
+  code::AddressSet frozen_;  // Bytes that must be left as they are.
+  code::AddressSet moved_;   // Bytes of instructions that have a copy.
+  code::AddressSet taken_;   // Bytes, moved or of padding, that are in use again.
+  code::AddressSet doors_;   // Those that lead to the outer side of their own instruction.
+  code::AddressSet short_doors_;
   code::AddressSet staying_;  // Starts of system calls that run where they are.
   std::vector<NearJump> near_jumps_;
   std::vector<ShortJump> short_jumps_;

@@ -36,7 +36,7 @@ bool move_entry(Layout& layout, LinkAddress point, Effort effort, bool with_sysc
     const bool too_short =
         effort == Effort::kClosed && in->end() < door_end && in->falls_through() && !in->is_call();
     if (!too_short && layout.move({.range = {point, in->end()}, .effort = effort})) return true;
-    if (effort == Effort::kMakeRoom && in->end() >= door_end + 16) break;
+    if (effort >= Effort::kMakeRoom && in->end() >= door_end + 16) break;
   }
   return false;
 }
@@ -103,6 +103,10 @@ void place_entries(Layout& layout, std::span<const LinkAddress> entries) {
            move_entry(layout, point, Effort::kMakeRoom, true) ||
            move_without_door(layout, entry, point);
   });
+  // An overlapping door depends on the byte after it, so those further on come first.
+  std::ranges::reverse(left);
+  round(
+      [&](LinkAddress, LinkAddress point) { return move_entry(layout, point, Effort::kOverlap); });
 }
 
 void place_syscall(Layout& layout, LinkAddress site, bool comes_back) {

@@ -71,7 +71,7 @@ class Planner {
 
     abi::Plan& plan = result_.plan;
     backend.write(layout, probes_, plan);
-    plan.redirectable = redirectable_code(module_, list_, runtimes);
+    plan.redirectable = redirectable_code(module_, list_, runtimes, sites);
     if (options_.trace_function) add_extents_and_exports();
     if (!plan.probes.empty()) plan.call_sites = static_cast<uint32_t>(map_.call_count());
   }
@@ -249,7 +249,7 @@ Result plan(const binary::Module& module, const binary::FunctionList& functions,
     leave_untouched(functions, options, kGo, result);
   } else if (module.has_text_relocations()) {
     leave_untouched(functions, options, kTextRelocations, result);
-    plan.redirectable = redirectable_code(module, functions, find_runtime_code(functions));
+    plan.redirectable = redirectable_code(module, functions, find_runtime_code(functions), {});
   } else {
     Planner(module, functions, options, *cpu, result).run(*backend);
   }

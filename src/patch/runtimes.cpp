@@ -10,18 +10,15 @@ constexpr std::string_view kV8 = "it is one of V8's builtins, which V8 inspects 
 constexpr std::string_view kOcaml = "it is OCaml code, whose runtime inspects the stack";
 constexpr std::string_view kHaskell = "it is Haskell code, which keeps a stack of its own";
 
-bool defines(const binary::FunctionList& list, std::string_view name) {
-  return std::ranges::find(list.symbols, name, &binary::Symbol::name) != list.symbols.end();
-}
-
 bool is_haskell_name(std::string_view name) {
   return name.starts_with("stg_") || name.starts_with("StgR") || name.ends_with("_info");
 }
 
 // The stretches of text in which no body has an FDE. The start-up code that C compilers link in has
 // none either, but it is small.
-void add_code_without_frames(const binary::Module& module, const binary::FunctionList& list,
-                             std::vector<LinkRange>& out) {
+std::vector<LinkRange> code_without_frames(const binary::Module& module,
+                                           const binary::FunctionList& list) {
+  std::vector<LinkRange> out;
   constexpr uint64_t kStartUpCode = 512;
   auto body = list.bodies.begin();
   for (const LinkRange text : module.text()) {
@@ -33,6 +30,7 @@ void add_code_without_frames(const binary::Module& module, const binary::Functio
     }
     if (text.end - at > kStartUpCode) out.push_back({at, text.end});
   }
+  return out;
 }
 
 }  // namespace
@@ -83,16 +81,21 @@ std::vector<RuntimeCode> find_runtime_code(const binary::FunctionList& list) {
 
 std::vector<abi::Span> redirectable_code(const binary::Module& module,
                                          const binary::FunctionList& list,
-                                         const std::vector<RuntimeCode>& runtimes) {
+                                         const std::vector<RuntimeCode>& runtimes,
+                                         const std::vector<code::SyscallSite>& syscalls) {
   std::vector<LinkRange> barred;
-  barred.reserve(runtimes.size());
-  for (const RuntimeCode& runtime : runtimes) barred.push_back(runtime.range);
-  // Without names, only this gives a runtime away; and GHC names little of its code. But musl is
-  // built without unwind tables.
-  if ((list.stripped && !defines(list, "__libc_start_main")) ||
+  // Without names, only this gives a runtime away; and GHC names little of its code.
+  if (list.stripped ||
       std::ranges::find(runtimes, kHaskell, &RuntimeCode::reason) != runtimes.end()) {
-    add_code_without_frames(module, list, barred);
+    barred = code_without_frames(module, list);
+    // What makes system calls is a C library: musl is built without unwind tables.
+    std::erase_if(barred, [&](LinkRange range) {
+      const auto site =
+          std::ranges::lower_bound(syscalls, range.begin, {}, &code::SyscallSite::address);
+      return site != syscalls.end() && site->address < range.end && !site->doubtful;
+    });
   }
+  for (const RuntimeCode& runtime : runtimes) barred.push_back(runtime.range);
   std::ranges::sort(barred, {}, &LinkRange::begin);
 
   std::vector<abi::Span> spans;

@@ -7,6 +7,7 @@
 
 #include "abi/plan.h"
 #include "binary/functions.h"
+#include "code/syscall_sites.h"
 
 namespace sonde::patch {
 
@@ -23,6 +24,7 @@ std::vector<RuntimeCode> find_runtime_code(const binary::FunctionList& list);
 // For Plan::redirectable.
 std::vector<abi::Span> redirectable_code(const binary::Module& module,
                                          const binary::FunctionList& list,
-                                         const std::vector<RuntimeCode>& runtimes);
+                                         const std::vector<RuntimeCode>& runtimes,
+                                         const std::vector<code::SyscallSite>& syscalls);
 
 }  // namespace sonde::patch

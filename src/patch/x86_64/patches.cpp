@@ -21,7 +21,9 @@ class Patches {
       to_area(thunks_.offset_of(jump.label));
     }
     for (const ShortJump& jump : layout_.short_jumps()) {
-      if (jump.is_door) {
+      if (jump.door_size == 1) {
+        start(jump.address).put({kJumpShort});
+      } else if (jump.door_size != 0) {
         const auto distance = static_cast<uint8_t>(jump.island - (jump.address + 2));
         start(jump.address).put({kJumpShort, distance});
       } else if (!layout_.moved().has(jump.address)) {

@@ -15,8 +15,13 @@ inline constexpr uint8_t kJumpNear = 0xe9;
 inline constexpr uint8_t kJumpShort = 0xeb;
 inline constexpr uint8_t kCallNear = 0xe8;
 inline constexpr uint8_t kLea = 0x8d;
-inline constexpr JumpForms kForms = {
-    .near_size = 5, .short_size = 2, .call_size = 4, .reach_back = 128, .reach_forward = 127};
+inline constexpr JumpForms kForms = {.near_size = 5,
+                                     .short_size = 2,
+                                     .call_size = 4,
+                                     .reach_back = 128,
+                                     .reach_forward = 127,
+                                     .near_opcode = kJumpNear,
+                                     .short_opcode = kJumpShort};
 
 class Thunks {
  public:
