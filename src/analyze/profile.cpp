@@ -192,10 +192,14 @@ class FocusProfiler : public calls::Visitor {
 
   [[gnu::noinline]] void leave_near_target(const Data& call, const Data& parent,
                                            const calls::Exit& exit) {
+    const auto count = [&](Relative& relative) {
+      relative.calls += call.counted ? 1 : 0;
+      relative.untimed_calls += exit.ending == calls::Ending::kUntimed ? 1 : 0;
+    };
     if (Target* target = call.target) {
       const CalleeId caller = model_.caller(exit.site, plain_.callee_of(parent.plain));
       Relative& site = target->call_sites[pair_key(exit.site, caller)];
-      site.calls += call.counted ? 1 : 0;
+      count(site);
       target->covered = call.own_covered + exit.ticks;
       if (--target->open == 0) {
         site.ticks += exit.ticks;
@@ -206,7 +210,7 @@ class FocusProfiler : public calls::Visitor {
     }
     if (Target* target = parent.target) {
       Relative& child = target->children[plain_.callee_of(call.plain)];
-      child.calls += call.counted ? 1 : 0;
+      count(child);
       child.ticks += exit.ticks - (target->covered - call.parent_covered);
     }
   }
@@ -214,10 +218,12 @@ class FocusProfiler : public calls::Visitor {
   [[nodiscard]] Focus focus_of(const Target& target) const {
     Focus focus{.layers = target.layers};
     for (const auto& [key, site] : target.call_sites) {
-      focus.call_sites.push_back({{low_of(key), site.calls, site.ticks}, high_of(key)});
+      focus.call_sites.push_back(
+          {{low_of(key), site.calls, site.ticks, site.untimed_calls}, high_of(key)});
     }
     for (const auto& [id, child] : target.children) {
-      if (scope_.shows(id)) focus.children.push_back({id, child.calls, child.ticks});
+      if (scope_.shows(id))
+        focus.children.push_back({id, child.calls, child.ticks, child.untimed_calls});
     }
     std::ranges::sort(focus.children, {}, [](const Relative& child) {
       return std::tuple(~child.ticks, ~child.calls, child.callee);
@@ -277,6 +283,7 @@ std::vector<Caller> callers_by_line(const Model& model, const Focus& focus) {
     if (is_new) callers.push_back({{site.callee}, std::move(source)});
     callers[found->second].calls += site.calls;
     callers[found->second].ticks += site.ticks;
+    callers[found->second].untimed_calls += site.untimed_calls;
   }
   std::ranges::sort(callers, {}, [](const Caller& caller) {
     return std::tuple(~caller.ticks, ~caller.calls, caller.callee, std::string_view(caller.source));

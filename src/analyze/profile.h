@@ -25,7 +25,9 @@ struct Distribution {
 struct Relative {
   CalleeId callee = kNoCallee;
   uint64_t calls = 0;
-  uint64_t ticks = 0;  // The part of the row's total that is due to it. Only in a Focus.
+  // Only in a Focus:
+  uint64_t ticks = 0;  // The part of the row's total that is due to it.
+  uint64_t untimed_calls = 0;
 };
 
 struct CallSite : Relative {

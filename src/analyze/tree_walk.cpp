@@ -31,7 +31,10 @@ class Walk {
     if (view.callers) find_ways_up();
   }
 
-  void run(const std::function<void(const TreeLine&)>& use) {
+  // Until `use` returns false.
+  void run(const std::function<bool(const TreeLine&)>& use) {
+    pending_.clear();
+    whole_ = 0;
     std::vector<Member> roots;
     if (view_.callers) {
       for (NodeId id = 1; id < nodes_.size(); ++id) {
@@ -46,7 +49,7 @@ class Walk {
     while (!pending_.empty()) {
       const Branch branch = std::move(pending_.back());
       pending_.pop_back();
-      use(branch.line);
+      if (!use(branch.line)) return;
       std::vector<Member> next;
       for (const Member& member : branch.members) {
         if (!view_.callers) {
@@ -181,7 +184,23 @@ class Walk {
 
 void walk_tree(const Scope& scope, const CallTree& tree, const TreeView& view,
                const std::function<void(const TreeLine&)>& use) {
-  Walk(scope, tree, view).run(use);
+  Walk(scope, tree, view).run([&](const TreeLine& line) {
+    use(line);
+    return true;
+  });
+}
+
+double least_share_to_fit(const Scope& scope, const CallTree& tree, TreeView view, size_t lines) {
+  Walk walk(scope, tree, view);
+  double fitting = 0.01;
+  for (const double share : {0.001, 0.0001, 0.0}) {
+    view.least_share = share;
+    size_t count = 0;
+    walk.run([&](const TreeLine&) { return ++count <= lines; });
+    if (count > lines) break;
+    fitting = share;
+  }
+  return fitting;
 }
 
 }  // namespace sonde::analyze

@@ -23,6 +23,9 @@ struct TreeLine {
   double share = 0;
 };
 
+// The smallest of 1%, 0.1%, 0.01% and none that keeps the tree within that many lines; else 1%.
+double least_share_to_fit(const Scope& scope, const CallTree& tree, TreeView view, size_t lines);
+
 // Parents come before their children, and heavy siblings before light ones.
 void walk_tree(const Scope& scope, const CallTree& tree, const TreeView& view,
                const std::function<void(const TreeLine&)>& use);

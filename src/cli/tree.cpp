@@ -26,7 +26,8 @@ class Tree : public ReaderCommand {
       }
       options_.least_percent = percent;
     };
-    options.parsed("--min-percent", "N", set_percent, "Leave out lighter branches; 1 in text");
+    options.parsed("--min-percent", "N", set_percent,
+                   "Leave out lighter branches; at most 1 in text");
   }
 
   void print(report::Output& out, analyze::Scope& scope) override {

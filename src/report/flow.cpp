@@ -70,10 +70,13 @@ class FlowText {
     if (event.thread != thread_) {
       folder_.close();
       print_held();
-      if (lines_left_ == 0) return !(cut_short_ = true);
+      cut_short_ = lines_left_ == 0;
+      if (cut_short_) return false;
       thread_ = event.thread;
       const std::string when =
-          origin_ ? "" : fmt::format(", {:.6f} s into the run", 1e-9 * model_.to_ns(event.start));
+          origin_
+              ? ""
+              : fmt::format(", at {:.3f} ms", static_cast<double>(model_.to_ns(event.start)) / 1e6);
       if (!origin_) origin_ = event.start;
       out_.print("\n{}\n", out_.styled(Style::kBold, heading_ + describe_thread(*thread_) + when));
     }
@@ -218,7 +221,7 @@ void print_flow(Output& out, const analyze::Scope& scope, View view, const FlowO
   const calls::FoundCall found =
       options.call ? analyze::find_call(scope, *options.call) : calls::FoundCall();
   const size_t depth = options.depth.value_or(kNoLimit);
-  size_t lines = view.limit(options.lines, kDefaultLines, kNoLimit);
+  size_t lines = view.limit(options.lines, kDefaultLines);
 
   if (view.format == Format::kText) {
     print_title(out, scope);

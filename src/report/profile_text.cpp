@@ -63,14 +63,11 @@ class ProfileText {
 
     const calls::ThreadTimes& times = profile_.times;
     const size_t threads = profile_.threads.size();
-    out_.write("\n");
-    print_paragraph(
-        out_, "", Style::kPlain,
-        fmt::format("{} in {}{}. Outside any traced call: {} ({}). Sonde's own pauses: {} ({}).",
-                    count_of(profile_.calls, "call"), time_text(model_, times.wall),
-                    threads > 1 ? fmt::format(", summed over {}", count_of(threads, "thread")) : "",
-                    time_text(model_, times.outside), percent(times.outside, times.wall),
-                    time_text(model_, times.tracer), percent(times.tracer, times.wall)));
+    out_.print("\n{} in {}{}\n", count_of(profile_.calls, "call"), time_text(model_, times.wall),
+               threads > 1 ? fmt::format(", summed over {}", count_of(threads, "thread")) : "");
+    out_.print("In no layer: {} ({}) outside any traced call, and {} ({}) of sonde's own pauses\n",
+               time_text(model_, times.outside), percent(times.outside, times.wall),
+               time_text(model_, times.tracer), percent(times.tracer, times.wall));
     if (any_untimed_) out_.print("{}\n", kUntimedFootnote);
   }
 
@@ -179,13 +176,14 @@ class ProfileText {
   }
 
   void add_relative(Table& table, const Row& row, const analyze::Relative& relative,
-                    analyze::CalleeId timed, std::string remark) const {
+                    analyze::CalleeId timed, std::string remark) {
+    any_untimed_ = any_untimed_ || relative.untimed_calls > 0;
     table.add({label(relative.callee), std::move(remark), with_commas(relative.calls),
-               time_text(model_, timed, relative.ticks, false),
+               time_text(model_, timed, relative.ticks, relative.untimed_calls > 0),
                model_.callee(timed).instant ? "-" : percent(relative.ticks, row.total)});
   }
 
-  void add_parents(Table& table, const Row& row, const analyze::Focus& focus) const {
+  void add_parents(Table& table, const Row& row, const analyze::Focus& focus) {
     table.add_line("");
     table.add({"PARENTS", "CALLED AT", "CALLS", "TIME", "%"}, Style::kDim);
     const std::vector<analyze::Caller> callers = analyze::callers_by_line(model_, focus);

@@ -38,6 +38,7 @@ void begin_relative(Json& json, const Model& model, const analyze::Relative& rel
   write_callee(json, model.callee(relative.callee));
   json.rare_text("file", model.callee(relative.callee).file);
   json.number("calls", relative.calls);
+  json.rare_number("untimed_calls", unless_zero(relative.untimed_calls));
 }
 
 void write_layer_times(Json& json, const Model& model, const analyze::LayerTicks& layers) {
@@ -123,7 +124,7 @@ void list_rows(Output& out, const analyze::Scope& scope, Format format, size_t m
 
 void print_report(Output& out, const analyze::Scope& scope, View view,
                   const ReportOptions& options) {
-  const size_t most_rows = view.limit(options.top, kDefaultRows, kNoLimit);
+  const size_t most_rows = view.limit(options.top, kDefaultRows);
   if (view.format != Format::kText) return list_rows(out, scope, view.format, most_rows);
   print_title(out, scope);
   print_open_stacks(out, scope, view.all);

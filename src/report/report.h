@@ -17,9 +17,8 @@ struct View {
   bool all = false;  // Prune nothing, and shorten no name.
 
   // What the user asked for, or else the default.
-  template <typename T>
-  [[nodiscard]] T limit(std::optional<T> given, T for_text, T none) const {
-    return given.value_or(format == Format::kText && !all ? for_text : none);
+  [[nodiscard]] size_t limit(std::optional<size_t> given, size_t for_text) const {
+    return given.value_or(format == Format::kText && !all ? for_text : kNoLimit);
   }
 };
 

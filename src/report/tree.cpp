@@ -9,7 +9,7 @@ namespace {
 
 using analyze::TreeLine;
 
-constexpr double kDefaultPercent = 1;
+constexpr size_t kDefaultLines = 120;
 constexpr size_t kDefaultDepth = 48;
 
 void list_nodes(Output& out, const analyze::Scope& scope, Format format,
@@ -65,22 +65,24 @@ class TreeText {
                     view_.callers ? "NAME, AND BELOW IT ITS CALLERS" : "NAME");
     out_.print("\n{}\n", out_.styled(Style::kDim, headings));
     analyze::walk_tree(scope_, tree, view_, [&](const TreeLine& line) { print(line); });
-    if (tree.threads.size() > 1) {
-      out_.print("\nTimes are summed over {}.\n", count_of(tree.threads.size(), "thread"));
-    }
+    print_footnotes(tree.threads.size());
   }
 
-  void print_footnotes() const {
+ private:
+  void print_footnotes(size_t threads) const {
+    if (threads > 1 || any_left_out_ || any_untimed_) out_.write("\n");
+    if (threads > 1) out_.print("Times are summed over {}.\n", count_of(threads, "thread"));
     if (any_left_out_) {
-      const std::string deep =
-          view_.most_depth == kNoLimit ? "" : fmt::format(" or deeper than {}", view_.most_depth);
-      out_.print("\n… Left out: what is under {:g}%{}. See --min-percent, --depth and --all.\n",
-                 100 * view_.least_share, deep);
+      std::string what =
+          view_.least_share > 0 ? fmt::format("under {:g}%", 100 * view_.least_share) : "";
+      if (reached_most_depth_) {
+        what += fmt::format("{}deeper than {}", what.empty() ? "" : " or ", view_.most_depth);
+      }
+      out_.print("… Left out: what is {}. See --min-percent, --depth and --all.\n", what);
     }
     if (any_untimed_) out_.print("{}\n", kUntimedFootnote);
   }
 
- private:
   [[nodiscard]] std::string numbers(std::string_view total, std::string_view share,
                                     std::string_view self, std::string_view calls) const {
     return fmt::format("{}  {}  {}  {}", align_right(total, 8), align_right(share, 6),
@@ -100,6 +102,7 @@ class TreeText {
     const std::string branch = indent(line.depth);
     if (line.callee == analyze::kNoCallee) {
       any_left_out_ = true;
+      reached_most_depth_ = reached_most_depth_ || line.depth == view_.most_depth;
       out_.print("{}\n", out_.styled(Style::kDim, fmt::format("{}  {:7}  {}… {} more", lead, "",
                                                               branch, with_commas(line.left_out))));
       return;
@@ -113,25 +116,28 @@ class TreeText {
 
   Output& out_;
   const analyze::Scope& scope_;
-  const analyze::TreeView& view_;
+  analyze::TreeView view_;
   bool whole_names_;
   size_t calls_width_ = 0;
   bool any_left_out_ = false;
+  bool reached_most_depth_ = false;
   bool any_untimed_ = false;
 };
 
 }  // namespace
 
 void print_tree(Output& out, const analyze::Scope& scope, View view, const TreeOptions& options) {
-  const analyze::TreeView shape{
-      .callers = options.callers,
-      .least_share = view.limit(options.least_percent, kDefaultPercent, 0.0) / 100,
-      .most_depth = view.limit(options.depth, kDefaultDepth, kNoLimit)};
+  analyze::TreeView shape{.callers = options.callers,
+                          .least_share = options.least_percent.value_or(0) / 100,
+                          .most_depth = view.limit(options.depth, kDefaultDepth)};
   if (view.format != Format::kText) return list_nodes(out, scope, view.format, shape);
   print_title(out, scope);
-  TreeText text(out, scope, shape, view.all);
-  analyze::make_call_trees(scope, [&](const analyze::CallTree& tree) { text.print(tree); });
-  text.print_footnotes();
+  analyze::make_call_trees(scope, [&](const analyze::CallTree& tree) {
+    if (!options.least_percent && !view.all) {
+      shape.least_share = analyze::least_share_to_fit(scope, tree, shape, kDefaultLines);
+    }
+    TreeText(out, scope, shape, view.all).print(tree);
+  });
 }
 
 }  // namespace sonde::report
