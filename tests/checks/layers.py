@@ -39,6 +39,8 @@ def reachable(folder: str) -> set[str]:
 
 def objection(source: Path, header: str) -> str | None:
     """Why `source`, relative to src/, may not include `header`."""
+    if "/" not in header:  # The folder's own: a CPU's header, or a generated table.
+        header = f"{source.parts[0]}/{header}"
     folder, target = source.parts[0], header.split("/")[0]
     if target not in USES or ".." in header:
         return "includes are written from src/"
