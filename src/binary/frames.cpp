@@ -149,7 +149,7 @@ Table find_table(const Module& module) {
     return {{section->bytes, section->range.begin, word_size}};
   }
   const LinkAddress index = module.unwind_index();
-  if (index.value == 0 || !module.sections().empty()) return {{{}, {}, word_size}};
+  if (index.value == 0) return {{{}, {}, word_size}};
   DwarfCursor in(module.bytes_at(index), index, word_size);
   const auto [version, start_encoding, count_encoding, unused] = in.fixed<std::array<uint8_t, 4>>();
   const LinkAddress start = in.pointer(start_encoding);

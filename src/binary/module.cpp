@@ -1,6 +1,8 @@
 #include "binary/module.h"
 
 #include <gelf.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
@@ -54,16 +56,13 @@ void Module::read_headers() {
   word_size_ = header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
   position_independent_ = header.e_type == ET_DYN;
   entry_ = {header.e_entry};
-  read_segments();
+  read_segments(header.e_phnum);
   read_sections();
   find_text();
 }
 
-void Module::read_segments() {
-  size_t count = 0;
-  if (elf_getphdrnum(elf(), &count) != 0 || count > kMostSegments) {
-    fail("{} has malformed program headers", name_);
-  }
+void Module::read_segments(size_t count) {
+  if (count > kMostSegments) fail("{} has {} program headers, which is too many", name_, count);
   for (int i = 0; i < static_cast<int>(count); ++i) {
     GElf_Phdr header;
     if (gelf_getphdr(elf(), i, &header) == nullptr) {
@@ -197,6 +196,13 @@ Bytes Module::bytes_at(LinkAddress address) const {
 Bytes Module::bytes_in(LinkRange range) const {
   const Bytes bytes = bytes_at(range.begin);
   return bytes.first(std::min<uint64_t>(bytes.size(), range.size()));
+}
+
+void Module::release(Bytes bytes) const {
+  if (mapping_.bytes().empty() || bytes.empty()) return;
+  const auto page = static_cast<size_t>(getpagesize());
+  const size_t begin = round_down(bytes.data() - file_.data(), page);
+  madvise(&mapping_.bytes()[begin], bytes.size(), MADV_DONTNEED);
 }
 
 Bytes Module::file_part(uint64_t offset, uint64_t size) const {

@@ -91,6 +91,9 @@ class Module {
   [[nodiscard]] Bytes bytes_at(LinkAddress address) const;
   [[nodiscard]] Bytes bytes_in(LinkRange range) const;  // Likewise cut short.
 
+  // Says that some of the file will not be read soon, so that it need not count as our memory.
+  void release(Bytes bytes) const;
+
   // These read their tables anew on each call.
   [[nodiscard]] std::vector<Symbol> symbols() const;  // Of .symtab, then of .dynsym.
   [[nodiscard]] Relocations relocations() const;
@@ -106,7 +109,7 @@ class Module {
   struct SymbolTable;
 
   void read_headers();
-  void read_segments();
+  void read_segments(size_t count);
   void read_sections();
   void read_build_id(uint64_t offset, uint64_t size, uint64_t alignment);
   void find_text();

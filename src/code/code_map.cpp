@@ -26,7 +26,7 @@ CodeMap::CodeMap(const binary::Module& module, const binary::FunctionList& funct
       cpu_(cpu),
       bounds_(text_bounds(module)),
       relocations_(module.relocations()),
-      scanned_(bounds_),
+      scanned_(functions.bodies.size()),
       starts_(bounds_),
       code_(bounds_),
       jumped_to_(bounds_),
@@ -37,6 +37,7 @@ CodeMap::CodeMap(const binary::Module& module, const binary::FunctionList& funct
       last_jump_(bounds_.size() / kBucket + 1) {}
 
 void CodeMap::scan_all() {
+  all_scanned_ = true;
   jumps_.reserve(bounds_.size() / 20);
   calls_.reserve(bounds_.size() / 32);
   for (const binary::Body& body : functions_.bodies) scan_body(body);
@@ -64,7 +65,7 @@ LinkRange CodeMap::scan_around(LinkAddress address) {
     gap.begin = next[-1].range.end;
   }
   if (next != bodies.end()) gap.end = std::min(gap.end, next->range.begin);
-  scan_gap(gap);
+  if (!all_scanned_ && gaps_scanned_.insert(gap.begin.value).second) scan_gap(gap);
   return gap;
 }
 
@@ -77,8 +78,8 @@ void CodeMap::finish() {
     }
     padding_.add(fill);
   }
-  fill_ = {};
-  batch_ = {};
+  fill_ = decltype(fill_)();
+  batch_ = decltype(batch_)();
 }
 
 std::optional<Instruction> CodeMap::at(LinkAddress address) const {

@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <unordered_set>
 #include <vector>
 
 #include "binary/functions.h"
@@ -21,7 +22,7 @@ class CodeMap {
   // The module must have text. Nothing is decoded yet.
   CodeMap(const binary::Module& module, const binary::FunctionList& functions, Cpu& cpu);
 
-  void scan_all();
+  void scan_all();  // Before any other scan.
   // Scans just the body that holds an address, or else the gap between two. Gives its range.
   LinkRange scan_around(LinkAddress address);
   // After the last scan: follows pointers and jump tables, and settles what is padding.
@@ -62,11 +63,12 @@ class CodeMap {
     }
   }
 
-  // Visits the address and the target of each direct jump, and of each direct call.
+  // Visits the address and the target of each direct branch, and whether it is a call.
   template <typename Visit>
   void each_branch(Visit visit) const {
-    for (const Jump& jump : jumps_) visit(bounds_.begin + jump.from, bounds_.begin + jump.to);
-    for (const Call& call : calls_) visit(bounds_.begin + call.from, bounds_.begin + call.to);
+    for (const Jump& jump : jumps_)
+      visit(bounds_.begin + jump.from, bounds_.begin + jump.to, false);
+    for (const Call& call : calls_) visit(bounds_.begin + call.from, bounds_.begin + call.to, true);
   }
 
   [[nodiscard]] size_t call_count() const { return call_count_; }  // Indirect ones too.
@@ -116,7 +118,9 @@ class CodeMap {
   LinkRange bounds_;
   binary::Relocations relocations_;
 
-  AddressSet scanned_;  // The start of each body and gap that was.
+  std::vector<bool> scanned_;                  // For each body.
+  std::unordered_set<uint64_t> gaps_scanned_;  // By their starts; only if they are taken singly.
+  bool all_scanned_ = false;
   AddressSet starts_;
   AddressSet code_;
   AddressSet jumped_to_;

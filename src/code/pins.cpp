@@ -11,9 +11,10 @@
 namespace sonde::code {
 
 void CodeMap::pin_pointers() {
+  constexpr size_t kMuchData = 1 << 20;
   pinned_.add(module_.entry());
   for (const LinkAddress pointer : relocations_.pointers) pinned_.add(pointer);
-  relocations_.pointers = {};
+  relocations_.pointers = std::vector<LinkAddress>();
   for (const binary::Symbol& symbol : functions_.symbols) {
     if (symbol.exported || symbol.kind == binary::Symbol::Kind::kObject) {
       pinned_.add(symbol.address);
@@ -31,6 +32,7 @@ void CodeMap::pin_pointers() {
       std::memcpy(&word.value, &bytes[at], size);
       pinned_.add(word);
     }
+    if (bytes.size() > kMuchData) module_.release(bytes);
   };
   if (module_.sections().empty()) {
     for (const binary::Segment& segment : module_.segments()) pin_words(segment.range);
@@ -65,7 +67,7 @@ void CodeMap::pin_tables() {
       pinned_.add(target);
     }
   }
-  tables_ = {};
+  tables_ = std::vector<LinkAddress>();
 }
 
 }  // namespace sonde::code

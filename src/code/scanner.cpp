@@ -11,8 +11,9 @@
 namespace sonde::code {
 
 void CodeMap::scan_body(const binary::Body& body) {
-  if (scanned_.has(body.range.begin)) return;
-  scanned_.add(body.range.begin);
+  const size_t index = &body - functions_.bodies.data();
+  if (scanned_[index]) return;
+  scanned_[index] = true;
   std::vector<LinkAddress> pads;
   if (body.frame != nullptr && body.frame->range.begin == body.range.begin) {
     for (const binary::Landing& landing : read_landings(module_, *body.frame)) {
@@ -30,8 +31,6 @@ void CodeMap::scan_body(const binary::Body& body) {
 }
 
 void CodeMap::scan_gap(LinkRange gap) {
-  if (scanned_.has(gap.begin)) return;
-  scanned_.add(gap.begin);
   const bool entered = runs_into(gap.begin);
   // Where symbols are stripped, whole functions may have nothing to mark them.
   if (functions_.stripped && sweep(gap, true, entered)) return;
@@ -81,8 +80,12 @@ bool CodeMap::sweep(LinkRange range, bool many, bool live) {
   }
 
   code_.add(range);
+  bool after_break = true;
   for (const Instruction& in : batch_) {
     starts_.add(in.address);
+    // A function may start here, whose callers we have not decoded.
+    if (many && after_break && in.flow != Flow::kFill) pinned_.add(in.address);
+    after_break = in.flow == Flow::kFill || !in.falls_through();
     if (in.flow == Flow::kFill && !live) {
       if (fill_.empty() || fill_.back().end != in.address) fill_.push_back({in.address, {}});
       fill_.back().end = in.end();

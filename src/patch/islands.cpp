@@ -82,7 +82,7 @@ bool Layout::make_room_from(LinkAddress begin, LinkRange window, LinkAddress use
   const binary::Body* body = map_.functions().body_at(begin);
   if (moved_.has(begin) || map_.irregular().has(begin) ||
       (body != nullptr ? body->stubs : map_.functions().body_at(user) != nullptr) ||
-      !(entries_.has(begin) || map_.jumped_to().has(begin) || map_.falling_into(begin))) {
+      !(is_entry(begin) || map_.jumped_to().has(begin) || map_.falling_into(begin))) {
     return false;
   }
   for (LinkAddress end = begin; end - begin < kRoomToMake && !map_.irregular().has(end);) {

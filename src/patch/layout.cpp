@@ -7,19 +7,23 @@ namespace sonde::patch {
 
 using code::Instruction;
 
-Layout::Layout(const code::CodeMap& map, JumpForms forms, OwnerOf owner_of)
+Layout::Layout(const code::CodeMap& map, JumpForms forms, IsLoop is_loop)
     : map_(map),
       forms_(forms),
-      owner_of_(std::move(owner_of)),
-      entries_(map.bounds()),
-      probe_points_(map.bounds()),
+      is_loop_(std::move(is_loop)),
+
       frozen_(map.bounds()),
       moved_(map.bounds()),
       taken_(map.bounds()),
       doors_(map.bounds()),
       short_doors_(map.bounds()),
-      staying_(map.bounds()) {
-  for (const binary::Body& body : map.functions().bodies) entries_.add(body.range.begin);
+      staying_(map.bounds()) {}
+
+bool Layout::is_entry(LinkAddress address) const {
+  if (last_body_ == nullptr || !last_body_->range.contains(address)) {
+    last_body_ = map_.functions().body_at(address);
+  }
+  return last_body_ != nullptr && last_body_->range.begin == address;
 }
 
 bool Layout::move(const Move& move) {
@@ -70,10 +74,13 @@ bool Layout::open_doors(const Move& move, const std::vector<Instruction>& lifted
   LinkAddress next_door{UINT64_MAX};
   for (size_t i = lifted.size(); i-- > 0;) {
     const LinkAddress at = lifted[i].address;
-    const bool pinned = map_.pinned().has(at) || entries_.has(at);
+
     const std::optional<Instruction> last =
         i > 0 && lifted[i - 1].end() == at && lifted[i - 1].falls_through() ? lifted[i - 1]
                                                                             : map_.falling_into(at);
+    // What nothing is seen to reach is reached in some way that we do not see.
+    const bool pinned =
+        map_.pinned().has(at) || is_entry(at) || (!last && !map_.jumped_to().has(at));
     // The copy of a call returns to the original.
     const bool fallen_into =
         last && (!moved_.has(last->address) || last->is_call() || stays(last->address));
@@ -137,8 +144,7 @@ bool Layout::reroute_branches(const Move& move, const std::vector<Instruction>& 
 }
 
 Label Layout::label_for(const Instruction& branch) const {
-  const bool loops = branch.is_jump() && probe_points_.has(branch.target) &&
-                     owner_of_(branch.address) == owner_of_(branch.target);
+  const bool loops = branch.is_jump() && is_loop_(branch);
   return {branch.target, loops ? Label::Side::kInner : Label::Side::kOuter};
 }
 

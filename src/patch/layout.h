@@ -73,13 +73,13 @@ struct Move {
 
 class Layout {
  public:
-  using OwnerOf = std::function<uint32_t(LinkAddress)>;
+  // Whether a jump goes from within a function to its probe, which it must not pass again.
+  using IsLoop = std::function<bool(const code::Instruction& jump)>;
 
-  Layout(const code::CodeMap& map, JumpForms forms, OwnerOf owner_of);
+  Layout(const code::CodeMap& map, JumpForms forms, IsLoop is_loop);
 
-  // Both come before the first move.
+  // Comes before the first move.
   void freeze(LinkRange range) { frozen_.add(range); }
-  void add_probe_point(LinkAddress address) { probe_points_.add(address); }
 
   // Either does all of it or changes nothing.
   bool move(const Move& move);
@@ -88,7 +88,8 @@ class Layout {
   [[nodiscard]] const JumpForms& forms() const { return forms_; }
   [[nodiscard]] const code::AddressSet& moved() const { return moved_; }
   [[nodiscard]] const code::AddressSet& frozen() const { return frozen_; }
-  [[nodiscard]] bool is_entry(LinkAddress address) const { return entries_.has(address); }
+  [[nodiscard]] bool is_entry(LinkAddress address) const;  // Of a body.
+  [[nodiscard]] bool has_door(LinkAddress address) const { return doors_.has(address); }
   [[nodiscard]] bool stays(LinkAddress address) const { return staying_.has(address); }
   [[nodiscard]] bool is_vacant(LinkRange range) const;
   [[nodiscard]] const std::vector<NearJump>& near_jumps() const { return near_jumps_; }
@@ -138,9 +139,8 @@ class Layout {
 
   const code::CodeMap& map_;
   JumpForms forms_;
-  OwnerOf owner_of_;
-  code::AddressSet entries_;
-  code::AddressSet probe_points_;
+  IsLoop is_loop_;
+
   code::AddressSet frozen_;  // Bytes that must be left as they are.
   code::AddressSet moved_;   // Bytes of instructions that have a copy.
   code::AddressSet taken_;   // Bytes, moved or of padding, that are in use again.
@@ -150,6 +150,7 @@ class Layout {
   std::vector<NearJump> near_jumps_;
   std::vector<ShortJump> short_jumps_;
   std::vector<Change> changes_;
+  mutable const binary::Body* last_body_ = nullptr;  // Most questions are about the same one.
 };
 
 }  // namespace sonde::patch

@@ -52,12 +52,19 @@ class Planner {
       : module_(module), list_(list), options_(options), map_(module, list, cpu), result_(result) {}
 
   void run(const Backend& backend) {
+    write_probes(backend);
+    if (options_.trace_function) add_extents_and_exports();
+  }
+
+ private:
+  void write_probes(const Backend& backend) {
     if (options_.trace_function || options_.trace_import) map_.scan_all();
     find_wrappers();
     const std::vector<code::SyscallSite> sites = find_syscalls(map_, options_);
     if (options_.trace_function) roles_ = find_roles(map_);
 
-    Layout layout(map_, backend.forms, [this](LinkAddress at) { return owner_at(at); });
+    Layout layout(map_, backend.forms,
+                  [this](const code::Instruction& jump) { return is_loop(jump); });
     const std::vector<RuntimeCode> runtimes = find_runtime_code(list_);
     for (const RuntimeCode& runtime : runtimes) layout.freeze(runtime.range);
     choose_syscalls(layout, sites, options_, probes_, result_);
@@ -65,21 +72,24 @@ class Planner {
     if (options_.trace_import) choose_imports(layout, options_, probes_, result_);
     if (options_.trace_function) spare_unprobed_readers();
 
-    place_entries(layout, choose_entries(layout));
+    place_entries(layout, choose_entries());
     place_syscalls(layout, probes_, result_);
     settle(layout);
 
     abi::Plan& plan = result_.plan;
     backend.write(layout, probes_, plan);
     plan.redirectable = redirectable_code(module_, list_, runtimes, sites);
-    if (options_.trace_function) add_extents_and_exports();
     if (!plan.probes.empty()) plan.call_sites = static_cast<uint32_t>(map_.call_count());
   }
 
- private:
   [[nodiscard]] uint32_t owner_at(LinkAddress address) const {
     const uint32_t index = list_.owner_at(address);
     return index == kNoOwner || roles_.empty() ? index : roles_[index].owner;
+  }
+
+  [[nodiscard]] bool is_loop(const code::Instruction& jump) const {
+    return std::ranges::binary_search(probes_.entries, jump.target, {}, &EntryProbe::point) &&
+           owner_at(jump.address) == owner_at(jump.target);
   }
 
   void find_wrappers() {
@@ -137,8 +147,9 @@ class Planner {
            result_.functions[outcome_of_[function]].state == State::kTraced;
   }
 
-  std::vector<LinkAddress> choose_entries(Layout& layout) {
+  std::vector<LinkAddress> choose_entries() {
     std::vector<LinkAddress> entries;
+    probes_.entries.reserve(outcome_of_.size());
     auto wrapper = wrappers_.begin();
     for (uint32_t i = 0; i < list_.functions.size(); ++i) {
       const LinkAddress entry = list_.functions[i].range.begin;
@@ -159,7 +170,7 @@ class Planner {
         if (is_traced(i)) skip(result_.functions[probe.function], kNoRoom);
         continue;
       }
-      layout.add_probe_point(probe.point);
+
       probes_.entries.push_back(probe);
       entries.push_back(entry);
     }

@@ -41,6 +41,14 @@ uint32_t owner_of_unnamed(const CodeMap& map, const binary::Body& body) {
   const binary::Body* hot = list.body_at(body.frame->follows);
   if (hot == nullptr || hot == &body || hot->owner == kNoOwner) return body.owner;
 
+  // gcc opens a cold part with a nop if it starts with a landing pad, and only then gives its
+  // frame.
+  if (const auto first = map.at(range.begin);
+      first && first->flow == code::Flow::kFill &&
+      !list.frames.as_called(list.frames.row_at(*body.frame, first->end()))) {
+    return hot->owner;
+  }
+
   bool from_hot = false;
   bool from_others = false;
   for (LinkAddress at = range.begin; (at = map.jumped_to().first_in({at, range.end})) != range.end;
@@ -60,6 +68,15 @@ uint32_t owner_of_unnamed(const CodeMap& map, const binary::Body& body) {
                      [&](LinkAddress from) { jumps_back = jumps_back || range.contains(from); });
   }
   return jumps_back ? hot->owner : body.owner;
+}
+
+// Older linkers give every library an entry point: whichever function comes first.
+bool is_entry_point(const CodeMap& map, LinkAddress address) {
+  if (address != map.module().entry()) return false;
+  const binary::Frames& frames = map.functions().frames;
+  const binary::Frame* frame = frames.at(address);
+  return map.module().is_program() || frame == nullptr ||
+         !frames.as_called(frames.row_at(*frame, address));
 }
 
 void enter_mid_frame(const CodeMap& map, LinkAddress target, std::vector<Role>& roles) {
@@ -131,7 +148,7 @@ std::vector<Role> find_roles(const CodeMap& map) {
     if (const std::string_view why = untimed_by_name(function.name); !why.empty()) {
       role.untimed = why;
     }
-    if (function.range.begin == map.module().entry()) role.untimed = kNoReturn;
+    if (is_entry_point(map, function.range.begin)) role.untimed = kNoReturn;
     if (function.mid_frame) role.barred = kMidFrame;
     if (!map.starts().has(function.range.begin)) role.barred = kData;
     if (is_retpoline(map, function)) {

@@ -257,7 +257,8 @@ class Patched {
 const Patched& program() {
   static const auto* const patched = new Patched(
       "/proc/self/exe", count_call,
-      {.trace_function = [](const binary::Function& each) { return each.name.starts_with("live_"); },
+      {.trace_function =
+           [](const binary::Function& each) { return each.name.starts_with("live_"); },
        .trace_import = [](std::string_view name) { return name == "abs"; },
        .probe_syscall =
            [](std::optional<uint32_t> number) {

@@ -37,8 +37,9 @@ class Patches {
   }
 
   void retarget_branches() {
-    layout_.map().each_branch([&](LinkAddress from, LinkAddress to) {
+    layout_.map().each_branch([&](LinkAddress from, LinkAddress to, bool is_call) {
       if (!layout_.moved().has(to) || layout_.moved().has(from)) return;
+      if (is_call && layout_.has_door(to)) return;
       const Instruction branch = instruction_at(from);
       if (branch.operand == code::Operand::kShortBranch || layout_.door_serves(branch)) return;
       start(from + branch.field);

@@ -28,6 +28,8 @@ const Item* seek(const std::vector<Item>& items, size_t& next, LinkAddress wante
 Thunks::Thunks(const Layout& layout, const Probes& probes) : layout_(layout), probes_(probes) {
   area_.bytes.reserve(96 * (probes.entries.size() + probes.imports.size()));
   area_.bytes.resize(size_t{abi::kEntrances} * abi::kEntranceSize);
+  copies_.reserve(4 * probes.entries.size());
+  call_probes_.reserve(probes.entries.size() + probes.imports.size());
   write_imports();
   const LinkRange bounds = layout.map().bounds();
   for (LinkAddress at = bounds.begin;
