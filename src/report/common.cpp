@@ -72,7 +72,8 @@ void print_title(Output& out, const analyze::Scope& scope) {
   facts += count_of(threads, "thread");
   const size_t room = std::max(kPageWidth / 4, kPageWidth - std::min(kPageWidth, width_of(facts)));
   out.print("{}{}\n",
-            out.styled(Style::kBold, elide(printable(command_of(model.contents())), room)), facts);
+            out.styled(Style::kBold, cut_middle(printable(command_of(model.contents())), room)),
+            facts);
   print_caveats(out, Format::kText, model.contents());
 }
 

@@ -189,8 +189,11 @@ class FlowText {
   void print(const Cells& cells, size_t start_width, size_t name_width) {
     const FoldedLine* line = cells.line;
     const size_t used = std::min(width_of(cells.lead + cells.rounds), name_width - 16);
-    const std::string name =
-        cells.lead + elide(cells.name, whole_names_ ? kNoLimit : name_width - used) + cells.rounds;
+    // A system call's arguments matter more than a function's parameter types.
+    const auto shorten = line != nullptr && line->layer >= Layer::kSyscall ? cut_middle : elide;
+    const std::string name = cells.lead +
+                             shorten(cells.name, whole_names_ ? kNoLimit : name_width - used) +
+                             cells.rounds;
     out_.print(
         "{}  {}  {}\n", align_right(cells.start, start_width),
         line == nullptr

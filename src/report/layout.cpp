@@ -53,17 +53,22 @@ std::string align_right(std::string_view text, size_t width) {
   return std::string(width - std::min(width, width_of(text)), ' ').append(text);
 }
 
+std::string cut_middle(std::string_view text, size_t width) {
+  std::string result(text);
+  const size_t length = width_of(text);
+  if (length <= width) return result;
+  // The end holds the function's or the file's own name, so it gets the larger part.
+  const size_t head = offset_of_column(text, width / 3);
+  const size_t tail = offset_of_column(text, length - (width - width / 3 - 1));
+  return result.replace(head, tail - head, kEllipsis);
+}
+
 std::string elide(std::string_view name, size_t width) {
   std::string result(name);
   if (name.size() <= width) return result;
   empty_brackets(result, '(', ')', width);
   empty_brackets(result, '<', '>', width);
-  const size_t length = width_of(result);
-  if (length <= width) return result;
-  // The end holds the function's own name, so it gets the larger part.
-  const size_t head = offset_of_column(result, width / 3);
-  const size_t tail = offset_of_column(result, length - (width - width / 3 - 1));
-  return result.replace(head, tail - head, kEllipsis);
+  return cut_middle(result, width);
 }
 
 std::string percent(uint64_t part, uint64_t whole) {

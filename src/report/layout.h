@@ -15,6 +15,7 @@ inline constexpr size_t kPageWidth = 100;
 size_t width_of(std::string_view text);
 std::string align_left(std::string_view text, size_t width);
 std::string align_right(std::string_view text, size_t width);
+std::string cut_middle(std::string_view text, size_t width);
 // A name that is too long loses its parameters first, then its template arguments, then its middle.
 std::string elide(std::string_view name, size_t width);
 

@@ -102,8 +102,9 @@ class ProfileText {
   }
 
   void add_layer(Table& table, Layer layer) {
-    const auto rows = std::ranges::equal_range(
-        profile_.rows, layer, {}, [&](const Row& row) { return model_.callee(row.callee).layer; });
+    const auto in_layer = [&](const Row& row) { return model_.callee(row.callee).layer == layer; };
+    const auto first = std::ranges::find_if(profile_.rows, in_layer);
+    const std::span rows(first, std::find_if_not(first, profile_.rows.end(), in_layer));
     const bool recorded = model_.contents().layers[static_cast<size_t>(layer)].recorded;
     if (rows.empty() && scope_.filter().split != analyze::Split::kNone) return;
     const uint64_t whole = profile_.layers[static_cast<size_t>(layer)];

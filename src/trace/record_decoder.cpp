@@ -109,7 +109,7 @@ void RecordDecoder::add_record(protozero::pbf_reader& chunk) {
   switch (chunk.tag()) {
     case kStartRecord:
       contents_.start = decoded<Start>(chunk);
-      started_ = true;
+      has_start_ = true;
       return;
     case kClockRecord: {
       const auto clock = decoded<Clock>(chunk);
@@ -119,6 +119,7 @@ void RecordDecoder::add_record(protozero::pbf_reader& chunk) {
         throw Malformed();
       }
       contents_.clock = clock;
+      has_clock_ = true;
       return;
     }
     case kLayerStateRecord:
@@ -220,8 +221,11 @@ void RecordDecoder::finish() {
     if (!pending.events.chunks.empty()) contents_.threads.push_back(std::move(pending.events));
   }
   std::ranges::stable_sort(contents_.threads, {}, &ThreadEvents::start);
-  if (!started_ && !contents_.threads.empty()) {
-    contents_.start.origin = contents_.threads.front().start();
+  if (contents_.threads.empty()) return;
+  if (!has_start_) contents_.start.origin = contents_.threads.front().start();
+  if (!has_clock_) {
+    contents_.notes.push_back({.what = "times are only right in proportion",
+                               .reason = "the clock's rate is missing from the trace"});
   }
 }
 

@@ -41,7 +41,8 @@ class RecordDecoder {
   std::map<ThreadId, PendingThread> threads_;
   std::string unpacked_;
   uint64_t allowance_;  // The memory that the records may still take.
-  bool started_ = false;
+  bool has_start_ = false;
+  bool has_clock_ = false;
 };
 
 }  // namespace sonde::trace
