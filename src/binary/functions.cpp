@@ -154,8 +154,8 @@ class Finder {
       if (symbol.name != best.name && is_code(symbol)) function.aliases.push_back(symbol.name);
     }
     std::ranges::sort(function.aliases);
-    const auto repeats = std::ranges::unique(function.aliases);
-    function.aliases.erase(repeats.begin(), repeats.end());
+    function.aliases.erase(std::unique(function.aliases.begin(), function.aliases.end()),
+                           function.aliases.end());
   }
 
   void end_last_body(LinkAddress end) {

@@ -129,8 +129,9 @@ Relocations Module::relocations() const {
     }
   }
   std::ranges::sort(found.imports, {}, &ImportSlot::slot);
-  const auto repeats = std::ranges::unique(found.imports, {}, &ImportSlot::slot);
-  found.imports.erase(repeats.begin(), repeats.end());
+  const auto same = [](const ImportSlot& a, const ImportSlot& b) { return a.slot == b.slot; };
+  found.imports.erase(std::unique(found.imports.begin(), found.imports.end(), same),
+                      found.imports.end());
   return found;
 }
 

@@ -49,8 +49,7 @@ void CodeMap::pin_pointers() {
 // Position-independent code keeps a jump table as offsets from the table's own start.
 void CodeMap::pin_tables() {
   std::ranges::sort(tables_);
-  const auto repeats = std::ranges::unique(tables_);
-  tables_.erase(repeats.begin(), repeats.end());
+  tables_.erase(std::unique(tables_.begin(), tables_.end()), tables_.end());
   uint64_t allowance = 16 * module_.file().size();
   for (const LinkAddress table : tables_) {
     const Bytes bytes = module_.bytes_at(table);

@@ -51,8 +51,7 @@ void choose_imports(const Layout& layout, const Options& options, Probes& probes
   }
 
   std::ranges::sort(escaped);
-  const auto repeats = std::ranges::unique(escaped);
-  escaped.erase(repeats.begin(), repeats.end());
+  escaped.erase(std::unique(escaped.begin(), escaped.end()), escaped.end());
   std::erase_if(escaped, [&](std::string_view name) {
     // The start-up code of every module tests for these before it calls them, if they exist at all.
     return name.starts_with("_ITM_") || name == "__gmon_start__" || !options.trace_import(name);

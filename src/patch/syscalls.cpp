@@ -10,7 +10,7 @@ constexpr std::string_view kCancellable =
     "the C library tells by its address whether a thread may be cancelled";
 constexpr std::string_view kNoStack = "the thread has unmapped its own stack by then";
 constexpr std::string_view kDoubtful = "it may be data";
-constexpr std::string_view kNoRoom = "there is no room for a jump near it";
+constexpr std::string_view kNoRoomNear = "there is no room for a jump near it";
 
 // musl ends a detached thread so: munmap, and straight on to exit. A probe would need the stack.
 bool unmaps_own_stack(const code::CodeMap& map, const code::SyscallSite& first,
@@ -97,7 +97,7 @@ void place_syscalls(Layout& layout, const Probes& probes, Result& result) {
   for (const SyscallProbe& probe : probes.syscalls) {
     place_syscall(layout, probe.site, probe.after);
     if (!layout.moved().has(probe.site)) {
-      result.missed_syscalls.push_back({probe.site, probe.number, kNoRoom});
+      result.missed_syscalls.push_back({probe.site, probe.number, kNoRoomNear});
     }
   }
 }
