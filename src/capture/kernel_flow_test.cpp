@@ -21,6 +21,13 @@ using enum kernel::Kind;
 constexpr RunAddress kTracerMemory{0x7000};
 constexpr int kUnused = 700;  // Not a descriptor of this process, so /proc knows nothing of it.
 
+int32_t number_of(std::string_view name) {
+  for (int32_t number = 0; number < 500; ++number) {
+    if (kernel::syscall_numbered(kernel::Abi::kNative, number).name == name) return number;
+  }
+  return -1;
+}
+
 class Host : public KernelHost {
  public:
   trace::SiteId site(Layer, std::string_view name, bool, uint32_t,
@@ -54,7 +61,7 @@ class Thread {
   }
   Thread& enter(std::string_view name, int descriptor = -1, uint32_t second = 0, uint32_t third = 0,
                 RunAddress ip = {}) {
-    number_ = kernel::syscall_number(name);
+    number_ = number_of(name);
     return event({.kind = kSyscallEnter,
                   .number = number_,
                   .descriptor = descriptor,
@@ -65,7 +72,7 @@ class Thread {
   }
   Thread& exit(int64_t result, std::string_view name = {}) {
     return event({.kind = kSyscallExit,
-                  .number = name.empty() ? number_ : kernel::syscall_number(name),
+                  .number = name.empty() ? number_ : number_of(name),
                   .value = static_cast<uint64_t>(result)});
   }
   Thread& path(std::string_view path) { return flow_.opened(path), *this; }

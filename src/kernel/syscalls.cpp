@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <map>
 #include <mutex>
+#include <string_view>
 #include <vector>
 
 #include "kernel/cpu.h"
@@ -119,12 +119,6 @@ const Syscall& syscall_numbered(Abi abi, int32_t number) {
   if (number < 0 || number >= kTableSize) return stray(number);
   const Syscall& syscall = table_of(abi)[static_cast<size_t>(number)];
   return syscall.name.empty() ? stray(number) : syscall;
-}
-
-int32_t syscall_number(std::string_view name) {
-  const std::vector<Syscall>& table = table_of(Abi::kNative);
-  const auto found = std::ranges::find(table, name, &Syscall::name);
-  return found == table.end() ? -1 : static_cast<int32_t>(found - table.begin());
 }
 
 }  // namespace sonde::kernel

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <string>
-#include <string_view>
 
 namespace sonde::kernel {
 
@@ -39,8 +38,5 @@ struct Syscall {
 
 // Named as strace names it. The answer lives as long as the process.
 const Syscall& syscall_numbered(Abi abi, int32_t number);
-
-// The native number of that call, or -1.
-int32_t syscall_number(std::string_view name);
 
 }  // namespace sonde::kernel
