@@ -72,6 +72,7 @@ LinkRange CodeMap::scan_around(LinkAddress address) {
 void CodeMap::finish() {
   pin_pointers();
   pin_tables();
+  pin_tiny_functions();
   for (LinkRange fill : fill_) {
     for (const AddressSet* reached : {&jumped_to_, &called_, &pinned_}) {
       fill.end = reached->first_in(fill);

@@ -63,7 +63,8 @@ class CodeMap {
     }
   }
 
-  // Visits the address and the target of each direct branch, and whether it is a call.
+  // Visits the address and the target of each direct branch, and whether it is a call. To compute
+  // a pointer that is only called may count as a call.
   template <typename Visit>
   void each_branch(Visit visit) const {
     for (const Jump& jump : jumps_)
@@ -111,6 +112,7 @@ class CodeMap {
   // pins.cpp
   void pin_pointers();
   void pin_tables();
+  void pin_tiny_functions();
 
   const binary::Module& module_;
   const binary::FunctionList& functions_;
@@ -133,8 +135,9 @@ class CodeMap {
   LazyArray<uint32_t> last_jump_;
   std::vector<Call> calls_;
   size_t call_count_ = 0;
-  std::vector<LinkRange> fill_;      // Padding, unless it turns out to be reached.
-  std::vector<LinkAddress> tables_;  // Any address that code computes may be a jump table's.
+  std::vector<LinkRange> fill_;             // Padding, unless it turns out to be reached.
+  std::vector<LinkAddress> tables_;         // Any address that code computes may be a jump table's.
+  std::vector<Instruction> tiny_pointers_;  // They compute the address of a function of one byte.
   std::vector<Instruction> slot_uses_;
   std::vector<LinkAddress> return_readers_;
   std::vector<const binary::Body*> undescribed_;

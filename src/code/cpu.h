@@ -71,7 +71,7 @@ struct Effects {
   Registers reads = 0;
   Registers writes = 0;                // In whole or in part.
   Registers replaces = 0;              // Nothing of the old value is left.
-  Register destination = kNoRegister;  // Of a plain move.
+  Register destination = kNoRegister;  // Of a plain move, also of an address.
   Register source = kNoRegister;       // Of a move between registers, or of an indirect branch.
   bool whole = false;                  // The move is as wide as a pointer.
   std::optional<uint32_t> constant;    // What it moves there.
@@ -88,6 +88,8 @@ struct Conventions {
   int64_t return_slot = 0;        // Of the return address, from the canonical frame address.
   int64_t frame_return_slot = 0;  // Likewise from a frame pointer.
   unsigned longest_instruction = 0;
+  uint32_t munmap_number = 0;
+  uint32_t exit_number = 0;
 };
 
 // Code around a system call that others recognise by its address or its bytes.

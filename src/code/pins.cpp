@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "code/code_map.h"
+#include "code/pointer_flow.h"
 
 namespace sonde::code {
 
@@ -67,6 +68,19 @@ void CodeMap::pin_tables() {
     }
   }
   tables_ = std::vector<LinkAddress>();
+}
+
+// Such a function may have no room for a jump, so it is worth proving that a pointer is only
+// called.
+void CodeMap::pin_tiny_functions() {
+  for (const Instruction& in : tiny_pointers_) {
+    if (all_scanned_ && is_only_called(*this, in)) {
+      called_.add(in.target);
+      calls_.push_back({offset_of(in.address), offset_of(in.target)});
+    } else {
+      pinned_.add(in.target);
+    }
+  }
 }
 
 }  // namespace sonde::code

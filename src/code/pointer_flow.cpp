@@ -107,8 +107,8 @@ class PointerFlow {
 
 bool is_only_called(const CodeMap& map, const Instruction& load) {
   const binary::Body* body = map.functions().body_at(load.address);
-  return body != nullptr && load.operand == Operand::kLoad && map.starts().has(load.address) &&
-         PointerFlow(map, *body).only_called(load);
+  return body != nullptr && (load.operand == Operand::kLoad || load.operand == Operand::kAddress) &&
+         map.starts().has(load.address) && PointerFlow(map, *body).only_called(load);
 }
 
 }  // namespace sonde::code

@@ -9,6 +9,33 @@
 #include "code/code_map.h"
 
 namespace sonde::code {
+namespace {
+
+// mold pads between objects with zeros. More of them than this may be a variable.
+constexpr size_t kMostZeros = 64;
+
+// Like Cpu::decode_all(), but gives zeros between functions as fill.
+void decode_over_zeros(Cpu& cpu, Bytes bytes, LinkAddress address, std::vector<Instruction>& out) {
+  bool may_end = true;
+  while (!bytes.empty()) {
+    size_t zeros = 0;
+    while (may_end && zeros < std::min(bytes.size(), kMostZeros) && bytes[zeros] == 0) ++zeros;
+    // After a call, one zero may as well open an instruction.
+    const bool padded = zeros > 0 && zeros < kMostZeros &&
+                        (zeros > 1 || out.empty() || !out.back().falls_through());
+    const Instruction in = padded ? Instruction{.address = address,
+                                                .size = static_cast<uint8_t>(zeros),
+                                                .flow = Flow::kFill}
+                                  : cpu.decode(bytes, address);
+    out.push_back(in);
+    if (in.flow == Flow::kInvalid) return;
+    may_end = in.flow != Flow::kPlain && in.flow != Flow::kPushOrPop && in.flow != Flow::kBranch;
+    bytes = bytes.subspan(in.size);
+    address = in.end();
+  }
+}
+
+}  // namespace
 
 void CodeMap::scan_body(const binary::Body& body) {
   const size_t index = &body - functions_.bodies.data();
@@ -64,7 +91,12 @@ bool CodeMap::runs_into(LinkAddress address) const {
 // functions, and is `live` if control reaches its start.
 bool CodeMap::sweep(LinkRange range, bool many, bool live) {
   batch_.clear();
-  cpu_.decode_all(module_.bytes_in(range), range.begin, batch_);
+  const Bytes bytes = module_.bytes_in(range);
+  if (many) {
+    decode_over_zeros(cpu_, bytes, range.begin, batch_);
+  } else {
+    cpu_.decode_all(bytes, range.begin, batch_);
+  }
   if (batch_.empty() || batch_.back().flow == Flow::kInvalid) return false;
   const LinkRange inside{range.begin + 1, range.end};
   for (const Instruction& in : batch_) {
@@ -82,7 +114,7 @@ bool CodeMap::sweep(LinkRange range, bool many, bool live) {
   code_.add(range);
   bool after_break = true;
   for (const Instruction& in : batch_) {
-    starts_.add(in.address);
+    if (in.flow != Flow::kFill || bytes[in.address - range.begin] != 0) starts_.add(in.address);
     // A function may start here, whose callers we have not decoded.
     if (many && after_break && in.flow != Flow::kFill) pinned_.add(in.address);
     after_break = in.flow == Flow::kFill || !in.falls_through();
@@ -132,20 +164,27 @@ void CodeMap::descend(LinkRange range, std::vector<LinkAddress> roots) {
 
 void CodeMap::sweep_doubtful(LinkRange range) {
   const Bytes bytes = module_.bytes_in(range);
+  const bool entered = runs_into(range.begin);
+  bool live = entered;
   bool only_fill = true;
   for (LinkAddress at = range.begin; at < range.end;) {
+    if (!live && bytes[at - range.begin] == 0) {
+      only_fill = only_fill && range.size() < kMostZeros;
+      at = at + 1;
+      continue;
+    }
     const Instruction in = cpu_.decode(bytes.subspan(at - range.begin), at);
-    only_fill = only_fill && in.flow == Flow::kFill;
+    if (in.flow != Flow::kFill) {
+      only_fill = false;
+      live = in.falls_through();
+    }
     if (in.is_jump() || in.flow == Flow::kCall) pinned_.add(in.target);
     if (in.is_call()) ++call_count_;
     note_operand(in);
     at = in.end();
   }
-  if (only_fill) {
-    if (!runs_into(range.begin)) fill_.push_back(range);
-  } else {
-    pinned_.add(range.end);  // It may fall through.
-  }
+  if (only_fill && !entered) fill_.push_back(range);
+  if (live) pinned_.add(range.end);
 }
 
 // A branch that leaves `rewritable` only pins its target.
@@ -167,6 +206,13 @@ inline void CodeMap::record(const Instruction& in, LinkRange rewritable) {
 }
 
 inline void CodeMap::note_operand(const Instruction& in) {
+  if (in.operand == Operand::kAddress && bounds_.contains(in.target)) {
+    const binary::Body* body = functions_.body_at(in.target);
+    if (body != nullptr && body->range.size() == 1) {
+      tiny_pointers_.push_back(in);
+      return;
+    }
+  }
   if (in.refers_to_data()) {
     pinned_.add(in.target);
     if (in.operand == Operand::kAddress) {

@@ -43,11 +43,22 @@ bool Layout::connect(const Stranded& jump, Effort effort, size_t first_shared) {
       if (needless()) return true;
       island = find_island(window, from);
     }
+    if (!island && window.size() == 1) return connect_by_step(jump, effort, first_shared);
     if (!island) return false;
     write_near(*island, jump.label);
   }
   short_jumps_.push_back({from, *island, jump.door_size});
   return true;
+}
+
+// Where an overlapping door must land, there may be room for a second short jump if not for more.
+bool Layout::connect_by_step(const Stranded& jump, Effort effort, size_t first_shared) {
+  const LinkRange step{jump.window.begin, jump.window.begin + forms_.short_size};
+  if (!is_vacant(step)) return false;
+  change(taken_, step);
+  short_jumps_.push_back({jump.address, step.begin, jump.door_size});
+  return connect({step.begin, forms_.short_size, jump.label, reach_from(step.end)}, effort,
+                 first_shared);
 }
 
 std::optional<LinkAddress> Layout::find_island(LinkRange window, LinkAddress user) const {

@@ -106,7 +106,8 @@ bool Layout::open_doors(const Move& move, const std::vector<Instruction>& lifted
       const unsigned size = fits(forms_.short_size) ? forms_.short_size : 1;
       if (move.effort < (size == 1 ? Effort::kOverlap : Effort::kIslands) || !fits(size))
         return false;
-      const std::optional<LinkRange> window = size == 1 ? overlap(at + 1) : reach_from(at + size);
+      const std::optional<LinkRange> window =
+          size == 1 ? overlap(at + 1, first ? move.prefix : 0) : reach_from(at + size);
       if (!window) return false;
       change(taken_, {at, at + size});
       change(short_doors_, {at, at + 1});
@@ -164,11 +165,17 @@ LinkRange Layout::reach_from(LinkAddress end) const {
 }
 
 // The one place that a short jump reaches if the byte at `next` is its distance. Keeps that byte.
-std::optional<LinkRange> Layout::overlap(LinkAddress next) {
+std::optional<LinkRange> Layout::overlap(LinkAddress next, uint8_t prefix) {
   const Bytes original = map_.module().bytes_at(next);
   const std::optional<Instruction> in = map_.at(next);
   uint8_t distance = 0;
-  if (doors_.has(next)) {
+  if (prefix != 0) {
+    const LinkRange extra{next + forms_.near_size, next + forms_.near_size + 1};
+    if (!doors_.has(next) || short_doors_.has(next) || !is_vacant(extra)) return std::nullopt;
+    change(taken_, extra);
+    prefixes_.push_back({next, prefix});
+    distance = prefix;
+  } else if (doors_.has(next)) {
     distance = short_doors_.has(next) ? forms_.short_opcode : forms_.near_opcode;
   } else if (in && !moved_.has(next) && map_.import_at(in->target) == nullptr) {
     distance = original[0];
@@ -193,7 +200,7 @@ void Layout::change(code::AddressSet& set, LinkRange range) {
 }
 
 Layout::Checkpoint Layout::checkpoint() const {
-  return {changes_.size(), near_jumps_.size(), short_jumps_.size()};
+  return {changes_.size(), near_jumps_.size(), short_jumps_.size(), prefixes_.size()};
 }
 
 void Layout::undo(Checkpoint to) {
@@ -202,6 +209,7 @@ void Layout::undo(Checkpoint to) {
   }
   near_jumps_.resize(to.near_jumps);
   short_jumps_.resize(to.short_jumps);
+  prefixes_.resize(to.prefixes);
 }
 
 }  // namespace sonde::patch

@@ -26,6 +26,7 @@ struct JumpForms {
   uint64_t reach_forward = 0;
   uint8_t near_opcode = 0;  // The first byte of each jump.
   uint8_t short_opcode = 0;
+  Bytes idle_prefixes;  // Bytes that may go before a near jump, to no effect.
 };
 
 // A place in the copy of an instruction.
@@ -54,6 +55,12 @@ struct ShortJump {
   unsigned door_size = 0;  // The bytes to write; 0 for a branch.
 };
 
+// A byte that goes before the near door at an address, for the sake of a door that overlaps it.
+struct DoorPrefix {
+  LinkAddress address;
+  uint8_t byte = 0;
+};
+
 // How much a move may disturb. Each allows what those before it do.
 enum class Effort : uint8_t {
   kClosed,    // It needs no islands.
@@ -69,6 +76,7 @@ struct Move {
   bool comes_back = false;             // That one has a probe after it.
   bool short_door = false;             // Leave as many bytes vacant as can be.
   bool no_door = false;                // Only direct branches lead to the start.
+  uint8_t prefix = 0;  // For the door that its own door overlaps, which gives another distance.
 };
 
 class Layout {
@@ -90,10 +98,15 @@ class Layout {
   [[nodiscard]] const code::AddressSet& frozen() const { return frozen_; }
   [[nodiscard]] bool is_entry(LinkAddress address) const;  // Of a body.
   [[nodiscard]] bool has_door(LinkAddress address) const { return doors_.has(address); }
+  // A function that moved, and that only retargeted instructions reach.
+  [[nodiscard]] bool is_doorless(LinkAddress address) const {
+    return moved_.has(address) && !has_door(address) && is_entry(address);
+  }
   [[nodiscard]] bool stays(LinkAddress address) const { return staying_.has(address); }
   [[nodiscard]] bool is_vacant(LinkRange range) const;
   [[nodiscard]] const std::vector<NearJump>& near_jumps() const { return near_jumps_; }
   [[nodiscard]] const std::vector<ShortJump>& short_jumps() const { return short_jumps_; }
+  [[nodiscard]] const std::vector<DoorPrefix>& prefixes() const { return prefixes_; }
 
   // Where a direct branch to a moved instruction must arrive, and whether the door there leads to
   // it.
@@ -109,6 +122,7 @@ class Layout {
     size_t changes = 0;
     size_t near_jumps = 0;
     size_t short_jumps = 0;
+    size_t prefixes = 0;
   };
   // A short jump that has no island yet.
   struct Stranded {
@@ -125,7 +139,7 @@ class Layout {
   bool reroute_branches(const Move& move, const std::vector<code::Instruction>& lifted,
                         std::vector<Stranded>& stranded);
   [[nodiscard]] LinkRange reach_from(LinkAddress end) const;
-  std::optional<LinkRange> overlap(LinkAddress next);
+  std::optional<LinkRange> overlap(LinkAddress next, uint8_t prefix);
   void write_near(LinkAddress address, Label label);
   void change(code::AddressSet& set, LinkRange range);
   [[nodiscard]] Checkpoint checkpoint() const;
@@ -133,6 +147,7 @@ class Layout {
 
   // islands.cpp
   bool connect(const Stranded& jump, Effort effort, size_t first_shared);
+  bool connect_by_step(const Stranded& jump, Effort effort, size_t first_shared);
   [[nodiscard]] std::optional<LinkAddress> find_island(LinkRange window, LinkAddress user) const;
   bool make_room(LinkRange window, LinkAddress user);
   bool make_room_from(LinkAddress begin, LinkRange window, LinkAddress user);
@@ -149,6 +164,7 @@ class Layout {
   code::AddressSet staying_;  // Starts of system calls that run where they are.
   std::vector<NearJump> near_jumps_;
   std::vector<ShortJump> short_jumps_;
+  std::vector<DoorPrefix> prefixes_;
   std::vector<Change> changes_;
   mutable const binary::Body* last_body_ = nullptr;  // Most questions are about the same one.
 };

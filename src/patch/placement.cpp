@@ -72,6 +72,19 @@ bool move_without_door(Layout& layout, LinkAddress entry, LinkAddress point) {
       {.range = {entry, first->end()}, .effort = Effort::kMakeRoom, .no_door = entry == point});
 }
 
+// Moves the one-byte instruction at `point` and all that a prefixed door after it would cover.
+bool overlap_prefixed_door(Layout& layout, LinkAddress point) {
+  const LinkRange range{point, point + 1 + layout.forms().near_size + 1};
+  for (LinkAddress at = range.begin; at < range.end; at = at + 1) {
+    const std::optional<Instruction> in = layout.map().at(at);
+    if (in && (in->flow == Flow::kSyscall || in->flow == Flow::kLandingMark)) return false;
+  }
+  return !layout.map().irregular().any_in(range) &&
+         std::ranges::any_of(layout.forms().idle_prefixes, [&](uint8_t prefix) {
+           return layout.move({.range = range, .effort = Effort::kOverlap, .prefix = prefix});
+         });
+}
+
 }  // namespace
 
 LinkAddress probe_point(const code::CodeMap& map, LinkAddress entry) {
@@ -105,8 +118,9 @@ void place_entries(Layout& layout, std::span<const LinkAddress> entries) {
   });
   // An overlapping door depends on the byte after it, so those further on come first.
   std::ranges::reverse(left);
-  round(
-      [&](LinkAddress, LinkAddress point) { return move_entry(layout, point, Effort::kOverlap); });
+  round([&](LinkAddress, LinkAddress point) {
+    return move_entry(layout, point, Effort::kOverlap) || overlap_prefixed_door(layout, point);
+  });
 }
 
 void place_syscall(Layout& layout, LinkAddress site, bool comes_back) {

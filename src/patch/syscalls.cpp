@@ -1,7 +1,6 @@
 #include "patch/syscalls.h"
 
 #include "patch/placement.h"
-#include "patch/x86_64/syscall_numbers.h"
 
 namespace sonde::patch {
 namespace {
@@ -15,43 +14,14 @@ constexpr std::string_view kNoRoomNear = "there is no room for a jump near it";
 // musl ends a detached thread so: munmap, and straight on to exit. A probe would need the stack.
 bool unmaps_own_stack(const code::CodeMap& map, const code::SyscallSite& first,
                       const code::SyscallSite& second) {
-  if (first.number != x86_64::kMunmap || second.number != x86_64::kExit) return false;
+  const code::Conventions& abi = map.cpu().conventions();
+  if (first.number != abi.munmap_number || second.number != abi.exit_number) return false;
   std::optional<code::Instruction> in = map.falling_into(second.address);
   while (in && in->address > first.address && !in->is_call()) in = map.falling_into(in->address);
   return in && in->address == first.address;
 }
 
 }  // namespace
-
-SyscallProbes lifecycle_probes(std::optional<uint32_t> number) {
-  using namespace x86_64;
-  if (!number) return SyscallProbes::kBeforeAndAfter;
-  switch (*number) {
-    case kClone:
-    case kClone3:
-    case kFork:
-    case kVfork:
-    case kExecve:
-    case kExecveat:
-    case kMmap:
-    case kMlockall:
-    case kOpen:
-    case kOpenat:
-    case kOpenat2:
-    case kCreat:
-    case kSeccomp:
-    case kPrctl:
-      return SyscallProbes::kBeforeAndAfter;
-    case kExit:
-    case kMunmap:
-    case kArchPrctl:
-    case kUnshare:
-    case kSetns:
-      return SyscallProbes::kBefore;
-    default:
-      return SyscallProbes::kNone;
-  }
-}
 
 std::vector<code::SyscallSite> find_syscalls(code::CodeMap& map, const Options& options) {
   const std::vector<LinkAddress> candidates = find_syscall_candidates(map);

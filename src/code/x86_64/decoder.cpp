@@ -261,6 +261,8 @@ Effects Cpu::effects(Bytes bytes) const {
     if (second.type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
       effects.constant = static_cast<uint32_t>(second.imm.value.u);
     }
+  } else if (in.mnemonic == ZYDIS_MNEMONIC_LEA && second.mem.base == ZYDIS_REGISTER_RIP) {
+    effects.destination = register_in(first);
   } else if (in.mnemonic == ZYDIS_MNEMONIC_XOR && first.size >= 32 &&
              register_in(first) != kNoRegister && register_in(first) == register_in(second)) {
     effects.destination = register_in(first);

@@ -65,6 +65,8 @@ const Conventions& Cpu::conventions() const {
       .return_slot = -8,
       .frame_return_slot = 8,
       .longest_instruction = 15,
+      .munmap_number = 11,
+      .exit_number = 60,
   };
   return kSystemV;
 }

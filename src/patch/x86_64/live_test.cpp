@@ -104,9 +104,14 @@ fn one_byte, 1; ret; endfn one_byte
 fn two_bytes, 1; .byte 0xeb, 3; endfn two_bytes
 fn three_bytes, 1; mov %edi, %eax; ret; endfn three_bytes
 fn four_bytes, 1; lea 1(%rdi), %eax; ret; endfn four_bytes
-fn calls_one_byte, 1; push %rax; pushed 8; filler 4; call live_one_byte; pop %rcx; pushed -8
+fn calls_one_byte, 1; push %rax; pushed 8; filler 4; call live_one_byte
+  lea live_one_byte(%rip), %rax; call *%rax; pop %rcx; pushed -8
   mov %edi, %eax; ret
 endfn calls_one_byte
+
+fn only_calls; .rept 8; call live_padded; .endr; ud2; endfn only_calls
+fn one_byte_after_calls, 1; ret; endfn one_byte_after_calls
+fn prefixed, 1; mov %edi, %eax; filler 24; ret; endfn prefixed
 
 fn pushes_and_jumps; push %rdi; pushed 8; jmp live_pops; endfn pushes_and_jumps
 fn pops; pushed 8; pop %rax; pushed -8; ret; endfn pops
@@ -133,7 +138,7 @@ count_wrapped:
 .globl live_counts, live_before, live_after, live_number, live_wrapped, live_pid
 live_counts: .quad 0
 live_where_pointer: .quad live_where
-.quad live_one_byte_by_pointer
+.quad live_one_byte_by_pointer, live_one_byte_after_calls
 live_datum: .long 41
 live_before: .long 0
 live_after: .long 0
@@ -311,6 +316,7 @@ constexpr auto kCases = std::to_array<Case>({
     {"syscall_keeps_state", 0, 6},
     {"before_pack", 7, 7},
     {"after_one_byte", 7, 7},
+    {"prefixed", 7, 7},
     {"two_bytes", 7, 8},
     {"three_bytes", 7, 7},
     {"four_bytes", 7, 8},
@@ -330,9 +336,11 @@ TEST(Live, EachCallIsCountedOnceAndGivesItsResult) {
 TEST(Live, CountsFunctionsOfOneByte) {
   calls("one_byte");
   fixture("calls_one_byte")(0, nothing);
-  EXPECT_EQ(calls("one_byte"), 1);
-  fixture("one_byte_by_pointer")(0, nothing);
-  EXPECT_EQ(calls("one_byte_by_pointer"), 1);
+  EXPECT_EQ(calls("one_byte"), 2);
+  for (const char* name : {"one_byte_by_pointer", "one_byte_after_calls"}) {
+    fixture(name)(0, nothing);
+    EXPECT_EQ(calls(name), 1) << name;
+  }
 }
 
 TEST(Live, KeepsLandingMarks) {

@@ -17,7 +17,10 @@ class Patches {
 
   void write_jumps() {
     for (const NearJump& jump : layout_.near_jumps()) {
-      start(jump.address).put({kJumpNear});
+      start(jump.address);
+      const auto prefix = std::ranges::find(layout_.prefixes(), jump.address, &DoorPrefix::address);
+      if (prefix != layout_.prefixes().end()) out_.put({prefix->byte});
+      out_.put({kJumpNear});
       to_area(thunks_.offset_of(jump.label));
     }
     for (const ShortJump& jump : layout_.short_jumps()) {

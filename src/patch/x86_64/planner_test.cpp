@@ -165,6 +165,11 @@ TEST(Syscalls, FollowsTheNumberThroughRegistersAndLoops) {
   EXPECT_FALSE(syscalls_of("b8 ca 00 00 00 0f 05 89 f8 75 fa c3").plan.patches.empty());
 }
 
+TEST(Syscalls, FindsThemInStrippedCodeThatIsPaddedWithZeros) {
+  // ret; padding; mov $SYS_munmap, %eax; syscall; ret
+  EXPECT_TRUE(touches(syscalls_of("c3 00 00 00 b8 0b 00 00 00 0f 05 c3"), 4, 5));
+}
+
 TEST(Syscalls, LeavesDataAlone) {
   for (const char* hex : {"b8 00 0f 05 00 c3", "00 01 02 03 04 0f 05 06 07 08 09 0a"}) {
     const Result result = syscalls_of(hex);

@@ -162,6 +162,9 @@ void Thunks::write_copy(const Instruction& in, const ImportUse* use) {
       area_.put({bytes[0], kLea, bytes[2]});  // lea thunk(%rip), in place of the load
     }
     to_area(import_thunks_[use->import]);
+  } else if (in.operand == code::Operand::kAddress && layout_.is_doorless(in.target)) {
+    area_.put(bytes.first(in.field));
+    to_target(in);
   } else if (in.refers_to_data()) {
     const Bytes rest = bytes.subspan(in.field + 4);
     area_.put(bytes.first(in.field));

@@ -1,6 +1,7 @@
 // Writes the area: the probes that abi/thunk.h describes, and the copies of what moved.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <vector>
 
@@ -15,13 +16,18 @@ inline constexpr uint8_t kJumpNear = 0xe9;
 inline constexpr uint8_t kJumpShort = 0xeb;
 inline constexpr uint8_t kCallNear = 0xe8;
 inline constexpr uint8_t kLea = 0x8d;
+// Segments and REX.
+inline constexpr auto kIdlePrefixes =
+    std::to_array<uint8_t>({0x26, 0x2e, 0x36, 0x3e, 0x40, 0x41, 0x42, 0x43, 0x44, 0x45,
+                            0x46, 0x47, 0x48, 0x49, 0x4a, 0x4b, 0x4c, 0x4d, 0x4e, 0x4f});
 inline constexpr JumpForms kForms = {.near_size = 5,
                                      .short_size = 2,
                                      .call_size = 4,
                                      .reach_back = 128,
                                      .reach_forward = 127,
                                      .near_opcode = kJumpNear,
-                                     .short_opcode = kJumpShort};
+                                     .short_opcode = kJumpShort,
+                                     .idle_prefixes = kIdlePrefixes};
 
 class Thunks {
  public:
