@@ -37,12 +37,12 @@ struct Doorbell {
 };
 
 enum class Ask : uint32_t {
-  kStart,       // The image's address, the mailbox's.
-  kRing,        // This thread needs one. The token of the fork that made it, or 0.
-  kRingFull,    //
-  kForked,      // A new address space needs a mailbox. The token, the sites so far, its user id.
-  kMapped,      // Code was mapped. Address, size, descriptor, file offset, the caller's address.
-  kExec,        // The folder's descriptor, the path's address.
+  kStart,  // The image's address, the mailbox's.
+  kRing,   // The token of the fork that made this thread, or 0; whether it left its PID namespace.
+  kRingFull,  //
+  kForked,    // A new address space needs a mailbox. As for kRing, then the number of sites so far.
+  kMapped,    // Code was mapped. Address, size, descriptor, file offset, the caller's address.
+  kExec,      // The folder's descriptor, the path's address.
   kExecFailed,  //
   kCopy,        // Into memory that this process cannot write. From, to, size.
   kLockAll,     // mlockall() failed for its size. The flags.

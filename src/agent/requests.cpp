@@ -115,7 +115,7 @@ bool Pause::ask(abi::Ask what, uint64_t a, uint64_t b, uint64_t c, uint64_t d, u
 
 void Pause::leave_parent(uint32_t token) {
   abi::Mailbox* const parents = mailbox;
-  const bool granted = ask(abi::Ask::kForked, token, sites_claimed(), system_call(__NR_geteuid));
+  const bool granted = ask(abi::Ask::kForked, token, parent_is_hidden(), sites_claimed());
   if (!granted) report(abi::kNoRing);
   if (mailbox == parents) disconnect();
   // Covered rather than unmapped: a probe that a forking signal handler interrupted goes on here.

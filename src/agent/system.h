@@ -55,6 +55,9 @@ void make_resident(uintptr_t address, size_t size);
 // From now on, what the agent maps does not count against the program's limit on locked memory.
 void keep_memory_unlocked();
 
+// Whether this process is in a PID namespace that its parent is not in.
+inline bool parent_is_hidden() { return system_call(__NR_getppid) == 0; }
+
 void wait_on(const uint32_t& futex, uint32_t value, long nanoseconds);
 void wake(const uint32_t& futex);
 

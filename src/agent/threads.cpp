@@ -101,7 +101,8 @@ Thread* register_thread(uintptr_t pointer, int32_t tid) {
   const Thread* host = known_thread();
   Thread* thread = add_thread(pointer, tid, host != nullptr);
   pause.set_thread(thread);
-  if (thread == nullptr || !pause.ask(abi::Ask::kRing, host == nullptr ? 0 : host->fork_token)) {
+  const uint32_t token = host == nullptr ? 0 : host->fork_token;
+  if (thread == nullptr || !pause.ask(abi::Ask::kRing, token, token != 0 && parent_is_hidden())) {
     report(abi::kNoRing);
   }
   return thread;

@@ -1,0 +1,1 @@
+sonde_component(capture USES abi inject kernel trace)

@@ -1,5 +1,4 @@
-sonde_component(cli USES report)
-target_link_libraries(sonde_cli PUBLIC $<TARGET_NAME_IF_EXISTS:sonde_record>)
+sonde_component(cli USES record report)
 target_compile_definitions(sonde_cli PUBLIC SONDE_VERSION="${PROJECT_VERSION}")
 # It runs once per command, and takes several times as long to compile with optimisation.
 set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -68,5 +68,7 @@ std::unique_ptr<Command> make_info();
 std::unique_ptr<Command> make_doctor();
 
 inline constexpr std::string_view kDefaultTrace = "trace.sonde";
+// A command that passes on a program's status keeps its own apart, as env(1) does.
+inline constexpr int kFailedBesideProgram = 125;
 
 }  // namespace sonde::cli

@@ -13,8 +13,6 @@ namespace {
 
 constexpr int kFailed = 1;
 constexpr int kWrongUsage = 2;
-// A command that passes on a program's status keeps its own apart, as env(1) does.
-constexpr int kFailedBesideProgram = 125;
 
 struct Entry {
   std::string_view name;

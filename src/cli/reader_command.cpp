@@ -61,6 +61,16 @@ void print_default_report(const std::string& path, std::FILE* stream,
   });
 }
 
+Options::Parser layers_parser(LayerSet& layers) {
+  return [&layers](const std::string& word) {
+    for (const std::string_view name : split(word, ',')) {
+      const std::optional<Layer> layer = layer_named(name);
+      if (!layer) fail_choice(name, "user, library, syscall, kernel");
+      layers.add(*layer);
+    }
+  };
+}
+
 Options::Parser count_parser(std::optional<size_t>& count) {
   return [&count](const std::string& word) {
     std::string digits = word;
@@ -96,14 +106,8 @@ void ReaderCommand::declare_filters(Options& options, std::string function_help)
     filter_.function = word;
   };
   options.parsed("-f,--function", "NAME", set_function, std::move(function_help));
-  const auto add_layers = [this](const std::string& word) {
-    for (const std::string_view name : split(word, ',')) {
-      const std::optional<Layer> layer = layer_named(name);
-      if (!layer) fail_choice(name, "user, library, syscall, kernel");
-      filter_.layers.add(*layer);
-    }
-  };
-  options.parsed("--layer", "LIST", add_layers, "Only some of user,library,syscall,kernel");
+  options.parsed("--layer", "LIST", layers_parser(filter_.layers),
+                 "Only some of user,library,syscall,kernel");
   options.list("--thread", "TID|NAME", filter_.threads, "Only this thread; may be repeated");
   options.parsed(
       "--from", "TIME", [this](const std::string& word) { filter_.from = parse_duration(word); },

@@ -29,6 +29,9 @@ class ReaderCommand : public Command {
   std::vector<std::string> symbol_paths_;
 };
 
+// Adds a list such as `user,kernel` to `layers`.
+Options::Parser layers_parser(LayerSet& layers);
+
 // Sets `count` to a whole number above 0.
 Options::Parser count_parser(std::optional<size_t>& count);
 

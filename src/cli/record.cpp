@@ -1,21 +1,102 @@
-#include "base/error.h"
-#include "cli/command.h"
+// `sonde record`, and the bare `sonde PROGRAM`, which goes on to the report.
+#include "record/record.h"
+
+#include <sys/wait.h>
+
+#include "base/text.h"
+#include "cli/default_report.h"
+#include "cli/reader_command.h"
+#include "inject/launch.h"
+#include "report/caveats.h"
+#include "report/summary.h"
+#include "trace/reader.h"
 
 namespace sonde::cli {
 namespace {
 
+constexpr int kSignalBase = 128;
+
 class Record : public Command {
  public:
-  [[nodiscard]] std::string_view examples() const override { return "sonde record ./app"; }
-  void declare(Options& options) override { options.program(program_); }
-  int run() override { fail("this command is not built yet"); }
+  [[nodiscard]] std::string_view examples() const override {
+    return "sonde record ./app input.txt\n"
+           "sonde record -o start.sonde --only 'parse_*' -- ./app --fast\n"
+           "sonde record --inside libc --layers user,library ./app\n"
+           "sonde record --event block:block_rq_issue ./app";
+  }
+
+  void declare(Options& options) final {
+    record::Selection& selection = job_.selection;
+    options.text("-o,--output", "FILE", job_.output,
+                 fmt::format("Where to write; {} by default", kDefaultTrace));
+    options.list("--only", "GLOB", selection.only, "Trace only these functions; may be repeated");
+    options.list("--skip", "GLOB", selection.skip,
+                 "Leave these functions unpatched; may be repeated");
+    options.list("--inside", "LIBRARY", selection.inside, "Trace this library's own functions too");
+    options.parsed("--layers", "LIST", layers_parser(layers_),
+                   "Only some of user,library,syscall,kernel");
+    options.list("--event", "GROUP:NAME", job_.events, "One more kernel tracepoint");
+    options.list("--symbols", "DIR", selection.symbols,
+                 "Unstripped copies or debug files, matched by build id");
+    options.program(job_.command);
+  }
+
+  int run() final {
+    job_.layers_are_required = !layers_.empty();
+    if (job_.layers_are_required) job_.selection.layers = layers_;
+    if (!job_.events.empty() && !job_.selection.layers.has(Layer::kKernel)) {
+      throw UsageError("--event adds to the kernel layer, which --layers leaves out");
+    }
+    record::Outcome outcome;
+    try {
+      outcome = record::record(job_);
+    } catch (const inject::LaunchError& error) {
+      report::warn(error.what());
+      return error.status;
+    }
+    if (!outcome.is_whole) return kFailedBesideProgram;
+    try {
+      for (const trace::Note& note : outcome.warnings) {
+        report::warn(report::with_reason(note.what, note.reason, note.remedy));
+      }
+      if (outcome.is_readable) conclude();
+    } catch (const report::OutputClosed&) {  // The program's status still counts.
+    }
+    const int status = outcome.wait_status;
+    return WIFSIGNALED(status) ? kSignalBase + WTERMSIG(status) : WEXITSTATUS(status);
+  }
+
+ protected:
+  virtual void conclude() {
+    const trace::Reader reader(open_to_read(job_.output), job_.output);
+    report::Output out(stderr);
+    report::print_summary(out, reader.contents(), job_.output);
+    out.print("Next: sonde report{}\n",
+              job_.output == kDefaultTrace ? "" : " " + printable(shell_word(job_.output)));
+    out.flush();
+  }
+
+  record::Job job_{.output = std::string(kDefaultTrace),
+                   .version = SONDE_VERSION,
+                   .tell = [](const std::string& message) { report::warn(message); }};
 
  private:
-  std::vector<std::string> program_;
+  LayerSet layers_;
+};
+
+class Run final : public Record {
+ public:
+  [[nodiscard]] std::string_view examples() const override {
+    return "sonde ./app input.txt\nsonde --skip 'std::*' ./app";
+  }
+
+ private:
+  void conclude() override { print_default_report(job_.output, stderr, job_.selection.symbols); }
 };
 
 }  // namespace
 
 std::unique_ptr<Command> make_record() { return std::make_unique<Record>(); }
+std::unique_ptr<Command> make_run() { return std::make_unique<Run>(); }
 
 }  // namespace sonde::cli

@@ -1,0 +1,1 @@
+sonde_component(record USES capture patch symbols)

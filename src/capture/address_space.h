@@ -1,0 +1,93 @@
+// One address space with an agent in it. Threads share one, and so does a vfork child until its
+// exec.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "abi/mailbox.h"
+#include "capture/layout.h"
+#include "capture/nesting.h"
+#include "capture/ring.h"
+#include "capture/site_table.h"
+#include "inject/procfs.h"
+#include "inject/segment.h"
+
+namespace sonde::capture {
+
+class Task;
+
+struct SharedRing {
+  Ring ring;
+  RunAddress head;
+};
+
+// The segments that one address space shares with us, cut into rings. A ring is used again when its
+// thread ends, but never by another process, which could read it.
+class RingPool {
+ public:
+  // `total` counts the bytes of all pools.
+  explicit RingPool(size_t& total) : total_(&total) {}
+  ~RingPool();
+  RingPool(const RingPool&) = delete;
+  RingPool& operator=(const RingPool&) = delete;
+
+  // Room for `count` rings after `offset` bytes.
+  inject::Segment& add_segment(size_t offset, size_t ring_size, size_t count);
+  // Once the process has attached the segment.
+  void cut(const inject::Segment& segment, RunAddress address, size_t offset, size_t ring_size);
+
+  SharedRing* take(size_t least_size);
+  void give_back(SharedRing* ring) { free_.emplace(ring->ring.size(), ring); }
+  [[nodiscard]] size_t count() const { return rings_.size(); }
+
+ private:
+  size_t* total_;
+  std::deque<inject::Segment> segments_;
+  std::deque<SharedRing> rings_;
+  std::multimap<size_t, SharedRing*> free_;
+};
+
+// What a child starts from.
+struct Fork {
+  std::vector<Frame> frames;
+  Layout layout;
+  Fibers fibers;
+  std::weak_ptr<Task> guest;  // A child that shares the address space.
+};
+
+struct AddressSpace {
+  AddressSpace(pid_t process, std::string program, size_t ring_size, size_t& ring_bytes);
+
+  [[nodiscard]] abi::Mailbox& mailbox() const { return *first_segment.at<abi::Mailbox>(); }
+  // Once the agent has attached the first segment.
+  void connect(RunAddress address);
+
+  pid_t pid;
+  std::string name;
+  bool nested = false;  // In a PID namespace below ours.
+  bool connected = false;
+  inject::Memory memory;
+  RingPool rings;
+  size_t first_ring_size;
+  inject::Segment& first_segment;  // The mailbox, and one ring.
+
+  Layout layout;
+  SiteTable sites;
+  Fibers fibers;
+  std::unordered_map<uint32_t, Fork> forks;  // By token, until the child has checked in.
+  std::vector<Task*> tasks;
+
+  // The code that the kernel mapped, until the agent has started.
+  struct Pending {
+    inject::CodeSegment segment;
+    LoadedModule module;
+  };
+  std::vector<Pending> pending;
+  uint32_t first_sites = 0;
+};
+
+}  // namespace sonde::capture

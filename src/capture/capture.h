@@ -1,0 +1,39 @@
+// Runs a program and writes its events to a trace. This is all that must run beside the program: it
+// gets its plans through the Planner, and needs no symbols and no disk.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/layer.h"
+#include "capture/planner.h"
+#include "trace/writer.h"
+
+namespace sonde::capture {
+
+struct Options {
+  std::vector<std::string> command;
+  LayerSet layers = LayerSet::all();
+  bool layers_are_required = false;  // The user named them.
+  std::vector<std::string> events;   // More tracepoints.
+  std::string version;
+};
+
+class Observer {
+ public:
+  virtual ~Observer() = default;
+  // The program runs, so this recording replaces any earlier one.
+  virtual void started() = 0;
+  virtual void waits_for_descendants() = 0;
+  // The trace can take no more. If this returns true, the program goes on untraced.
+  virtual bool must_stop() = 0;
+};
+
+// Returns the trace's last record, which it leaves to the caller to write. Throws an
+// inject::LaunchError if the program cannot be run, and an Error if recording cannot start.
+trace::End capture(const Options& options, Planner& planner, trace::Writer& writer,
+                   Observer& observer);
+
+}  // namespace sonde::capture

@@ -1,0 +1,66 @@
+#include "capture/catalog.h"
+
+#include <algorithm>
+
+namespace sonde::capture {
+
+FunctionId Catalog::function(const PlannedModule& module, uint32_t index, uint64_t import) {
+  if (module.id >= function_ids_.size()) function_ids_.resize(module.id + 1);
+  std::vector<FunctionId>& ids = function_ids_[module.id];
+  if (index >= ids.size()) ids.resize(index + 1);
+  if (ids[index] == 0) {
+    ids[index] = static_cast<FunctionId>(functions_.size());
+    functions_.push_back({&module, index, import});
+  }
+  return ids[index];
+}
+
+trace::SiteId Catalog::call_site(FunctionId callee, Place from, FunctionId jumper) {
+  const auto [entry, is_new] = call_sites_.try_emplace({callee, from, jumper});
+  if (is_new) {
+    entry->second = add({.function = reference(callee), .from = from, .jumper = reference(jumper)});
+  }
+  return entry->second;
+}
+
+trace::SiteId Catalog::named_site(Layer layer, std::string_view name, bool instant, Place from) {
+  const auto [entry, is_new] = named_sites_.try_emplace({layer, std::string(name), instant, from});
+  if (is_new) {
+    entry->second =
+        add({.layer = layer, .name = std::string(name), .instant = instant, .from = from});
+  }
+  return entry->second;
+}
+
+bool Catalog::implements(FunctionId callee, FunctionId jumper) const {
+  const Function& function = functions_[callee];
+  const uint64_t name = functions_[jumper].import;
+  if (name == 0 || function.import != 0) return false;
+  const auto exports =
+      std::ranges::equal_range(function.module->plan.exports, name, {}, &abi::Export::name);
+  return std::ranges::any_of(exports, [&](const abi::Export& each) {
+    return each.function == function.index || each.function == abi::kNoFunction;
+  });
+}
+
+void Catalog::note(const trace::Note& note) {
+  if (noted_.emplace(note.what, note.reason).second) writer_->add(note);
+}
+
+void Catalog::lost(Layer layer, uint64_t events, Ticks time) {
+  if (events != 0) writer_->add(trace::Loss{layer, events, time});
+}
+
+std::optional<trace::FunctionRef> Catalog::reference(FunctionId function) const {
+  if (function == 0) return std::nullopt;
+  return trace::FunctionRef{functions_[function].module->id, functions_[function].index};
+}
+
+trace::SiteId Catalog::add(trace::Site site) {
+  site.id = site_count_++;
+  writer_->add(site);
+  planner_->saw(site);
+  return site.id;
+}
+
+}  // namespace sonde::capture

@@ -1,0 +1,61 @@
+// Numbers the functions and sites of the whole recording, and tells the trace of them and of gaps.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "capture/planner.h"
+#include "trace/writer.h"
+
+namespace sonde::capture {
+
+using FunctionId = uint32_t;  // 0 is none.
+
+class Catalog {
+ public:
+  Catalog(trace::Writer& writer, Planner& planner) : writer_(&writer), planner_(&planner) {}
+
+  // The module must outlive the catalog. `import` is as in abi::Probe.
+  FunctionId function(const PlannedModule& module, uint32_t index, uint64_t import = 0);
+
+  trace::SiteId call_site(FunctionId callee, std::optional<trace::Location> from,
+                          FunctionId jumper);
+  trace::SiteId named_site(Layer layer, std::string_view name, bool instant,
+                           std::optional<trace::Location> from);
+
+  // Whether `callee` is what the import `jumper` stands for, so that the two are one call.
+  [[nodiscard]] bool implements(FunctionId callee, FunctionId jumper) const;
+
+  // Each different note is kept once.
+  void note(const trace::Note& note);
+  void gap(std::string what, std::string reason, std::string remedy) {
+    note({trace::Note::Weight::kGap, std::move(what), std::move(reason), std::move(remedy)});
+  }
+
+  void lost(Layer layer, uint64_t events, Ticks time);
+
+ private:
+  struct Function {
+    const PlannedModule* module = nullptr;
+    uint32_t index = 0;
+    uint64_t import = 0;
+  };
+  using Place = std::optional<trace::Location>;
+
+  [[nodiscard]] std::optional<trace::FunctionRef> reference(FunctionId function) const;
+  trace::SiteId add(trace::Site site);
+
+  trace::Writer* writer_;
+  Planner* planner_;
+  std::vector<Function> functions_{1};
+  std::vector<std::vector<FunctionId>> function_ids_;  // By module and index.
+  std::map<std::tuple<FunctionId, Place, FunctionId>, trace::SiteId> call_sites_;
+  std::map<std::tuple<Layer, std::string, bool, Place>, trace::SiteId> named_sites_;
+  trace::SiteId site_count_ = 0;
+  std::set<std::pair<std::string, std::string>> noted_;
+};
+
+}  // namespace sonde::capture

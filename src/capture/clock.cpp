@@ -1,0 +1,67 @@
+#include "capture/clock.h"
+
+#include <algorithm>
+#include <array>
+#include <ctime>
+
+#include "inject/cpu.h"
+
+namespace sonde::capture {
+namespace {
+
+// The tightest of a few tries, since an interrupt may fall into one.
+Clock::Reading read_both() {
+  Clock::Reading best;
+  uint64_t tightest = UINT64_MAX;
+  for (int attempt = 0; attempt < 3; ++attempt) {
+    timespec time{};
+    const Ticks before = inject::read_counter();
+    clock_gettime(CLOCK_MONOTONIC_RAW, &time);
+    const uint64_t spread = inject::read_counter() - before;
+    if (spread >= tightest) continue;
+    tightest = spread;
+    best = {before + spread / 2, static_cast<uint64_t>(time.tv_sec) * 1'000'000'000 + time.tv_nsec};
+  }
+  return best;
+}
+
+// Some counters move in steps of many ticks, give or take one. That shows as gaps among the lengths
+// of short intervals.
+uint64_t measure_step() {
+  std::array<uint64_t, 256> lengths{};
+  for (size_t i = 0; i < lengths.size(); ++i) {
+    const Ticks before = inject::read_counter();
+    for (size_t spin = 0; spin < i; ++spin) asm volatile("");
+    lengths[i] = inject::read_counter() - before;
+  }
+  std::ranges::sort(lengths);
+  constexpr uint64_t kJitter = 2;
+  uint64_t step = UINT64_MAX;
+  for (size_t i = 1, cluster = 0; i < lengths.size() * 3 / 4; ++i) {
+    if (lengths[i] - lengths[cluster] <= kJitter) continue;
+    if (lengths[i] - lengths[i - 1] <= kJitter) return 1;
+    step = std::min(step, lengths[i] - lengths[cluster]);
+    cluster = i;
+  }
+  return step == UINT64_MAX ? 1 : step;
+}
+
+}  // namespace
+
+Clock::Clock() : first_(read_both()), step_(measure_step()) { read(); }
+
+Clock::Reading Clock::read() {
+  latest_ = read_both();
+  if (latest_.ns > first_.ns && latest_.ticks > first_.ticks) {
+    ticks_per_ns_ = static_cast<double>(latest_.ticks - first_.ticks) /
+                    static_cast<double>(latest_.ns - first_.ns);
+  }
+  return latest_;
+}
+
+trace::Clock Clock::record() const {
+  return {.ns_per_tick = 1 / ticks_per_ns_,
+          .resolution_ns = static_cast<double>(step_) / ticks_per_ns_};
+}
+
+}  // namespace sonde::capture

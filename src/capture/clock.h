@@ -1,0 +1,41 @@
+// The recording's clock: the CPU's counter, which the agent reads, measured against
+// CLOCK_MONOTONIC_RAW, which the kernel's events carry.
+#pragma once
+
+#include <cstdint>
+
+#include "base/units.h"
+#include "trace/records.h"
+
+namespace sonde::capture {
+
+class Clock {
+ public:
+  struct Reading {
+    Ticks ticks;
+    uint64_t ns = 0;
+  };
+
+  Clock();
+
+  // Each reading also refines the conversion.
+  Reading read();
+
+  // Right to a few tens of nanoseconds for any moment since the start, which is less than it takes
+  // to enter the kernel. So kernel events fall between the right calls.
+  [[nodiscard]] Ticks ticks_at(uint64_t ns) const {
+    const auto ago = static_cast<double>(static_cast<int64_t>(latest_.ns - ns)) * ticks_per_ns_;
+    return latest_.ticks - static_cast<uint64_t>(static_cast<int64_t>(ago));
+  }
+
+  [[nodiscard]] Ticks origin() const { return first_.ticks; }
+  [[nodiscard]] trace::Clock record() const;
+
+ private:
+  Reading first_;
+  Reading latest_;
+  double ticks_per_ns_ = 1;
+  uint64_t step_ = 1;
+};
+
+}  // namespace sonde::capture

@@ -1,0 +1,73 @@
+// What lies where in one address space: the program's modules, and the tracer's own memory.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "capture/planner.h"
+#include "inject/apply.h"
+
+namespace sonde::capture {
+
+// Values for ranges that do not overlap.
+template <typename Value>
+class RangeMap {
+ public:
+  struct Entry {
+    RunRange range;
+    Value value;
+  };
+
+  [[nodiscard]] const Entry* find(RunAddress address) const {
+    const auto next = by_end_.upper_bound(address);
+    return next != by_end_.end() && next->second.range.contains(address) ? &next->second : nullptr;
+  }
+
+  // Removes what overlaps the range, and calls `removed` for each.
+  template <typename Removed>
+  void add(RunRange range, Value value, Removed removed) {
+    auto next = by_end_.upper_bound(range.begin);
+    while (next != by_end_.end() && next->second.range.overlaps(range)) {
+      removed(next->second);
+      next = by_end_.erase(next);
+    }
+    by_end_.insert_or_assign(range.end, Entry{range, std::move(value)});
+  }
+  void add(RunRange range, Value value) {
+    add(range, std::move(value), [](const Entry&) {});
+  }
+
+  [[nodiscard]] auto begin() const { return by_end_.begin(); }
+  [[nodiscard]] auto end() const { return by_end_.end(); }
+
+ private:
+  std::map<RunAddress, Entry> by_end_;
+};
+
+struct LoadedModule {
+  const PlannedModule* planned = nullptr;
+  uint64_t bias = 0;
+  bool loads_libraries = false;
+  bool may_redirect = true;
+
+  [[nodiscard]] bool is(const LoadedModule& other) const {
+    return planned == other.planned && bias == other.bias;
+  }
+};
+
+struct Layout {
+  RangeMap<LoadedModule> modules;
+  // With the module whose thunks it holds, if it does. Thunks stay when their module is unloaded,
+  // and serve again if it comes back to the same place.
+  RangeMap<std::optional<LoadedModule>> tracer;
+  RunAddress agent;
+  trace::ModuleId program = 0;
+
+  [[nodiscard]] std::optional<trace::Location> locate(RunAddress address) const {
+    const auto* module = modules.find(address);
+    if (module == nullptr) return std::nullopt;
+    return trace::Location{module->value.planned->id, {address.value - module->value.bias}};
+  }
+};
+
+}  // namespace sonde::capture

@@ -1,0 +1,65 @@
+// The recorder's one loop. Each turn reads the clock, brings every stream up to that moment, and
+// only then answers anyone, so that whoever waits for us has nothing left unread.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "capture/clock.h"
+#include "capture/services.h"
+#include "capture/supervisor.h"
+#include "kernel/session.h"
+
+namespace sonde::capture {
+
+class Loop {
+ public:
+  struct Parts {
+    Clock& clock;
+    const Doorbell& doorbell;
+    Supervisor& supervisor;
+    kernel::Session& session;
+    Planner& planner;
+    trace::Writer& writer;
+    LayerSet layers;
+  };
+
+  // When it is destroyed, the agents stop recording and their programs run on.
+  explicit Loop(const Parts& parts);
+
+  void expect_program(pid_t pid, const std::string& path, ExecWatch::Settled settled);
+  [[nodiscard]] bool program_is_settled() const { return execs_.program_is_settled(); }
+
+  // Sleeps until there is likely to be work, and does it.
+  void turn();
+
+  // Ends all streams, and returns when.
+  Ticks finish(bool leaves_processes);
+
+ private:
+  Ticks catch_up(Clock::Reading now);
+  void handle(const Supervisor::Change& change, Ticks now);
+  void sweep(Ticks now);
+  void flush(Ticks now);
+
+  Parts parts_;
+  Catalog catalog_;
+  inject::AgentImage agent_;
+  Spaces spaces_;
+  TaskTable tasks_;
+  PlanQueue plans_;
+  ModuleLoader loader_;
+  ExecWatch execs_;
+  Services services_;
+
+  pid_t program_ = 0;
+  std::vector<kernel::Event> events_;
+  uint32_t rings_heard_ = 0;
+  double fullest_ = 0;  // The share of its ring that the busiest thread filled in the last turn.
+  Nanos nap_{};
+  uint64_t last_turn_ns_ = 0;
+  uint64_t last_sweep_ns_ = 0;
+  uint64_t last_flush_ns_ = 0;
+};
+
+}  // namespace sonde::capture

@@ -1,0 +1,143 @@
+#include "capture/module_loader.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace sonde::capture {
+namespace {
+
+using Order = abi::Order::Kind;
+
+// Another thread may take the addresses between our look at the map and the agent's mmap().
+constexpr int kMostAttempts = 8;
+
+}  // namespace
+
+void ModuleLoader::load_pending(const std::shared_ptr<Request>& request,
+                                std::function<void()> done) {
+  AddressSpace& space = *request->space;
+  if (space.pending.empty()) return done();
+  const AddressSpace::Pending next = space.pending.back();
+  space.pending.pop_back();
+  load({request, next.segment, next.module, space.name,
+        [this, request, done = std::move(done)] { load_pending(request, done); }});
+}
+
+void ModuleLoader::load_mapped(const std::shared_ptr<Request>& request) {
+  const auto [address, size, descriptor, offset, caller] = request->values;
+  const Layout& layout = request->space->layout;
+  // Others map code for their own ends, and may copy or compare it.
+  const auto* thunks = layout.tracer.find({caller});
+  if (thunks == nullptr || !thunks->value || !thunks->value->loads_libraries) {
+    return request->finish(false);
+  }
+
+  const std::string link =
+      fmt::format("/proc/{}/fd/{}", request->task->tid(), static_cast<int>(descriptor));
+  const std::string path = read_link(link).value_or("a library of " + request->space->name);
+  const auto planned = [this, request, path](const PlannedModule* module,
+                                             const std::string& error) {
+    if (module == nullptr) catalog_->gap("the calls and threads of " + path, error, "");
+    const auto segment =
+        module == nullptr
+            ? std::nullopt
+            : inject::segment_mapped_at(module->plan, {request->values[0]}, {request->values[3]});
+    if (!segment || segment->range.end.value >
+                        request->values[0] + round_up(request->values[1], inject::page_size())) {
+      return request->finish(false);
+    }
+    load({request, *segment, {module, segment->module.bias}, path, [request] {
+            request->finish(true);
+          }});
+  };
+  try {
+    plans_->plan({ModuleFile::Role::kLibrary, path, open_to_read(link), layout.program}, planned);
+  } catch (const Error&) {
+    planned(nullptr, "its process does not let the recorder open it");
+  }
+}
+
+void ModuleLoader::load(const Job& job) {
+  AddressSpace& space = *job.request->space;
+  const auto* known = space.layout.modules.find(job.segment.range.begin);
+  if (known == nullptr || !known->value.is(job.module)) {
+    space.layout.modules.add(job.segment.module.whole(), job.module, [&](const auto& old) {
+      job.request->order(Order::kForgetSites, old.range.begin.value, old.range.end.value);
+    });
+  }
+  if (job.module.planned->plan.area.empty()) return complete(job);
+  attempt(job, [&] {
+    const auto area = thunks_of(space, job.module);
+    area ? patch(job, *area) : map_thunks(job);
+  });
+}
+
+std::optional<RunAddress> ModuleLoader::thunks_of(const AddressSpace& space,
+                                                  const LoadedModule& module) const {
+  for (const auto& [end, area] : space.layout.tracer) {
+    if (!area.value || !area.value->is(module)) continue;
+    try {  // A child may know of thunks that another thread of its parent mapped after the fork.
+      const uint64_t entrance = space.memory.read_array<uint64_t>(area.range.begin, 1)[0];
+      if (entrance == space.layout.agent.value + agent_->entrances[0]) return area.range.begin;
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  return std::nullopt;
+}
+
+void ModuleLoader::map_thunks(Job job) {
+  if (++job.attempts > kMostAttempts) fail("its process could not map memory for the probes");
+  const RunRange room =
+      inject::find_room(job.segment.module, inject::memory_areas(job.request->task->tid()));
+  job.request->order(Order::kMapCode, room.begin.value, room.size());
+  job.request->then([this, job, room](uint64_t address) {
+    attempt(job, [&] {
+      if (address != room.begin.value) return map_thunks(job);
+      AddressSpace& space = *job.request->space;
+      inject::write_thunks(space.memory, job.segment.module, room.begin, *agent_,
+                           space.layout.agent);
+      space.layout.tracer.add(room, job.module);
+      job.request->order(Order::kAddRegion, room.begin.value, room.end.value, abi::kTracerCode,
+                         room.begin.value + job.module.planned->plan.unwind_index);
+      patch(job, room.begin);
+    });
+  });
+}
+
+void ModuleLoader::patch(const Job& job, RunAddress area) {
+  inject::write_patches(job.request->space->memory, job.segment, area);
+  complete(job);
+}
+
+void ModuleLoader::attempt(const Job& job, const std::function<void()>& step) {
+  try {
+    step();
+  } catch (const Error& error) {
+    if (!job.request->task->has_ended())
+      catalog_->gap("the calls and threads of " + job.name, error.what(), "");
+    complete(job);
+  }
+}
+
+void ModuleLoader::complete(const Job& job) {
+  const abi::Plan& plan = job.module.planned->plan;
+  const RunRange code = job.segment.range;
+  const uint32_t flags = abi::kModule | (plan.has_unwinder ? uint32_t{abi::kHasUnwinder} : 0);
+  const auto add_region = [&](RunRange range, uint32_t more) {
+    job.request->order(Order::kAddRegion, std::max(range.begin, code.begin).value,
+                       std::min(range.end, code.end).value, flags | more);
+  };
+  bool covered = false;
+  for (const abi::Span span : plan.redirectable) {
+    const RunRange range = job.segment.module.at_run_time(span);
+    if (!job.module.may_redirect || !range.overlaps(code)) continue;
+    add_region(range, abi::kRedirectable);
+    covered = range.begin <= code.begin && code.end <= range.end;
+  }
+  if (!covered) add_region(code, 0);
+  job.done();
+}
+
+}  // namespace sonde::capture

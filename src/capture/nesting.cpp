@@ -1,0 +1,295 @@
+#include "capture/nesting.h"
+
+#include <algorithm>
+
+namespace sonde::capture {
+namespace {
+
+using trace::Op;
+
+constexpr uint64_t kByte = uint64_t{1} << abi::kPayloadShift;
+// A call this close below the innermost frame is its child, with no more thought.
+constexpr uint64_t kPlainFrame = 4096 * kByte;
+// What untraced code, or a signal's frame, may put between two frames of one stack.
+constexpr uint64_t kUntracedFrames = 65536 * kByte;
+constexpr uint64_t kLargestFrame = (uint64_t{1} << 30) * kByte;
+
+// For a tail call that only completes a call to an import.
+constexpr trace::SiteId kAbsorbed = UINT32_MAX;
+
+constexpr StackPointer stack_pointer_of(uint64_t claim) { return claim & ~(kByte - 1); }
+constexpr uint64_t exit_of(uint64_t entry) { return entry + 1; }
+static_assert(abi::kind_of(exit_of(abi::make_claim(abi::Kind::kEnter, 0))) == abi::Kind::kExit);
+
+constexpr bool is_above(StackPointer a, StackPointer b) { return static_cast<int64_t>(a - b) > 0; }
+
+}  // namespace
+
+void Nesting::follow(Ring& ring, Ticks limit, std::span<const CallSite> sites, size_t most) {
+  constexpr size_t kBatch = 256;
+  constexpr auto kExitOp = static_cast<uint16_t>(Op::kExit);
+  Ticks last = ring.last_time();
+  if (last >= limit) return;
+  for (size_t done = 0; done < most; done += kBatch) {
+    const std::span<abi::Record> slots = ring.stretch(kBatch);
+    trace::EventBuffer::Cursor out = out_->open(2 * slots.size());
+    Frame* frame = &top();
+    const Frame* const deepest = &frames_.back();
+    uint64_t next_lap = ring.position() + ring.size();
+    auto slot = slots.begin();
+    for (; slot != slots.end(); ++slot, next_lap += sizeof(abi::Record)) {
+      __builtin_prefetch(&*slot + 64, 1);
+      const auto [claim, ticks] = Ring::read(*slot);
+      const Ticks time{ticks};
+      if (time - last >= limit - last) break;  // Too late, or too early to be its own.
+      if (abi::kind_of(claim) == abi::Kind::kExit) {
+        if (claim != frame->exit || frame->flags != 0) [[unlikely]] {
+          if (frame->flags != Frame::kTail || claim != frame[-1].exit || frame[-1].flags != 0)
+            break;
+          out.put(kExitOp, time);
+          --frame;
+        }
+        out.put(kExitOp, time);
+        --frame;
+      } else {
+        const uint32_t number = abi::index_of(claim);
+        if (abi::kind_of(claim) != abi::Kind::kEnter || number >= sites.size()) break;
+        const CallSite& site = sites[number];
+        const StackPointer sp = stack_pointer_of(claim);
+        if (site.op == 0 || frame == deepest) break;
+        if (site.flags == 0) [[likely]] {
+          if (frame->sp - sp - 1 >= kPlainFrame || frame == frames_.data()) break;
+        } else if (frame->sp != sp || frame->flags != 0 || frame->code != site.caller) {
+          break;
+        }
+        out.put(site.op, time);
+        static_assert(uint8_t{Frame::kTail} == abi::kTail);
+        *++frame = {exit_of(claim), sp, time, site.id, site.function, site.function, site.flags};
+      }
+      last = time;
+      Ring::free(*slot, next_lap);
+    }
+    out_->close(out);
+    depth_ = static_cast<size_t>(frame - frames_.data());
+    ring.skip(static_cast<size_t>(slot - slots.begin()), last);
+    if (slot != slots.end()) return;
+  }
+}
+
+bool Nesting::take(uint64_t claim, Ticks time, CallSite& site, Fibers& fibers, bool in_turn) {
+  const StackPointer sp = stack_pointer_of(claim);
+  if (abi::kind_of(claim) == abi::Kind::kExit) {
+    const Settled settled = settle({sp, claim, site.caller}, time, fibers, in_turn);
+    if (settled != Settled::kAtFrame) return settled != Settled::kNotNow;  // setjmp, a second time.
+    while ((top().flags & Frame::kTail) != 0) pop(Op::kExit, time);
+    pop(Op::kExit, time);
+    return true;
+  }
+  if ((site.flags & abi::kTail) == 0) return enter(claim, time, site, fibers, in_turn);
+
+  if (depth_ == 0 || top().sp != sp) {
+    if (settle({sp - kByte}, time, fibers, in_turn) == Settled::kNotNow) return false;
+  }
+  if (depth_ != 0 && top().sp == sp) {
+    enter_tail(sp, time, site);
+    return true;
+  }
+  // The jumper's entry was lost, and its exit will not be recognised.
+  const CallSite orphan{.function = site.function,
+                        .id = catalog_->call_site(site.function, std::nullopt, 0),
+                        .flags = abi::kUntimed};
+  return enter(claim, time, orphan, fibers, true);
+}
+
+bool Nesting::enter(uint64_t claim, Ticks time, const CallSite& site, Fibers& fibers,
+                    bool in_turn) {
+  const StackPointer sp = stack_pointer_of(claim);
+  uint8_t flags = (site.flags & abi::kUntimed) != 0 ? Frame::kUntimed : 0;
+  if ((site.flags & abi::kSignal) != 0) {
+    flags |= enter_handler(sp, time);
+  } else {
+    const bool starts_fiber = (site.flags & abi::kNotCalled) != 0;
+    const Settled settled =
+        starts_fiber ? Settled::kElsewhere : settle({sp, 0, site.caller}, time, fibers, in_turn);
+    if (settled == Settled::kNotNow) return false;
+    if (settled == Settled::kElsewhere) {
+      if (depth_ != 0) {
+        if (!in_turn) return false;
+        fibers.exist = true;
+        leave_runs_above(0, time, fibers);
+        fibers.parked.erase(sp);  // One that was never finished.
+      }
+      flags |= Frame::kRoot;
+    }
+  }
+  push({exit_of(claim), sp, time, site.id, site.function, site.function, flags});
+  out_->enter(site.id, time);
+  return true;
+}
+
+// A handler is a child of whatever it interrupts, on the same stack or not.
+uint8_t Nesting::enter_handler(StackPointer sp, Ticks time) {
+  if (depth_ != 0) {
+    const std::span<const Frame> frames = run(roots_.size() - 1);
+    const Place place = place_in(frames, {sp});
+    if (place.fit != Fit::kNone && place.kept == frames.size()) return 0;
+    if ((frames[0].flags & Frame::kSignal) != 0 && frames[0].sp == sp) {
+      unwind_to(roots_.back(), time);  // The last one left by siglongjmp.
+    }
+  }
+  return Frame::kRoot | Frame::kSignal;
+}
+
+void Nesting::enter_tail(StackPointer sp, Ticks time, CallSite& site) {
+  if (site.caller != top().code) {
+    site.caller = top().code;
+    site.id = catalog_->implements(site.function, site.caller)
+                  ? kAbsorbed
+                  : catalog_->call_site(site.function, std::nullopt, top().function);
+    site.op = site.flags == abi::kTail && site.function != site.caller ? op_for(site.id) : 0;
+  }
+
+  size_t first = depth_;
+  while ((frames_[first].flags & Frame::kTail) != 0) --first;
+  const uint8_t untimed = (site.flags & abi::kUntimed) != 0 ? Frame::kUntimed : 0;
+  for (size_t i = first; i <= depth_; ++i) frames_[i].flags |= untimed;
+  if (site.id == kAbsorbed) {
+    top().code = site.function;
+    return;
+  }
+
+  Frame frame{0,
+              sp,
+              time,
+              site.id,
+              site.function,
+              site.function,
+              static_cast<uint8_t>(Frame::kTail | untimed)};
+  // A chain that comes back to a function folds: the new call takes the place of the earlier one.
+  for (size_t i = first; i <= depth_; ++i) {
+    if (frames_[i].code != site.function) continue;
+    frame.exit = frames_[i].exit;
+    frame.flags = frames_[i].flags;
+    while (depth_ >= i) pop(Op::kExit, time);
+  }
+  push(frame);
+  out_->enter(site.id, time);
+}
+
+Nesting::Place Nesting::place_in(std::span<const Frame> run, const Probe& probe) {
+  const auto below = std::ranges::partition_point(
+      run, [&](const Frame& frame) { return is_above(frame.sp, probe.sp); });
+  Place place{.kept = static_cast<size_t>(below - run.begin())};
+  place.distance = place.kept == 0 ? probe.sp - run[0].sp : below[-1].sp - probe.sp;
+  if (probe.exit != 0 && below != run.end() && below->exit == probe.exit) {
+    place.fit = Fit::kExact;
+  } else if (place.kept != 0 && below[-1].code == probe.caller && place.distance < kLargestFrame) {
+    place.fit = Fit::kCaller;
+  } else if (place.kept != 0 && below != run.end()) {
+    place.fit = Fit::kBetween;
+  } else if (place.distance < kUntracedFrames) {
+    place.fit = Fit::kNear;
+  }
+  return place;
+}
+
+std::span<const Frame> Nesting::run(size_t index) const {
+  const size_t end = index + 1 < roots_.size() ? roots_[index + 1] : depth_;
+  return frames().subspan(roots_[index], end - roots_[index]);
+}
+
+// Makes the frame that the record fits best the innermost: for an exit its own, else its parent.
+Nesting::Settled Nesting::settle(const Probe& probe, Ticks time, Fibers& fibers, bool in_turn) {
+  Place best;
+  size_t index = 0;
+  for (size_t i = roots_.size(); i-- > 0;) {
+    const Place place = place_in(run(i), probe);
+    if (place.fit == Fit::kNone || !place.beats(best)) continue;
+    best = place;
+    index = i;
+  }
+  const bool certain = best.fit == Fit::kExact && index + 1 == roots_.size();
+  const bool doubtful_exit = probe.exit != 0 && best.fit < Fit::kCaller;
+  if (!certain && !in_turn && (fibers.exist || doubtful_exit)) return Settled::kNotNow;
+
+  const auto fiber = certain ? fibers.parked.end() : fibers.parked.lower_bound(probe.sp);
+  const Place parked = fiber == fibers.parked.end() ? Place() : place_in(fiber->second, probe);
+  if (parked.fit >= Fit::kCaller && parked.beats(best)) {
+    const std::vector<Frame> frames = std::move(fiber->second);
+    fibers.parked.erase(fiber);
+    leave_runs_above(0, time, fibers);
+    index = roots_.size();
+    best = parked;
+    for (const Frame& frame : frames) resume(frame, time);
+  } else if (best.fit == Fit::kNone) {
+    return Settled::kElsewhere;
+  } else {
+    leave_runs_above(index, time, fibers);
+  }
+
+  size_t depth = roots_[index] + best.kept;
+  if (best.fit == Fit::kExact) {
+    for (++depth; depth < depth_ && (frames_[depth + 1].flags & Frame::kTail) != 0;) ++depth;
+  }
+  unwind_to(depth, time);
+  return best.fit == Fit::kExact ? Settled::kAtFrame : Settled::kInRun;
+}
+
+void Nesting::leave_runs_above(size_t index, Ticks time, Fibers& fibers) {
+  while (roots_.size() > index + 1) {
+    const std::span<const Frame> frames = run(roots_.size() - 1);
+    if ((frames[0].flags & Frame::kSignal) != 0) {
+      unwind_to(roots_.back(), time);
+      continue;
+    }
+    std::vector<Frame>& parked = fibers.parked[frames[0].sp];
+    parked.assign(frames.begin(), frames.end());
+    for (Frame& frame : parked) {
+      if (frame.start != Frame::kUnknown) frame.start = {std::max(time, frame.start) - frame.start};
+      pop(Op::kSuspend, time);
+    }
+  }
+}
+
+void Nesting::saw_stack_pointer(RunAddress sp, Ticks time) {
+  while ((top().flags & Frame::kUntimed) != 0 &&
+         sp.value * kByte - top().sp - 1 < kUntracedFrames) {
+    pop(Op::kExitUntimed, time);
+  }
+}
+
+void Nesting::unwind_all(Ticks time) { unwind_to(0, time); }
+
+void Nesting::inherit(std::span<const Frame> frames, Ticks time) {
+  for (Frame frame : frames) {
+    frame.start = Frame::kUnknown;
+    resume(frame, time);
+  }
+}
+
+void Nesting::push(const Frame& frame) {
+  const bool is_root = depth_ == 0 || (frame.flags & Frame::kRoot) != 0;
+  if (is_root) roots_.push_back(depth_);
+  if (++depth_ + 1 >= frames_.size()) frames_.resize(2 * frames_.size());
+  top() = frame;
+  if (is_root) top().flags |= Frame::kRoot;
+}
+
+void Nesting::resume(Frame frame, Ticks time) {
+  const bool known = frame.start != Frame::kUnknown;
+  out_->resume(frame.site, known ? std::optional(frame.start.value) : std::nullopt, time);
+  if (known) frame.start = time - frame.start.value;
+  push(frame);
+}
+
+void Nesting::pop(Op op, Ticks time) {
+  const uint8_t flags = frames_[depth_--].flags;
+  if ((flags & Frame::kRoot) != 0) roots_.pop_back();
+  out_->put((flags & Frame::kUntimed) != 0 && op != Op::kSuspend ? Op::kExitUntimed : op, time);
+}
+
+void Nesting::unwind_to(size_t depth, Ticks time) {
+  while (depth_ > depth) pop(Op::kUnwind, time);
+}
+
+}  // namespace sonde::capture

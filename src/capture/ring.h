@@ -1,0 +1,79 @@
+// The recorder's side of abi/ring.h. The traced program can write anything into a ring, so each
+// value is read once, and none is used as an address.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+
+#include "abi/ring.h"
+#include "base/units.h"
+
+namespace sonde::capture {
+
+class Ring {
+ public:
+  // `size` is that of the records, in bytes.
+  Ring(abi::RingHead* head, uint64_t size)
+      : head_(head), records_(reinterpret_cast<abi::Record*>(head + 1)), size_(size) {}
+
+  // Makes every slot free, from that position on.
+  void reset(uint64_t position) {
+    for (position_ = position; position_ < position + size_; position_ += sizeof(abi::Record)) {
+      slot(0) = {position_, 0};
+    }
+    position_ = position;
+    publish();
+  }
+
+  // Kind::kFree if the thread has not got that far.
+  [[nodiscard]] abi::Record peek(size_t ahead = 0) const { return read(slot(ahead)); }
+  static abi::Record read(const abi::Record& slot) {
+    // The counterpart of the agent's compare-and-swap.
+    const uint64_t claim = __atomic_load_n(&slot.claim, __ATOMIC_ACQUIRE);
+    return {claim, __atomic_load_n(&slot.time, __ATOMIC_RELAXED)};
+  }
+
+  void consume(Ticks time) {
+    free(slot(0), position_ + size_);
+    skip(1, time);
+  }
+
+  // For a loop that frees the slots itself: the next ones that are contiguous.
+  [[nodiscard]] std::span<abi::Record> stretch(size_t most) const {
+    const size_t to_end = (size_ - position_ % size_) / sizeof(abi::Record);
+    return {&slot(0), std::min(most, to_end)};
+  }
+  static void free(abi::Record& slot, uint64_t next_lap) {
+    __atomic_store_n(&slot.claim, next_lap, __ATOMIC_RELEASE);
+  }
+  void skip(size_t records, Ticks time) {
+    position_ += records * sizeof(abi::Record);
+    last_time_ = time;
+  }
+
+  // For the agent's load in append().
+  void publish() { __atomic_store_n(&head_->consumed, position_, __ATOMIC_RELEASE); }
+
+  // Makes a probe that was interrupted in this ring try again, in the one that the thread has now.
+  void seal() { free(slot(0), 0); }
+
+  [[nodiscard]] uint64_t position() const { return position_; }
+  [[nodiscard]] uint64_t size() const { return size_; }
+  // A record with an earlier time has not been given its own yet, or never will be.
+  [[nodiscard]] Ticks last_time() const { return last_time_; }
+
+ private:
+  [[nodiscard]] abi::Record& slot(size_t ahead) const {
+    return records_[((position_ & (size_ - 1)) / sizeof(abi::Record) + ahead) &
+                    (size_ / sizeof(abi::Record) - 1)];
+  }
+
+  abi::RingHead* head_;
+  abi::Record* records_;
+  uint64_t size_;
+  uint64_t position_ = 0;
+  Ticks last_time_{1};
+};
+
+}  // namespace sonde::capture

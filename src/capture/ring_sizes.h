@@ -1,0 +1,27 @@
+// How large rings are. A record takes 16 bytes, and the busiest thread writes one every 10 ns.
+//
+// A large ring spares its thread a wait, but takes time to set up, and the memory of all rings is
+// capped. So the program's first threads start large, the rest small, and one that fills gets more.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+
+namespace sonde::capture {
+
+inline constexpr size_t kLargestRing = 4 << 20;  // Also for the program's first thread.
+inline constexpr size_t kRingAfterExec = 256 << 10;
+inline constexpr size_t kRingAfterFork = 32 << 10;
+
+// `total` is the size of all rings so far.
+inline size_t ring_for_new_thread(size_t total) {
+  return total < 12 << 20 ? 1 << 20 : total < 20 << 20 ? 128 << 10 : 8 << 10;
+}
+
+inline size_t ring_after_a_wait(size_t size, size_t total) {
+  const size_t larger = std::min(size * 8, kLargestRing);
+  // The last of the memory goes to the threads that have least.
+  return total + larger <= (larger <= 256 << 10 ? 44 << 20 : 32 << 20) ? larger : size;
+}
+
+}  // namespace sonde::capture

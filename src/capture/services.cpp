@@ -1,0 +1,302 @@
+#include "capture/services.h"
+
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+
+#include "base/error.h"
+#include "capture/ring_sizes.h"
+#include "inject/seccomp.h"
+
+namespace sonde::capture {
+namespace {
+
+using abi::Ask;
+using Order = abi::Order::Kind;
+
+constexpr uint64_t kSlack = 1 << 20;  // In ticks.
+
+bool is_from_child(const Request& request) {
+  return request.ask == Ask::kForked || (request.ask == Ask::kRing && request.values[0] != 0);
+}
+
+// Which thread in a nested PID namespace it is: only the right one has this mailbox.
+std::optional<pid_t> translate(const Request& request) {
+  const auto mailbox = static_cast<uint64_t>(request.space->first_segment.id());
+  for (const pid_t tid : inject::nested_threads_called(request.own_tid)) {
+    if (!inject::is_our_descendant(tid)) continue;
+    if (std::ranges::any_of(inject::memory_areas(tid), [&](const inject::MemoryArea& area) {
+          return area.inode == mailbox && area.path.starts_with("/SYSV");
+        })) {
+      return tid;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void Services::collect(Ticks now) {
+  for (const std::shared_ptr<AddressSpace>& space : spaces_->all()) {
+    for (uint32_t word = 0; word < abi::kDesks / 32; ++word) {
+      const std::atomic_ref asked(space->mailbox().asked[word]);
+      if (asked.load() == 0) continue;
+      for (uint32_t bits = asked.exchange(0); bits != 0; bits &= bits - 1) {
+        const uint32_t desk = word * 32 + std::countr_zero(bits);
+        auto request = std::make_shared<Request>(space, desk);
+        RequestPointer& seated = at_desks_[{space.get(), desk}];
+        if (request->ask == Ask::kResults) {
+          if (seated != nullptr) returned_.push_back(seated);
+          continue;
+        }
+        // A thread may have asked since `now` was read, but no later than a round from then.
+        request->since = std::min(request->since, now + kSlack);
+        if (seated != nullptr) seated->abandon();
+        waiting_.push_back(seated = request);
+      }
+    }
+  }
+  std::ranges::stable_sort(waiting_, {}, &Request::since);
+}
+
+void Services::admit_next(Ticks time) {
+  for (; admitted_ < waiting_.size() && waiting_[admitted_]->since < time; ++admitted_) {
+    Request& request = *waiting_[admitted_];
+    AddressSpace& space = *request.space;
+    try {
+      request.task = identify(request);
+    } catch (const Error&) {  // It has been killed.
+      request.task = nullptr;
+    }
+    if (request.task == nullptr) continue;
+    request.task->enter_space(request.space);
+    if (request.ask != Ask::kForked) request.task->own_tid = request.own_tid;
+    if (is_from_child(request)) {
+      for (Task* task : space.tasks) task->advance(request.since);
+      if (const auto fork = space.forks.find(request.values[0]); fork != space.forks.end()) {
+        request.task->inherit(fork->second, request.since);
+        fork->second.guest = request.task;
+      }
+    }
+    request.task->pause(request.since);
+  }
+}
+
+// We open the memory of a thread that asks, and may stop it. So it must be shown to be one of ours.
+std::shared_ptr<Task> Services::identify(const Request& request) {
+  const AddressSpace& space = *request.space;
+  if (request.ask == Ask::kStart) return space.connected ? nullptr : tasks_->find(space.pid);
+  const bool is_new = request.ask == Ask::kRing || request.ask == Ask::kForked;
+  std::optional<pid_t> tid = request.own_tid;
+  if (space.nested || !is_new) {
+    const auto known = std::ranges::find(space.tasks, request.own_tid, &Task::own_tid);
+    if (known != space.tasks.end() && !is_from_child(request)) return tasks_->find((*known)->tid());
+    if (!is_new) return nullptr;
+  }
+  if (space.nested || request.values[1] != 0) tid = translate(request);
+  if (!tid) return nullptr;
+  if (auto task = tasks_->find(*tid)) return task->space() == request.space ? task : nullptr;
+  const auto status = inject::thread_status(*tid);
+  if (!status || !(status->pid == space.pid || inject::is_our_descendant(*tid))) return nullptr;
+  return tasks_->get(status->pid, *tid, request.since);
+}
+
+void Services::answer(Ticks now) {
+  const auto admitted = static_cast<ptrdiff_t>(std::exchange(admitted_, 0));
+  const std::vector<RequestPointer> requests(waiting_.begin(), waiting_.begin() + admitted);
+  waiting_.erase(waiting_.begin(), waiting_.begin() + admitted);
+  for (const RequestPointer& request : requests) {
+    if (request->task == nullptr || request->task->space() != request->space) {
+      request->finish(false);
+      continue;
+    }
+    request->task->drain_all(now);
+    guard(request, [&] { serve(request); });
+    // With no ring, the thread cannot tell when it is back.
+    if (request->is_over() && request->task->ring() == nullptr) request->task->resume(now);
+  }
+  for (const RequestPointer& request : std::exchange(returned_, {})) {
+    guard(request, [&] { request->go_on(); });
+    if (request->is_over() && request->task != nullptr && request->task->ring() == nullptr) {
+      request->task->resume(now);
+    }
+  }
+}
+
+void Services::guard(const RequestPointer& request, const std::function<void()>& step) {
+  try {
+    step();
+  } catch (const Error& error) {
+    if (!request->task->has_ended()) {
+      catalog_->gap("some calls of " + request->space->name, error.what(), "");
+    }
+    request->finish(false);
+  }
+}
+
+void Services::forget(const AddressSpace& space) {
+  const auto first = at_desks_.lower_bound({&space, 0});
+  const auto last = at_desks_.lower_bound({&space, abi::kDesks});
+  for (auto seat = first; seat != last; ++seat) {
+    if (seat->second != nullptr) seat->second->abandon();
+  }
+  at_desks_.erase(first, last);
+}
+
+void Services::serve(const RequestPointer& request) {
+  Task& task = *request->task;
+  switch (request->ask) {
+    case Ask::kStart:
+      return start(request);
+    case Ask::kRing:
+      task.release_rings();  // It has changed its thread pointer.
+      return give_ring(request, task.tid() == request->space->pid || is_from_child(*request)
+                                    ? kRingAfterFork
+                                    : ring_for_new_thread(spaces_->ring_bytes()));
+    case Ask::kRingFull: {
+      const size_t size = task.ring() == nullptr ? 0 : task.ring()->size();
+      const size_t larger = ring_after_a_wait(size, spaces_->ring_bytes());
+      return larger > size ? give_ring(request, larger) : request->finish(size != 0);
+    }
+    case Ask::kForked:
+      return welcome_child(request);
+    case Ask::kMapped:
+      return loader_->load_mapped(request);
+    case Ask::kExec:
+      return execs_->expect(*request);
+    case Ask::kExecFailed:
+      return execs_->cancel(request);
+    case Ask::kCopy:
+      return copy(*request);
+    case Ask::kLockAll:
+      return lock_all(*request);
+    case Ask::kFilter:
+      return judge_filter(*request);
+    default:
+      return request->finish(false);
+  }
+}
+
+void Services::start(const RequestPointer& request) {
+  AddressSpace& space = *request->space;
+  const RunAddress agent{request->values[0]};
+  space.layout.agent = agent;
+  space.layout.tracer.add({agent, agent + agent_->size}, std::nullopt);
+  space.connect({request->values[1]});
+  request->order(Order::kAddRegion, request->values[1],
+                 request->values[1] + space.first_segment.size(), abi::kShared);
+  request->order(Order::kReserveSites, space.first_sites);
+  loader_->load_pending(request, [this, request] { give_ring(request, 0); });
+}
+
+void Services::welcome_child(const RequestPointer& request) {
+  AddressSpace& parent = *request->space;
+  // Its parent's other threads may have defined sites up to the moment of the fork.
+  for (Task* task : parent.tasks) task->advance(request->since);
+  auto fork = parent.forks.extract(request->values[0]);
+  if (!fork) return request->finish(false);
+  const pid_t pid = request->task->tid();
+  const auto child = spaces_->add(pid, parent.name, kRingAfterFork);
+  child->layout = std::move(fork.mapped().layout);
+  child->fibers = std::move(fork.mapped().fibers);
+  child->sites = parent.sites.first(request->values[2]);
+  child->nested = parent.nested || request->values[1] != 0;
+  request->task->enter_space(child);
+  request->task->own_tid = request->own_tid;
+
+  const inject::Segment& segment = child->first_segment;
+  request->order(Order::kAttach, segment.id(), segment.offer_to(pid), segment.size());
+  request->then([this, request, child, pid](uint64_t address) {
+    if (address == 0 || child->first_segment.last_to_attach() != pid) {
+      request->task->leave_space();
+      return request->finish(false);
+    }
+    child->connect({address});
+    request->order(Order::kUseMailbox, address);
+    give_ring(request, 0);
+  });
+}
+
+void Services::give_ring(const RequestPointer& request, size_t size) {
+  Task& task = *request->task;
+  const std::shared_ptr<AddressSpace> space = task.space();
+  if (space == nullptr) return request->finish(false);
+  if (SharedRing* shared = space->rings.take(size)) {
+    task.use_ring(shared);
+    request->order(Order::kUseRing, shared->head.value, shared->ring.size(),
+                   shared->ring.position());
+    return request->finish(true);
+  }
+  // A machine has only some thousands of segments, so they come in growing batches.
+  const size_t count =
+      std::clamp<size_t>(space->rings.count() / 2, 1, std::max<size_t>((1 << 20) / size, 1));
+  const inject::Segment& segment = space->rings.add_segment(sizeof(abi::SegmentHead), size, count);
+  request->order(Order::kAttach, segment.id(), segment.offer_to(task.tid()), segment.size());
+  request->then([this, request, space, size, &segment](uint64_t address) {
+    // A thread that cannot have a larger ring goes on with the one that it has.
+    if (address == 0) return request->finish(request->task->ring() != nullptr);
+    space->layout.tracer.add({{address}, {address + segment.size()}}, std::nullopt);
+    space->rings.cut(segment, {address}, sizeof(abi::SegmentHead), size);
+    give_ring(request, size);
+  });
+}
+
+void Services::copy(Request& request) {
+  constexpr uint64_t kPiece = 256 << 10;
+  constexpr uint64_t kLargest = uint64_t{abi::kMostSites} * 64;
+  const inject::Memory& memory = request.space->memory;
+  const RunAddress from{request.values[0]};
+  const RunAddress to{request.values[1]};
+  const uint64_t size = std::min(request.values[2], kLargest);
+  for (uint64_t done = 0; done < size; done += kPiece) {
+    memory.write(to + done, memory.read_array<uint8_t>(from + done, std::min(kPiece, size - done)));
+  }
+  request.finish(true);
+}
+
+// Locks the program's memory piece by piece, if without ours it is within the limit.
+void Services::lock_all(Request& request) {
+  const auto& tracer = request.space->layout.tracer;
+  std::vector<RunRange> pieces;
+  for (const inject::MemoryArea& area : inject::memory_areas(request.task->tid())) {
+    if (area.path == "[vsyscall]" || area.path.starts_with("/SYSV00000000")) continue;
+    RunAddress begin = area.range.begin;
+    for (const auto& [end, ours] : tracer) {
+      if (!ours.range.overlaps({begin, area.range.end})) continue;
+      if (begin < ours.range.begin) pieces.push_back({begin, ours.range.begin});
+      begin = end;
+    }
+    if (begin < area.range.end) pieces.push_back({begin, area.range.end});
+  }
+  uint64_t total = 0;
+  for (const RunRange piece : pieces) total += piece.size();
+  rlimit limit{};
+  const bool fits =
+      prlimit(request.task->tid(), RLIMIT_MEMLOCK, nullptr, &limit) == 0 && total <= limit.rlim_cur;
+  if (fits) {
+    for (const RunRange piece : pieces)
+      request.order(Order::kLock, piece.begin.value, piece.end.value);
+  }
+  request.finish(fits);
+}
+
+void Services::judge_filter(Request& request) {
+  const inject::Memory& memory = request.space->memory;
+  // Libraries test for seccomp with a null filter.
+  if (request.values[0] == 0) return request.finish(true);
+  bool admits = false;
+  try {
+    const sock_fprog program = memory.read_array<sock_fprog>({request.values[0]}, 1)[0];
+    admits = inject::filter_admits_agent(
+        memory.read_array<sock_filter>({reinterpret_cast<uintptr_t>(program.filter)}, program.len));
+  } catch (const Error&) {
+    admits = false;
+  }
+  if (!admits) request.order(Order::kKeepQuiet);
+  request.finish(true);
+}
+
+}  // namespace sonde::capture

@@ -1,0 +1,77 @@
+#include "capture/site_table.h"
+
+#include <algorithm>
+
+namespace sonde::capture {
+namespace {
+
+// Threads define their sites in parallel, so numbers come out of order, but not by this much.
+constexpr size_t kMostAhead = 1 << 18;
+
+FunctionId probed_at(RunAddress resume, const Layout& layout, Catalog& catalog) {
+  const auto* area = layout.tracer.find(resume);
+  if (area == nullptr || !area->value) return 0;
+  const PlannedModule& module = *area->value->planned;
+  const uint64_t offset = resume - area->range.begin;
+  const auto probe = std::ranges::lower_bound(module.plan.probes, offset, {}, &abi::Probe::resume);
+  if (probe == module.plan.probes.end() || probe->resume != offset) return 0;
+  return catalog.function(module, probe->function, probe->import);
+}
+
+FunctionId function_around(RunAddress address, const Layout& layout, Catalog& catalog) {
+  const auto* module = layout.modules.find(address);
+  if (module == nullptr) return 0;
+  const PlannedModule& planned = *module->value.planned;
+  const uint64_t linked = address.value - module->value.bias;
+  const auto extent = std::ranges::upper_bound(
+      planned.plan.extents, linked, {}, [](const abi::Extent& each) { return each.span.end; });
+  if (extent == planned.plan.extents.end() || linked < extent->span.begin) return 0;
+  return catalog.function(planned, extent->function);
+}
+
+}  // namespace
+
+bool SiteTable::define(uint64_t claim, const Layout& layout, Catalog& catalog) {
+  const uint32_t number = abi::index_of(claim);
+  if (number > sites_.size() + kMostAhead) return false;
+  const uint64_t half = static_cast<uint32_t>(abi::payload_of(claim));
+  Parts& parts = unfinished_[number];
+  switch (abi::kind_of(claim)) {
+    case abi::Kind::kResumeLow:
+      parts = {.resume = half};
+      return true;
+    case abi::Kind::kResumeHigh:
+      parts.resume |= half << 32;
+      return true;
+    case abi::Kind::kReturnLow:
+      parts.return_address = half;
+      return true;
+    default:
+      break;
+  }
+  const RunAddress from{parts.return_address | half << 32};
+  CallSite site{.function = probed_at({parts.resume}, layout, catalog),
+                .flags = static_cast<uint8_t>(abi::payload_of(claim) >> 32)};
+  unfinished_.erase(number);
+  if (site.function == 0) return false;
+
+  if ((site.flags & abi::kTail) == 0) {
+    site.caller = function_around(from - 1, layout, catalog);
+    // The call that it came from may lie under a patch, where the agent could not see it.
+    if (site.caller != 0) site.flags &= ~abi::kNotCalled;
+    site.id = catalog.call_site(site.function, layout.locate(from), 0);
+    if (site.flags == 0) site.op = op_for(site.id);
+  }
+  if (number >= sites_.size()) sites_.resize(number + 1);
+  sites_[number] = site;
+  return true;
+}
+
+SiteTable SiteTable::first(uint64_t count) const {
+  SiteTable copy;
+  copy.sites_.assign(sites_.begin(), sites_.begin() + static_cast<ptrdiff_t>(std::min<uint64_t>(
+                                                          count, sites_.size())));
+  return copy;
+}
+
+}  // namespace sonde::capture

@@ -1,0 +1,223 @@
+#include "capture/task.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace sonde::capture {
+
+using abi::Kind;
+
+Task::Task(Streams& streams, trace::Thread identity, Ticks start)
+    : streams_(&streams),
+      identity_(std::move(identity)),
+      events_(identity_.id, start),
+      flow_(streams.host, events_),
+      nesting_(streams.catalog, events_) {
+  streams_->writer.add(identity_);
+}
+
+void Task::drain(Ticks limit, bool all) {
+  if (draining_ || rings_.empty()) return;
+  draining_ = true;
+  Ring& ring = rings_.back()->ring;
+  // No more than one lap, whatever the program does to the ring.
+  for (const uint64_t end = ring.position() + ring.size(); ring.position() < end && !gone_;) {
+    if (events_.size() >= streams_->chunk_events) {
+      ring.publish();
+      flush();
+    }
+    if (!flow_.in_kernel()) {
+      nesting_.follow(ring, limit, space_->sites.all(), streams_->chunk_events - events_.size());
+    }
+    const auto [claim, ticks] = ring.peek();
+    const Kind kind = abi::kind_of(claim);
+    if (kind == Kind::kFree || (!all && Ticks{ticks} >= limit)) break;
+    const bool is_call = kind == Kind::kEnter || kind == Kind::kExit;
+    // The newest record may lack its time yet. Or its probe read the clock and was then
+    // interrupted, and the end of that interruption has not reached us.
+    const bool early =
+        Ticks{ticks} < (is_call && flow_.in_kernel() ? events_.last() : ring.last_time());
+    if (early && !all && abi::kind_of(ring.peek(1).claim) == Kind::kFree) break;
+
+    const Ticks time = std::max(std::min(Ticks{ticks}, limit), ring.last_time());
+    ring.consume(time);
+    is_call ? take_call(claim, time) : take_other(claim, time);
+  }
+  ring.publish();
+  if (gone_) release_rings();
+  draining_ = false;
+}
+
+void Task::take_call(uint64_t claim, Ticks time) {
+  leave_kernel(time);
+  const uint32_t number = abi::index_of(claim);
+  const bool alone = space_->tasks.size() == 1;
+  CallSite* site = space_->sites.find(number);
+  if (site != nullptr && nesting_.take(claim, time, *site, space_->fibers, alone)) return;
+
+  // Another thread has defined the site, or has had the fiber. That lies earlier in its ring.
+  for (Task* other : space_->tasks) other->advance(time + 1);
+  site = space_->sites.find(number);
+  if (site == nullptr) {
+    ++lost_;
+  } else {
+    nesting_.take(claim, time, *site, space_->fibers, true);
+  }
+}
+
+void Task::take_other(uint64_t claim, Ticks time) {
+  const uint32_t index = abi::index_of(claim);
+  switch (abi::kind_of(claim)) {
+    case Kind::kResumeLow:
+    case Kind::kResumeHigh:
+    case Kind::kReturnLow:
+    case Kind::kReturnHigh:
+      if (!space_->sites.define(claim, space_->layout, streams_->catalog)) ++lost_;
+      return;
+    case Kind::kUnpause:
+      return resume(time);
+    case Kind::kFork:
+      last_token_ = index;
+      space_->forks[index] = {
+          {nesting_.frames().begin(), nesting_.frames().end()}, space_->layout, space_->fibers};
+      return;
+    case Kind::kForkOver:
+      if (auto fork = space_->forks.extract(index)) {
+        const std::shared_ptr<Task> guest = fork.mapped().guest.lock();
+        if (guest == nullptr || guest->space_ != space_ || guest->draining_) return;
+        guest->drain_all(time);
+        guest->release_rings();
+        guest->gone_ = !guest->exec_is_expected;
+      }
+      return;
+    case Kind::kPathBytes:
+      for (uint64_t bytes = claim >> abi::kKindBits; bytes != 0; bytes >>= 8) {
+        if (path_.size() < 2 * abi::kLongestPath) path_ += static_cast<char>(bytes);
+      }
+      return;
+    case Kind::kOpened:
+      if (path_.size() == index) flow_.opened(path_);  // Unless a handler's open came between.
+      return path_.clear();
+    case Kind::kMapped: {
+      const RunAddress begin{abi::payload_of(claim) * abi::kUnit};
+      return space_->layout.tracer.add({begin, begin + index * abi::kUnit}, std::nullopt);
+    }
+    case Kind::kGone:
+      gone_ = true;
+      return;
+    default:
+      ++lost_;
+  }
+}
+
+void Task::handle(const kernel::Event& event, Ticks time) {
+  advance(time);
+  if (muted_) return;
+  if (!std::exchange(started_, true) && !flow_.in_kernel()) events_.put(trace::Op::kMark, time);
+  const bool has_registers =
+      event.kind == kernel::Kind::kSyscallEnter || event.kind == kernel::Kind::kFaultBegin;
+  if (has_registers && !flow_.in_kernel()) nesting_.saw_stack_pointer(event.sp, time);
+  flow_.handle(event, time);
+  drop_old_program();
+  if (events_.size() >= streams_->chunk_events) flush();
+}
+
+void Task::pause(Ticks time) {
+  advance(time);
+  if (!muted_ && !std::exchange(paused_, true)) flow_.pause(time);
+}
+
+void Task::resume(Ticks time) {
+  if (std::exchange(muted_, false)) events_.put(trace::Op::kMark, time);
+  if (std::exchange(paused_, false)) flow_.resume(time);
+  drop_old_program();
+}
+
+void Task::leave_kernel(Ticks time) {
+  if (flow_.in_kernel()) flow_.close_all(time);
+  paused_ = false;
+  drop_old_program();
+}
+
+// Its calls last until the execve that they made is over.
+void Task::drop_old_program() {
+  if (!has_old_program_ || flow_.in_kernel()) return;
+  has_old_program_ = false;
+  nesting_.unwind_all(events_.last());
+}
+
+void Task::start_anew(Ticks time) {
+  drain_all(time);
+  leave_space();
+  has_old_program_ = true;
+  gone_ = false;
+  drop_old_program();
+}
+
+void Task::enter_space(std::shared_ptr<AddressSpace> space) {
+  if (space == space_) return;
+  leave_space();
+  space_ = std::move(space);
+  if (space_ != nullptr) space_->tasks.push_back(this);
+}
+
+void Task::leave_space() {
+  if (space_ == nullptr) return;
+  release_rings();
+  std::erase(space_->tasks, this);
+  space_ = nullptr;
+}
+
+void Task::inherit(const Fork& fork, Ticks time) {
+  if (std::exchange(inherited_, true)) return;
+  leave_kernel(time);
+  nesting_.inherit(fork.frames, time);
+}
+
+const Fork* Task::last_fork() const {
+  if (space_ == nullptr) return nullptr;
+  const auto fork = space_->forks.find(last_token_);
+  return fork == space_->forks.end() ? nullptr : &fork->second;
+}
+
+void Task::use_ring(SharedRing* ring) {
+  gone_ = false;
+  // Positions go on rising across a thread's rings, so that a stale cursor never fits.
+  if (Ring* old = this->ring()) {
+    old->seal();
+    ring->ring.reset(std::max(old->position() + old->size(), ring->ring.position()));
+  } else if (ring->ring.position() == 0 || ring->ring.peek().claim != ring->ring.position()) {
+    ring->ring.reset(ring->ring.position() + ring->ring.size());
+  }
+  rings_.push_back(ring);
+  polled_position = ring->ring.position();
+}
+
+void Task::release_rings() {
+  for (SharedRing* ring : std::exchange(rings_, {})) space_->rings.give_back(ring);
+}
+
+void Task::update(const trace::Thread& identity) {
+  if (identity.name == identity_.name && identity.process_name == identity_.process_name &&
+      identity.tid == identity_.tid) {
+    return;
+  }
+  identity_ = identity;
+  streams_->writer.add(identity_);
+}
+
+void Task::flush() {
+  streams_->catalog.lost(Layer::kUser, std::exchange(lost_, 0), events_.last());
+  if (events_.size() == 0) events_.shrink();
+  streams_->writer.write(events_);
+}
+
+void Task::end(Ticks time) {
+  ended_ = true;
+  leave_kernel(time);
+  events_.put(trace::Op::kMark, time);
+  flush();
+  leave_space();
+}
+
+}  // namespace sonde::capture

@@ -1,0 +1,202 @@
+#include "capture/task_table.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace sonde::capture {
+namespace {
+
+using kernel::Kind;
+
+// Large chunks compress best, but every busy thread holds one.
+constexpr size_t kLargestChunk = 128 << 10;
+constexpr size_t kSmallestChunk = 4 << 10;
+constexpr size_t kEventsInAllChunks = 2 << 20;
+
+}  // namespace
+
+TaskTable::TaskTable(trace::Writer& writer, Catalog& catalog, kernel::Session& session,
+                     LayerSet layers)
+    : streams_{writer, catalog, *this, kLargestChunk}, session_(&session), layers_(layers) {}
+
+std::shared_ptr<Task> TaskTable::find(pid_t tid) const {
+  const auto found = tasks_.find(tid);
+  return found == tasks_.end() ? nullptr : found->second;
+}
+
+std::shared_ptr<Task> TaskTable::get(pid_t pid, pid_t tid, Ticks time) {
+  if (auto task = find(tid)) return task;
+  const auto leader = find(pid);
+  auto task = add({.pid = static_cast<uint32_t>(pid),
+                   .tid = static_cast<uint32_t>(tid),
+                   .process_name = leader == nullptr ? "" : leader->identity().process_name},
+                  time);
+  read_name(*task);
+  return task;
+}
+
+std::shared_ptr<Task> TaskTable::add(trace::Thread identity, Ticks time) {
+  const auto tid = static_cast<pid_t>(identity.tid);
+  if (const auto dead = find(tid)) end(*dead, time);  // Its death was lost.
+  identity.id = next_id_++;
+  return tasks_[tid] = std::make_shared<Task>(streams_, std::move(identity), time);
+}
+
+void TaskTable::dispatch(const kernel::Event& event, Ticks time) {
+  if (event.kind == Kind::kLost) {
+    streams_.catalog.lost(Layer::kKernel, event.value, time);
+    for (const auto& [tid, task] : tasks_) task->flow().handle(event, time);
+    return;
+  }
+  if (current_ == nullptr || current_->identity().tid != event.tid) {
+    const auto pid = static_cast<pid_t>(event.pid);
+    if (event.tid == event.pid && find(pid) == nullptr) {
+      const auto heir = std::ranges::find_if(tasks_, [&](const auto& entry) {
+        return entry.second->identity().pid == event.pid && entry.second->exec_is_expected;
+      });
+      if (heir != tasks_.end()) take_over(heir->second, pid);
+    }
+    current_ = get(pid, static_cast<pid_t>(event.tid), time).get();
+  }
+  Task& task = *current_;
+  if (event.kind == Kind::kSyscallEnter) notice_failed_start(task, event, time);
+  task.handle(event, time);
+  if (event.kind == Kind::kBirth) note_birth(task, event, time);
+  if (event.kind == Kind::kRename) rename(task, *event.text);
+  if (event.kind == Kind::kExec) note_exec(task, *event.text, time);
+  if (event.kind == Kind::kDeath) end(task, time);
+}
+
+void TaskTable::note_birth(Task& parent, const kernel::Event& event, Ticks time) {
+  const bool is_thread = event.other_pid == event.pid;
+  const trace::Thread& known = parent.identity();
+  const auto child = add({.pid = event.other_pid,
+                          .tid = event.other_tid,
+                          .name = known.name,
+                          .process_name = is_thread ? known.process_name : known.name},
+                         time);
+  child->flow().inherit(parent.flow(), event);
+  child->enter_space(parent.space());  // A forked child too, until it has checked in.
+  if (const Fork* fork = parent.last_fork(); fork != nullptr && !is_thread)
+    child->inherit(*fork, time);
+}
+
+void TaskTable::note_exec(Task& task, const std::string& name, Ticks time) {
+  rename(task, name);
+  task.start_anew(time);
+  if (std::exchange(task.exec_is_expected, false) || !expects_agents_) return;
+  streams_.catalog.gap(fmt::format("the functions of {}", name),
+                       "it was started by a process that sonde could not enter",
+                       "record it on its own");
+}
+
+// The agent ends the pause that began at the exec. If the program runs and it has not, it never
+// will.
+void TaskTable::notice_failed_start(Task& task, const kernel::Event& event, Ticks time) {
+  const AddressSpace* space = task.space().get();
+  if (space == nullptr || space->connected) return;
+  const bool in_program = std::ranges::any_of(
+      space->pending,
+      [&](const AddressSpace::Pending& each) { return each.segment.range.contains(event.ip); });
+  if (in_program) task.resume(time);
+}
+
+std::shared_ptr<Task> TaskTable::after_exec(pid_t pid, pid_t former, Ticks time) {
+  if (const auto heir = find(former); heir != nullptr && former != pid) {
+    if (const auto leader = find(pid)) end(*leader, time);
+    take_over(heir, pid);
+  }
+  auto task = get(pid, pid, time);
+  task->start_anew(time);
+  task->exec_is_expected = false;
+  if (!session_->follows_threads()) read_name(*task);
+  return task;
+}
+
+void TaskTable::take_over(const std::shared_ptr<Task>& task, pid_t pid) {
+  trace::Thread identity = task->identity();
+  auto entry = tasks_.extract(task->tid());
+  entry.key() = pid;
+  identity.tid = pid;
+  tasks_.insert(std::move(entry)).position->second->update(identity);
+}
+
+void TaskTable::rename(Task& task, const std::string& name) {
+  trace::Thread identity = task.identity();
+  identity.name = name;
+  if (identity.tid == identity.pid) identity.process_name = name;
+  task.update(identity);
+}
+
+void TaskTable::read_name(Task& task) {
+  if (const auto status = inject::thread_status(task.tid())) rename(task, status->name);
+}
+
+double TaskTable::advance_all(Ticks limit) {
+  streams_.chunk_events =
+      std::clamp(kEventsInAllChunks / (tasks_.size() + 1), kSmallestChunk, kLargestChunk);
+  double fullest = 0;
+  std::vector<Task*> gone;
+  for (const auto& [tid, task] : tasks_) {
+    if (const Ring* ring = task->ring()) {
+      task->advance(limit);
+      fullest = std::max(fullest, static_cast<double>(ring->position() - task->polled_position) /
+                                      static_cast<double>(ring->size()));
+      task->polled_position = ring->position();
+    }
+    if (task->has_said_goodbye() && !session_->follows_threads()) gone.push_back(task.get());
+  }
+  for (Task* task : gone) end(*task, limit);
+  return fullest;
+}
+
+void TaskTable::flush_all() {
+  for (const auto& [tid, task] : tasks_) {
+    if (!session_->follows_threads()) read_name(*task);
+    task->flush();
+  }
+}
+
+void TaskTable::end(Task& task, Ticks time) {
+  task.drain_all(time);
+  task.end(time);
+  if (current_ == &task) current_ = nullptr;
+  tasks_.erase(task.tid());
+}
+
+void TaskTable::end_all(Ticks time) {
+  for (const auto& [tid, task] : tasks_) task->advance(time);
+  for (const auto& [tid, task] : tasks_) task->end(time);
+  current_ = nullptr;
+  tasks_.clear();
+}
+
+const Layout* TaskTable::layout_of(uint32_t pid) const {
+  const Task* task = current_ != nullptr && current_->identity().pid == pid
+                         ? current_
+                         : find(static_cast<pid_t>(pid)).get();
+  return task == nullptr || task->space() == nullptr ? nullptr : &task->space()->layout;
+}
+
+trace::SiteId TaskTable::site(Layer layer, std::string_view name, bool instant, uint32_t pid,
+                              std::optional<RunAddress> instruction) {
+  const Layout* layout = instruction ? layout_of(pid) : nullptr;
+  return streams_.catalog.named_site(
+      layer, name, instant, layout != nullptr ? layout->locate(*instruction) : std::nullopt);
+}
+
+bool TaskTable::locates_faults(uint32_t /*pid*/) {
+  return !layers_.has(Layer::kUser) && !layers_.has(Layer::kLibrary);
+}
+
+bool TaskTable::is_tracer(uint32_t pid, RunAddress address) {
+  const Layout* layout = layout_of(pid);
+  return layout != nullptr && layout->tracer.find(address) != nullptr;
+}
+
+bool TaskTable::may_have_closed(uint32_t pid, int descriptor, uint64_t since_ns) {
+  return session_->may_have_closed(pid, descriptor, since_ns);
+}
+
+}  // namespace sonde::capture

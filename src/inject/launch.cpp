@@ -1,0 +1,95 @@
+#include "inject/launch.h"
+
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstdlib>
+
+#include "base/text.h"
+
+namespace sonde::inject {
+namespace {
+
+constexpr int kNotExecutable = 126;
+constexpr int kNotFound = 127;
+
+// The file must be known before the exec, to leave a set-user-ID program alone.
+std::string find_program(const std::string& name) {
+  if (name.find('/') != std::string::npos) return name;
+  const char* folders = getenv("PATH");
+  int error = ENOENT;
+  for (const std::string_view folder : split(folders != nullptr ? folders : "/bin:/usr/bin", ':')) {
+    std::string path = fmt::format("{}/{}", folder.empty() ? "." : folder, name);
+    struct stat status {};
+    if (stat(path.c_str(), &status) != 0 || S_ISDIR(status.st_mode)) continue;
+    if (eaccess(path.c_str(), X_OK) == 0) return path;
+    error = EACCES;
+  }
+  throw LaunchError(name, error);
+}
+
+std::string explain(const std::string& program, int error) {
+  const bool exists = access(program.c_str(), F_OK) == 0;
+  if (error != ENOENT) return errno_text(error);
+  if (program.find('/') != std::string::npos) {
+    return exists ? "its interpreter or loader was not found" : "it was not found";
+  }
+  return exists ? fmt::format("it was not found in PATH; for the one here, write ./{}", program)
+                : "it was not found in PATH";
+}
+
+}  // namespace
+
+LaunchError::LaunchError(const std::string& program, int error)
+    : Error(fmt::format("cannot run {}: {}", program, explain(program, error))),
+      status(error == ENOENT ? kNotFound : kNotExecutable) {}
+
+Launch::Launch(const std::vector<std::string>& command) : path_(find_program(command.at(0))) {
+  std::vector<char*> arguments;
+  arguments.reserve(command.size() + 1);
+  for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
+  arguments.push_back(nullptr);
+
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    fail_errno("cannot make a socket pair");
+  }
+  channel_ = Descriptor(ends[0]);
+  const Descriptor theirs(ends[1]);
+  pid_ = fork();
+  if (pid_ < 0) fail_errno("cannot start a process");
+  if (pid_ > 0) return;
+
+  close(channel_.get());
+  char go = 0;
+  if (read(theirs.get(), &go, 1) == 1) {
+    execvp(path_.c_str(), arguments.data());  // Runs a script without a #! line as a shell would.
+    const int error = errno;
+    send(theirs.get(), &error, sizeof error, MSG_NOSIGNAL);
+  }
+  _exit(kNotFound);
+}
+
+Launch::~Launch() {
+  if (!waiting_) return;
+  kill(pid_, SIGKILL);
+  waitpid(pid_, nullptr, __WALL);
+}
+
+void Launch::let_go() {
+  waiting_ = false;
+  send(channel_.get(), "", 1, MSG_NOSIGNAL);
+}
+
+bool Launch::has_started() {
+  int error = 0;
+  const ssize_t size = recv(channel_.get(), &error, sizeof error, MSG_DONTWAIT);
+  if (size == sizeof error) throw LaunchError(path_, error);
+  return size == 0;
+}
+
+}  // namespace sonde::inject

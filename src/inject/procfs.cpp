@@ -1,0 +1,128 @@
+#include "inject/procfs.h"
+
+#include <fcntl.h>
+#include <glob.h>
+#include <unistd.h>
+
+#include <charconv>
+#include <climits>
+#include <cstring>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace sonde::inject {
+namespace {
+
+template <typename T>
+T number(std::string_view text, int base = 10) {
+  T value = 0;
+  std::from_chars(text.data(), text.data() + text.size(), value, base);
+  return value;
+}
+
+// Takes the text up to the separator, and drops the spaces after that.
+std::string_view take(std::string_view& text, char separator) {
+  const std::string_view word = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(text.find_first_not_of(' ', word.size() + 1), text.size()));
+  return word;
+}
+
+}  // namespace
+
+size_t page_size() { return static_cast<size_t>(getpagesize()); }
+
+std::optional<ThreadStatus> thread_status(pid_t tid) {
+  const auto text = read_file(fmt::format("/proc/{}/status", tid));
+  if (!text) return std::nullopt;
+  ThreadStatus status{.own_tid = tid};
+  for (const std::string_view line : split(*text, '\n')) {
+    const auto fields = split(line, '\t');
+    if (fields.size() < 2) continue;
+    if (fields[0] == "Name:") status.name = fields[1];
+    if (fields[0] == "Tgid:") status.pid = number<pid_t>(fields[1]);
+    if (fields[0] == "PPid:") status.parent = number<pid_t>(fields[1]);
+    if (fields[0] == "Uid:" && fields.size() > 2) status.euid = number<uid_t>(fields[2]);
+    if (fields[0] == "NSpid:") {
+      status.own_tid = number<pid_t>(fields.back());
+      status.nested = fields.size() > 2;
+      break;
+    }
+  }
+  return status;
+}
+
+bool is_our_descendant(pid_t tid) {
+  // An ancestor that ends during the walk hands its children to us, so the walk starts over.
+  for (pid_t at = tid; at > 1;) {
+    const auto status = thread_status(at);
+    if (!status && at == tid) return false;
+    at = status ? status->parent : tid;
+    if (at == getpid()) return true;
+  }
+  return false;
+}
+
+std::vector<pid_t> nested_threads_called(pid_t own_tid) {
+  std::vector<pid_t> found;
+  glob_t folders{};
+  glob("/proc/[0-9]*/task/[0-9]*", GLOB_NOSORT, nullptr, &folders);
+  for (const std::string_view folder : std::span(folders.gl_pathv, folders.gl_pathc)) {
+    const auto tid = number<pid_t>(folder.substr(folder.rfind('/') + 1));
+    const auto status = thread_status(tid);
+    if (status && status->nested && status->own_tid == own_tid) found.push_back(tid);
+  }
+  globfree(&folders);
+  return found;
+}
+
+std::vector<MemoryArea> memory_areas(pid_t tid) {
+  const auto text = read_file(fmt::format("/proc/{}/maps", tid));
+  if (!text) fail_errno("cannot read its memory map");
+  std::vector<MemoryArea> areas;
+  for (std::string_view line : split(*text, '\n')) {
+    if (line.empty()) continue;
+    MemoryArea& area = areas.emplace_back();
+    area.range.begin.value = number<uint64_t>(take(line, '-'), 16);
+    area.range.end.value = number<uint64_t>(take(line, ' '), 16);
+    area.executable = take(line, ' ').find('x') != std::string_view::npos;
+    area.offset.value = number<uint64_t>(take(line, ' '), 16);
+    take(line, ' ');  // The device.
+    area.inode = number<uint64_t>(take(line, ' '));
+    area.path = line;
+  }
+  return areas;
+}
+
+Memory::Memory(pid_t pid)
+    : file_(open(fmt::format("/proc/{}/mem", pid).c_str(), O_RDWR | O_CLOEXEC)),
+      open_error_(errno) {}
+
+void Memory::read(RunAddress address, std::span<uint8_t> out) const {
+  check(pread(file_.get(), out.data(), out.size(), static_cast<off_t>(address.value)), out.size(),
+        "read");
+}
+
+void Memory::write(RunAddress address, Bytes bytes) const {
+  check(pwrite(file_.get(), bytes.data(), bytes.size(), static_cast<off_t>(address.value)),
+        bytes.size(), "write");
+}
+
+std::string Memory::read_path(RunAddress address) const {
+  std::string path(PATH_MAX, '\0');
+  const ssize_t done =
+      pread(file_.get(), path.data(), path.size(), static_cast<off_t>(address.value));
+  if (done <= 0) check(done, path.size(), "read");
+  path.resize(strnlen(path.c_str(), path.size()));
+  return path;
+}
+
+void Memory::check(ssize_t done, size_t wanted, std::string_view verb) const {
+  if (done == static_cast<ssize_t>(wanted)) return;
+  fail("cannot {} its memory: {}", verb,
+       errno_text(!file_     ? open_error_
+                  : done < 0 ? errno
+                             : EFAULT));
+}
+
+}  // namespace sonde::inject
