@@ -18,7 +18,7 @@ ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 LAYERS = ("user", "library", "syscall", "kernel")
 NOBODY = 65534
-TIMEOUT = 180
+TIMEOUT = 120
 
 needs_kernel = pytest.mark.skipif(
     not privilege.can_trace_kernel(), reason="the syscall and kernel layers need root"

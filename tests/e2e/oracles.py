@@ -1,14 +1,15 @@
 """Counts of the same run by other tools: Callgrind for calls, strace for system calls.
 
-Callgrind's names will not do. It takes a jump between functions for a call, even into the middle
-of one, and it names a library's function by the body that ran, such as __memcpy_avx_unaligned. So
-its calls are read by address, and named from the program's symbols and instructions.
+Callgrind's own call graph will not do. It takes a jump into the middle of a function for a call,
+misses a jump to a symbol without a size, and names a library's function by the body that ran, such
+as __memcpy_avx_unaligned. So its counts are read by address: a function was called as often as its
+first instruction ran, less its loops to there, and an import as often as a branch to it was taken.
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
-from typing import Iterator, NamedTuple, Sequence
+from typing import NamedTuple, Sequence
 
 from e2e.harness import Sonde, tool
 from support.process import Argument
@@ -35,12 +36,13 @@ class Program:
         symbols = sonde.prepare("readelf", "--wide", "--syms", path)
         self.functions: dict[int, str] = {}
         self.aliases: dict[str, str] = {}
-        for address, name in re.findall(r": (\w+) +\w+ FUNC +\w+ +\w+ +\d+ (\S+)", symbols):
-            if ".cold" not in name:
+        # Functions in assembly may have no type. Their inner labels, like cold parts, have a dot.
+        pattern = r": (\w+) +\w+ (FUNC|NOTYPE) +\w+ +\w+ +\d+ (\S+)"
+        for address, kind, name in re.findall(pattern, symbols):
+            if (".cold" if kind == "FUNC" else ".") not in name:
                 self.aliases[stem(name)] = self.functions.setdefault(int(address, 16), stem(name))
 
         listing = sonde.prepare("objdump", "--disassemble", "--no-show-raw-insn", "-j.text", path)
-        listing += sonde.prepare("objdump", "--disassemble", "--no-show-raw-insn", "-j.init", path)
         self.branches: dict[int, Branch] = {}
         pattern = r"^ *(\w+):\t(?:bnd |notrack |addr32 )?(call|j\w+) +(.*)"
         for address, mnemonic, operand in re.findall(pattern, listing, re.M):
@@ -52,6 +54,13 @@ class Program:
                 imported[1] if imported else None,
             )
 
+    def is_loop(self, address: int) -> bool:
+        """Whether the instruction is a function's jump back to its own first byte."""
+        branch = self.branches[address]
+        if branch.is_call or branch.target not in self.functions:
+            return False
+        return max(start for start in self.functions if start <= address) == branch.target
+
     def by_function(self, counts: Counter[str]) -> Counter[str]:
         """Sonde's counts under the names that are used here."""
         merged: Counter[str] = Counter()
@@ -61,27 +70,34 @@ class Program:
 
 
 class Edge(NamedTuple):
-    caller_file: str
     source: int
-    callee_file: str
+    target_file: str
     target: int
     times: int
 
 
-def callgrind_edges(profile: str) -> Iterator[Edge]:
-    file, callee_file = "", None
-    lines = iter(profile.splitlines())
-    for line in lines:
-        key, _, value = line.partition("=")
-        if key == "ob":
-            file = value
-        elif key == "cob":
-            callee_file = value
-        elif key == "calls":
-            times, target = value.split()[:2]
-            source = next(lines).split()[0]
-            yield Edge(file, int(source, 0), callee_file or file, int(target, 0), int(times))
-            callee_file = None
+class Profile:
+    """The instructions that ran in each file, and the branches that Callgrind took for calls."""
+
+    def __init__(self, text: str):
+        self.runs: dict[str, Counter[int]] = defaultdict(Counter)
+        self.edges: dict[str, list[Edge]] = defaultdict(list)
+        file, target_file = "", None
+        lines = iter(text.splitlines())
+        for line in lines:
+            key, _, value = line.partition("=")
+            if key == "ob":
+                file = value
+            elif key == "cob":
+                target_file = value
+            elif key == "calls":
+                times, target = (int(word, 0) for word in value.split()[:2])
+                source = int(next(lines).split()[0], 0)
+                self.edges[file].append(Edge(source, target_file or file, target, times))
+                target_file = None
+            elif line.startswith("0x"):
+                address, _, runs = line.split()
+                self.runs[file][int(address, 0)] += int(runs)
 
 
 def callgrind(sonde: Sonde, command: Sequence[Argument]) -> tuple[Program, Calls]:
@@ -92,33 +108,26 @@ def callgrind(sonde: Sonde, command: Sequence[Argument]) -> tuple[Program, Calls
         *command,
     )
     program, path = Program(sonde, command[0]), str(Path(command[0]).resolve())
-    edges = list(callgrind_edges((sonde.folder / "callgrind.out").read_text()))
+    profile = Profile((sonde.folder / "callgrind.out").read_text())
+    edges = [edge for edge in profile.edges[path] if edge.source in program.branches]
 
     # Outside .text, Callgrind knows no file and gives run-time addresses. A call into the PLT,
     # whose target the instruction holds, shows where the program was loaded.
     bias = next(
         edge.target - target
         for edge in edges
-        if (edge.caller_file, edge.callee_file) == (path, "???")
-        and (target := program.branches[edge.source].target)
+        if edge.target_file == "???" and (target := program.branches[edge.source].target)
     )
     calls = Calls(Counter(), Counter())
+    for address, name in program.functions.items():
+        if runs := profile.runs[path][address] + profile.runs["???"][address + bias]:
+            calls.user[name] += runs
     for edge in edges:
-        branch = program.branches.get(edge.source) if edge.caller_file == path else None
-        if branch and branch.imported:
-            calls.library[branch.imported] += edge.times
-        elif edge.callee_file in (path, "???"):
-            target = edge.target - (bias if edge.callee_file == "???" else 0)
-            if target in program.functions and not is_loop(program, branch, edge.source, target):
-                calls.user[program.functions[target]] += edge.times
+        if imported := program.branches[edge.source].imported:
+            calls.library[imported] += edge.times
+        elif program.is_loop(edge.source):
+            calls.user[program.functions[edge.target]] -= edge.times
     return program, calls
-
-
-def is_loop(program: Program, branch: Branch | None, source: int, target: int) -> bool:
-    """Whether this is a function's jump back to its own first byte."""
-    if not branch or branch.is_call or branch.target != target:
-        return False
-    return max(start for start in program.functions if start <= source) == target
 
 
 def strace(sonde: Sonde, command: Sequence[Argument]) -> Counter[str]:

@@ -23,7 +23,7 @@ def test_killed_program_shows_its_open_stack(sonde: Sonde) -> None:
         assert recorder.wait(60) == 128 + signal.SIGKILL
     assert sonde.tree().calls("main", "hot_loop", "leaf") == 100000
     text = sonde.text("report")
-    assert re.search(r"\bmain\b.{1,8}\bawait_file\b", text), text
+    assert re.search(r"SIGKILL.*\n(.*\n){0,4}.*\bawait_file\n.*\bmain\n", text), text
 
 
 def test_program_survives_the_recorder(sonde: Sonde) -> None:

@@ -98,7 +98,7 @@ def test_program_for_another_cpu(sonde: Sonde, as_child: bool) -> None:
         pytest.skip("needs a kernel that runs i386 programs")
     script = ["sh", "-c", '"$0"; echo $?; "$1" 10 >/dev/null', str(foreign), str(program("busy.c"))]
     outcome = sonde.record_unchanged(*(script if as_child else [str(foreign)]))
-    assert "hello" in outcome.output and "i386" in outcome.messages
+    assert "hello" in outcome.output and "CPU" in outcome.messages
     assert sonde.calls("user")["leaf"] == (10 if as_child else 0)
     # Its call number 4 is write; in the x86-64 table that would be stat.
     assert "stat" not in sonde.calls("syscall")

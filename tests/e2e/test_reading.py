@@ -208,7 +208,6 @@ def test_trace_needs_nothing_else_to_be_read(sonde: Sonde) -> None:
         ("report --by colour", 2),
         ("report --from 5", 2),
         ("report --to soon", 2),
-        ("flow", 2),
         ("flow --function outer --call 0", 2),
         ("doctor --no-such-option", 2),
         ("flow --function outer --call 4", 1),

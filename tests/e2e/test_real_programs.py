@@ -99,7 +99,7 @@ def test_make(sonde: Sonde) -> None:
 
 
 def test_busybox(sonde: Sonde) -> None:
-    script = "seq 100 | sort -r | awk '{ sum += $1 } END { print sum }'"
+    script = "busybox seq 100 | busybox sort -r | busybox awk '{ sum += $1 } END { print sum }'"
     assert sonde.record_unchanged(tool("busybox"), "sh", "-c", script).output == "5050\n"
     assert_traced(sonde, 1000)
 

@@ -12,7 +12,7 @@
 #include <stdexcept>
 #include <string>
 
-unsigned visit(unsigned (*callback)(unsigned), unsigned x);
+extern "C" unsigned visit(unsigned (*callback)(unsigned), unsigned x);
 unsigned refuse(unsigned x);
 
 #ifdef LIBRARY
