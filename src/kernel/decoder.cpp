@@ -1,8 +1,10 @@
 #include "kernel/decoder.h"
 
 #include <linux/perf_event.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -149,6 +151,12 @@ bool decode_timer(const Source& source, Bytes raw, Event& event) {
   return true;
 }
 
+std::string thread_name() {
+  std::array<char, 16> name = {};
+  prctl(PR_GET_NAME, name.data());
+  return name.data();
+}
+
 bool in_pid_namespace() {
   constexpr ino_t kInitialNamespace = 0xEFFFFFFC;
   struct stat about {};
@@ -157,7 +165,10 @@ bool in_pid_namespace() {
 
 }  // namespace
 
-Decoder::Decoder() : translates_tids_(in_pid_namespace()) {}
+Decoder::Decoder()
+    : own_tid_(static_cast<uint32_t>(gettid())),
+      own_name_(thread_name()),
+      translates_tids_(in_pid_namespace()) {}
 
 void Decoder::add(uint64_t id, const Source& source, uint64_t sample_type) {
   if (routes_.empty()) first_id_ = id;
@@ -263,7 +274,10 @@ bool Decoder::decode_wakeup(const Source& source, Bytes raw, Event& event) {
     const auto known = local_tids_.find(event.other_tid);
     event.other_tid = known == local_tids_.end() ? 0 : known->second;
   }
-  event.text = std::make_shared<const std::string>(source.fields[1].text(raw));
+  // A stop under ptrace wakes the recorder, which is none of the program's doing.
+  const std::string_view name = source.fields[1].text(raw);
+  if (event.other_tid == own_tid_ || (event.other_tid == 0 && name == own_name_)) return false;
+  event.text = std::make_shared<const std::string>(name);
   return true;
 }
 

@@ -38,6 +38,8 @@ class Decoder {
   uint64_t first_id_ = 0;
   std::vector<Route> routes_;
   std::map<std::string, std::string, std::less<>> irq_names_;
+  uint32_t own_tid_;
+  std::string own_name_;
   // Inside a PID namespace, the fields of tracepoints still hold the machine's thread ids.
   bool translates_tids_;
   std::unordered_map<uint32_t, uint32_t> local_tids_;
