@@ -136,7 +136,7 @@ void KernelFlow::enter_syscall(const Event& event, Ticks time) {
   pending_is_shown_ = false;
   if (hiding_ != Hiding::kPause) {
     abandon_to(0);
-    pending_is_shown_ = !host_->is_tracer(event.pid, event.ip);
+    pending_is_shown_ = !host_->is_agent(event.pid, event.ip);
     if (!pending_is_shown_) hide(Hiding::kSyscall, time);
   }
   if (!pending_is_shown_) {
@@ -211,7 +211,7 @@ void KernelFlow::instant(const char* name, const Event& event, Ticks time) {
 // waits, and with it all that the thread suffers in between.
 bool KernelFlow::postpone(const Event& event, Ticks time) {
   const bool next_call = event.kind == Kind::kSyscallEnter && postponed_pauses_ == 0 &&
-                         !host_->is_tracer(event.pid, event.ip);
+                         !host_->is_agent(event.pid, event.ip);
   if (next_call || event.kind == Kind::kLost || postponed_.size() >= kMostPostponed) {
     stop_waiting_for_path(std::nullopt);
     return false;

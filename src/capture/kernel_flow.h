@@ -30,6 +30,9 @@ class KernelHost : public CloseWitness {
                              std::optional<RunAddress> instruction) = 0;
   virtual bool locates_faults(uint32_t pid) = 0;
   virtual bool is_tracer(uint32_t pid, RunAddress address) = 0;
+  // Whether a system call from there is the tracer's own. One from a thunk is not: it is an
+  // instruction of the program that a patch has displaced.
+  virtual bool is_agent(uint32_t pid, RunAddress address) { return is_tracer(pid, address); }
 
   // site(), remembered by the address of `name`.
   trace::SiteId cached_site(Layer layer, const char* name, bool instant);
