@@ -22,7 +22,7 @@ find_package(fmt REQUIRED)
 include(cmake/Component.cmake)
 
 # In the order of their dependencies. docs/architecture.md says what each one is for.
-foreach(component base abi agent binary symbols code patch trace calls kernel inject capture record
+foreach(component base abi agent binary symbols code patch callgraph trace calls kernel inject capture record
                   analyze report cli)
   add_subdirectory(src/${component})
 endforeach()

@@ -64,11 +64,17 @@ std::unique_ptr<Command> make_record();
 std::unique_ptr<Command> make_report();
 std::unique_ptr<Command> make_tree();
 std::unique_ptr<Command> make_flow();
+std::unique_ptr<Command> make_why();
+std::unique_ptr<Command> make_check();
+std::unique_ptr<Command> make_diff();
+std::unique_ptr<Command> make_graph();
 std::unique_ptr<Command> make_info();
 std::unique_ptr<Command> make_doctor();
 
 inline constexpr std::string_view kDefaultTrace = "trace.sonde";
 // A command that passes on a program's status keeps its own apart, as env(1) does.
 inline constexpr int kFailedBesideProgram = 125;
+// For `check`, 1 means that a budget is broken, and nothing else may.
+inline constexpr int kCannotJudge = 2;
 
 }  // namespace sonde::cli

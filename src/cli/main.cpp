@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdio>
 #include <new>
+#include <optional>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -18,15 +19,20 @@ struct Entry {
   std::string_view name;
   std::string_view summary;
   std::unique_ptr<Command> (*make)();
-  bool runs_program = false;
+  std::optional<int> failure_status;  // For every kind of failure, if it has its own.
 };
 
-constexpr Entry kBare = {"", "Trace a program, then print the report", make_run, true};
+constexpr Entry kBare = {"", "Trace a program, then print the report", make_run,
+                         kFailedBesideProgram};
 constexpr std::array kCommands = {
-    Entry{"record", "Trace a program into a file", make_record, true},
+    Entry{"record", "Trace a program into a file", make_record, kFailedBesideProgram},
     Entry{"report", "Show where the time went: a table per layer", make_report},
     Entry{"tree", "Show the merged tree of calls, through all layers", make_tree},
     Entry{"flow", "Show what happened, in order", make_flow},
+    Entry{"why", "Find the slow calls, and the cause of each", make_why},
+    Entry{"check", "Check budgets of time and calls, as a gate for CI", make_check, kCannotJudge},
+    Entry{"diff", "Show what changed between two traces", make_diff},
+    Entry{"graph", "Show the static call graph, and what ran on it", make_graph},
     Entry{"info", "Show what was and was not recorded, and why", make_info},
     Entry{"doctor", "Show what this machine allows, and how to allow more", make_doctor},
 };
@@ -60,7 +66,7 @@ int run_command(const Entry& entry, std::vector<std::string> words) {
     for (std::string_view prefix = "sonde: "; const std::string_view line : split(message, '\n')) {
       fmt::print(stderr, "{}{}\n", std::exchange(prefix, "       "), printable(line));
     }
-    return entry.runs_program ? kFailedBesideProgram : status;
+    return entry.failure_status.value_or(status);
   };
   try {
     const std::unique_ptr<Command> command = entry.make();

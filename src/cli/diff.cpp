@@ -1,0 +1,8 @@
+#include "base/error.h"
+#include "cli/command.h"
+
+namespace sonde::cli {
+
+std::unique_ptr<Command> make_diff() { fail("this command is not built yet"); }
+
+}  // namespace sonde::cli
