@@ -147,6 +147,18 @@ Model::Model(trace::Reader reader, std::vector<std::string> symbol_paths)
   Builder(*this).build();
 }
 
+std::vector<calls::ProbeAccount> Model::probe_accounts() const {
+  using calls::Probing;
+  std::vector<calls::ProbeAccount> accounts;
+  for (SiteId site = 0; contents().clock.probe_ns > 0 && site < callee_of_site_.size(); ++site) {
+    const Probing probing = roles_.roles[site] != calls::Role::kFunction ? Probing::kNone
+                            : jumpers_.contains(site)                    ? Probing::kTailCall
+                                                                         : Probing::kCall;
+    accounts.emplace_back(contents().clock, probing);
+  }
+  return accounts;
+}
+
 CalleeId Model::caller(SiteId site, CalleeId below) const {
   const auto jumper = jumpers_.find(site);
   return jumper == jumpers_.end() ? below : jumper->second;
@@ -154,6 +166,10 @@ CalleeId Model::caller(SiteId site, CalleeId below) const {
 
 uint64_t Model::to_ns(uint64_t ticks) const {
   return to_integer(static_cast<double>(ticks) * contents().clock.ns_per_tick);
+}
+
+bool Model::is_unresolved(uint64_t ticks) const {
+  return to_ns(ticks) < to_integer(contents().clock.resolution_ns);
 }
 
 uint64_t Model::to_ns(Ticks time) const {

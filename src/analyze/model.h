@@ -46,10 +46,14 @@ class Model {
   // These cover the trace's sites, and after them those that the model made up.
   [[nodiscard]] const calls::SiteRoles& roles() const { return roles_; }
   [[nodiscard]] const std::vector<CalleeId>& callee_of_site() const { return callee_of_site_; }
+  // For SiteRoles. Empty if the probes' cost was not measured.
+  [[nodiscard]] std::vector<calls::ProbeAccount> probe_accounts() const;
   // Who made the call: the function that jumped if it is a tail call, and otherwise `below`.
   [[nodiscard]] CalleeId caller(SiteId site, CalleeId below) const;
 
   [[nodiscard]] uint64_t to_ns(uint64_t ticks) const;
+  // Whether a duration is shorter than one step of the clock.
+  [[nodiscard]] bool is_unresolved(uint64_t ticks) const;
   // Since the recording began.
   [[nodiscard]] uint64_t to_ns(Ticks time) const;
   [[nodiscard]] Ticks at(Nanos since_start) const;

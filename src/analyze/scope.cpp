@@ -27,13 +27,17 @@ bool is_named(const trace::Thread& thread, const std::string& word) {
 }  // namespace
 
 Scope::Scope(const Model& model, Filter filter)
-    : model_(model), filter_(std::move(filter)), targets_(model.callees().size()) {
+    : model_(model),
+      filter_(std::move(filter)),
+      roles_(model.roles()),
+      targets_(model.callees().size()) {
   if (filter_.layers.empty()) filter_.layers = LayerSet::all();
   if (filter_.from && filter_.to && *filter_.from >= *filter_.to) {
     throw UsageError("--from must be earlier than --to");
   }
   if (filter_.from) window_.begin = model.at(*filter_.from);
   if (filter_.to) window_.end = model.at(*filter_.to);
+  if (!filter_.raw) roles_.probes = model.probe_accounts();
   choose_threads();
   if (has_function()) choose_targets();
 }

@@ -20,6 +20,7 @@ struct Filter {
   std::optional<Nanos> from;
   std::optional<Nanos> to;
   Split split = Split::kNone;
+  bool raw = false;  // Leave the probes' cost in the times.
 };
 
 class Scope {
@@ -31,6 +32,8 @@ class Scope {
   [[nodiscard]] const Filter& filter() const { return filter_; }
   [[nodiscard]] const calls::Threads& threads() const { return threads_; }
   [[nodiscard]] calls::Window window() const { return window_; }
+  // Unlike the model's, these make the stack machine take out the probes, unless the filter is raw.
+  [[nodiscard]] const calls::SiteRoles& roles() const { return roles_; }
 
   [[nodiscard]] bool has_function() const { return !filter_.function.empty(); }
   // Whether --function names it.
@@ -51,7 +54,7 @@ class Scope {
     calls::Threads in_order;
     for (const calls::Threads& group : all)
       in_order.insert(in_order.end(), group.begin(), group.end());
-    calls::Replay replay(model_.reader(), model_.roles(), in_order, window_, visitor);
+    calls::Replay replay(model_.reader(), roles_, in_order, window_, visitor);
     for (const calls::Threads& group : all) {
       calls::ThreadTimes times;
       for (const trace::ThreadEvents* thread : group) times += replay.play(*thread);
@@ -68,6 +71,7 @@ class Scope {
 
   const Model& model_;
   Filter filter_;
+  calls::SiteRoles roles_;
   calls::Threads threads_;
   calls::Window window_ = calls::kAllTime;
   std::vector<bool> targets_;

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "calls/probes.h"
 #include "trace/events.h"
 
 namespace sonde::calls {
@@ -26,6 +27,8 @@ struct SiteRoles {
   std::vector<Role> roles = std::vector<Role>(trace::kNarrowSites, Role::kUnknown);
   std::unordered_map<SiteId, SiteId> hosts;  // For each kHosted site, a site of that function.
   SiteId unknown = 0;                        // The site that stands in for those of kUnknown.
+  // For each site that is not kUnknown. Empty to leave the probes' cost in all times.
+  std::vector<ProbeAccount> probes;
 };
 
 struct Entry {
@@ -43,27 +46,31 @@ enum class Ending : uint8_t {
   kCut,        // It goes on past the chosen time, or into a damaged part of the trace.
 };
 
-// Durations leave out the tracer's pauses. Points in time are as the clock gave them.
+// Durations leave out the tracer's pauses, and the probes if SiteRoles has their cost. Points in
+// time are as the clock gave them.
 struct Exit {
   SiteId site;
   Ticks time;
   Ending ending;
   uint64_t ticks;  // Since the entry that the visitor saw.
   uint64_t self_ticks;
-  bool whole;            // Whether the length of the whole call is known,
-  uint64_t whole_ticks;  // which for a resumed one includes what it ran before.
+  bool whole;                // Whether the length of the whole call is known,
+  uint64_t whole_ticks;      // which for a resumed one includes what it ran before.
+  uint64_t probe_ticks = 0;  // What was taken out of `ticks` for the probes.
 };
 
-// One thread's time is the self time of its calls, plus these two.
+// One thread's time is the self time of its calls, plus the last three.
 struct ThreadTimes {
   uint64_t wall = 0;
   uint64_t outside = 0;  // With no call open.
-  uint64_t tracer = 0;
+  uint64_t tracer = 0;   // Its pauses.
+  uint64_t probes = 0;
 
   ThreadTimes& operator+=(const ThreadTimes& other) {
     wall += other.wall;
     outside += other.outside;
     tracer += other.tracer;
+    probes += other.probes;
     return *this;
   }
 };

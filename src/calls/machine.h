@@ -6,7 +6,8 @@
 // step() handles one event of any kind. A frame that needs more than a plain return has a flag.
 //
 // The tracer's pauses cost the plain path nothing: the machine keeps a clock that stands still
-// during them, and measures every duration on that.
+// during them, and measures every duration on that. When a call ends, the same clock is set back
+// by what the probes added to its self time.
 #pragma once
 
 #include <algorithm>
@@ -21,13 +22,15 @@ namespace sonde::calls {
 template <typename V>
 class Machine {
  public:
-  Machine(const SiteRoles& sites, V& visitor) : sites_(sites), visitor_(visitor), stack_(4096) {}
+  Machine(const SiteRoles& sites, V& visitor)
+      : sites_(sites), visitor_(visitor), accounts_(sites.probes), stack_(4096) {}
 
   // Starts a thread with an empty stack. The visitor hears nothing until open().
   void reset(Ticks time) {
     top_ = stack_.data();
     *top_ = {.flags = kBottom};
     clock_ = 0;
+    probe_ticks_ = 0;
     clock_zero_ = time;
     open_ = false;
   }
@@ -39,6 +42,8 @@ class Machine {
     for (Frame* frame = stack_.data(); frame <= top_; ++frame) {
       frame->start = clock_;
       frame->children = 0;
+      frame->probes_before = probe_ticks_;
+      frame->owed = 0;
       if ((frame->flags & kBottom) != 0) continue;
       frame->flags |= kPartial;
       announce(*frame, false);
@@ -46,19 +51,19 @@ class Machine {
   }
 
   [[nodiscard]] bool is_open() const { return open_; }
-  [[nodiscard]] Ticks now() const { return clock_zero_ + clock_; }
+  [[nodiscard]] Ticks now() const { return clock_zero_ + clock_ + probe_ticks_; }
   [[nodiscard]] bool empty() const { return top_ == stack_.data(); }
 
   void pass_to(Ticks time) {
     if (time > now()) pass(time - now());
   }
   // The time in between is nobody's.
-  void jump_to(Ticks time) { clock_zero_ = time - clock_; }
+  void jump_to(Ticks time) { clock_zero_ = time - (clock_ + probe_ticks_); }
 
   // Runs the events before index `end`.
   void run(trace::EventCursor& events, size_t end) {
     while (events.index < end) {
-      if (!hidden()) open_ ? run_plain<true>(events, end) : run_plain<false>(events, end);
+      if (!hidden()) open_ ? run_open(events, end) : run_plain<false, false>(events, end);
       if (events.index < end) step(events.next());
     }
   }
@@ -67,7 +72,7 @@ class Machine {
   void run_call(trace::EventCursor& events) {
     while (!events.done() && !empty()) {
       stack_[1].flags |= kWatched;
-      if (!hidden()) run_plain<true>(events, events.columns->count);
+      if (!hidden()) run_open(events, events.columns->count);
       if (!events.done()) step(events.next());
     }
   }
@@ -105,7 +110,12 @@ class Machine {
   // Since open(). The stack must be empty.
   [[nodiscard]] ThreadTimes times() const {
     const uint64_t own = clock_ - top_->start;
-    return {.wall = own + tracer_ticks_, .outside = own - top_->children, .tracer = tracer_ticks_};
+    const uint64_t outside = own - top_->children;
+    const uint64_t paid = std::min(outside, top_->owed >> ProbeAccount::kFractionBits);
+    return {.wall = own + tracer_ticks_ + probe_ticks_,
+            .outside = outside - paid,
+            .tracer = tracer_ticks_,
+            .probes = probe_ticks_ + paid};
   }
 
  private:
@@ -122,6 +132,8 @@ class Machine {
   struct Frame {
     uint64_t start = 0;
     uint64_t children = 0;
+    uint64_t owed = 0;  // For the probes of its children.
+    uint64_t probes_before = 0;
     uint64_t earlier = 0;
     SiteId site = 0;
     uint32_t flags = 0;
@@ -131,7 +143,11 @@ class Machine {
   // No real stack comes near this. It keeps a small, malformed file from taking all memory.
   static constexpr size_t kMostFrames = size_t{1} << 24;
 
-  template <bool kOpen>
+  void run_open(trace::EventCursor& events, size_t end) {
+    accounts_.empty() ? run_plain<true, false>(events, end) : run_plain<true, true>(events, end);
+  }
+
+  template <bool kOpen, bool kCorrect>
   [[gnu::noinline, gnu::flatten]] void run_plain(trace::EventCursor& events, size_t end) {
     const uint16_t* const ops = events.columns->ops.data();
     const uint8_t* const deltas = events.columns->deltas.data();
@@ -139,7 +155,9 @@ class Machine {
     const uint64_t* longs = events.longs;
     V& visitor = visitor_;
     Frame* top = top_;
+    ProbeAccount* const accounts = accounts_.data();
     uint64_t clock = clock_;
+    uint64_t probes = kCorrect ? probe_ticks_ : 0;
     size_t index = events.index;
     // Even if all are entries, this many fit.
     end = std::min(end, index + static_cast<size_t>(&stack_.back() - top));
@@ -154,20 +172,32 @@ class Machine {
         ++top;
         top->start = clock;
         top->children = 0;
+        if (kCorrect) {
+          top->owed = 0;
+          top->probes_before = probes;
+        }
         top->site = site;
         top->flags = 0;
-        if (kOpen) visitor.enter(top->data, top[-1].data, {site, clock_zero_ + clock, true});
+        if (kOpen)
+          visitor.enter(top->data, top[-1].data, {site, clock_zero_ + clock + probes, true});
       } else {
         if ((op | top->flags) != 0) [[unlikely]] {
           break;
         }
         clock += trace::read_delta(deltas[index], longs);
+        if (kCorrect) {
+          const uint64_t paid = accounts[top->site].settle(clock - top->start - top->children,
+                                                           top->owed, 2, top[-1].owed);
+          clock -= paid;
+          probes += paid;
+        }
         if (kOpen) {
           const uint64_t ticks = clock - top->start;
           top[-1].children += ticks;
-          visitor.leave(top->data, top[-1].data,
-                        {top->site, clock_zero_ + clock, Ending::kReturned, ticks,
-                         ticks - top->children, true, ticks});
+          visitor.leave(
+              top->data, top[-1].data,
+              {top->site, clock_zero_ + clock + probes, Ending::kReturned, ticks,
+               ticks - top->children, true, ticks, kCorrect ? probes - top->probes_before : 0});
         }
         --top;
       }
@@ -176,6 +206,7 @@ class Machine {
     events.longs = longs;
     top_ = top;
     clock_ = clock;
+    probe_ticks_ = probes;
   }
 
   [[nodiscard]] bool hidden() const { return (top_->flags & kHidden) != 0; }
@@ -214,7 +245,7 @@ class Machine {
     if (depth * 2 > stack_.size() && stack_.size() < kMostFrames) stack_.resize(stack_.size() * 2);
     if (depth == stack_.size()) fail("calls nest {} deep, which is more than sonde follows", depth);
     top_ = &stack_[depth];
-    *top_ = {.start = clock_, .site = site, .flags = flags};
+    *top_ = {.start = clock_, .probes_before = probe_ticks_, .site = site, .flags = flags};
     if (open_) announce(*top_, (flags & (kResumed | kPartial)) == 0);
   }
 
@@ -238,6 +269,7 @@ class Machine {
     Frame& frame = *top_;
     Frame& parent = *--top_;
     if (!open_) return;
+    if (!accounts_.empty() && (frame.flags & kHidden) == 0) take_out_probes(frame, parent, ending);
     const uint64_t ticks = ending == Ending::kUntimed ? frame.children : clock_ - frame.start;
     if ((frame.flags & kHidden) != 0) {
       parent.children += frame.children;
@@ -250,16 +282,33 @@ class Machine {
     const uint64_t earlier = (frame.flags & kResumed) != 0 ? frame.earlier : 0;
     visitor_.leave(frame.data, parent.data,
                    {frame.site, now(), ending, ticks, ticks - frame.children,
-                    ended && (frame.flags & kPartial) == 0, earlier + ticks});
+                    ended && (frame.flags & kPartial) == 0, earlier + ticks,
+                    accounts_.empty() ? 0 : probe_ticks_ - frame.probes_before});
+  }
+
+  void take_out_probes(const Frame& frame, Frame& parent, Ending ending) {
+    const unsigned probes = ((frame.flags & (kResumed | kPartial)) == 0 ? 1 : 0) +
+                            (ending == Ending::kReturned ? 1 : 0);
+    ProbeAccount& account = accounts_[frame.site];
+    // The caller gets an untimed call's own time, and so all that is owed on it.
+    const bool untimed = ending == Ending::kUntimed;
+    if (untimed) parent.owed += frame.owed;
+    const uint64_t paid = untimed ? account.settle(0, 0, probes, parent.owed)
+                                  : account.settle(clock_ - frame.start - frame.children,
+                                                   frame.owed, probes, parent.owed);
+    clock_ -= paid;
+    probe_ticks_ += paid;
   }
 
   const SiteRoles& sites_;
   V& visitor_;
+  std::vector<ProbeAccount> accounts_;  // By site.
   std::vector<Frame> stack_;
   Frame* top_ = nullptr;
   uint64_t clock_ = 0;  // Stands still while the tracer has the thread.
   Ticks clock_zero_;
   uint64_t tracer_ticks_ = 0;
+  uint64_t probe_ticks_ = 0;  // By which clock_ was set back.
   bool open_ = false;
 };
 

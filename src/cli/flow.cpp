@@ -27,6 +27,7 @@ class Flow : public ReaderCommand {
       throw UsageError("--call counts the calls of one function, so it needs --function");
     }
     if (!filter_.function.empty() && !every_call_) options_.call = call_.value_or(1);
+    filter_.raw = true;  // A timeline's durations must fit its timestamps.
     return ReaderCommand::run();
   }
 

@@ -125,6 +125,10 @@ void ReaderCommand::declare_split(Options& options) {
   options.parsed("--by", "thread|process", set_split, "Show each one apart");
 }
 
+void ReaderCommand::declare_raw(Options& options) {
+  options.flag("--raw", filter_.raw, "Leave the cost of sonde's probes in the times");
+}
+
 int ReaderCommand::run() {
   answer(path_, symbol_paths_, filter_, stdout,
          [this](report::Output& out, analyze::Scope& scope) { print(out, scope); });

@@ -20,6 +20,8 @@ class ReaderCommand : public Command {
 
   void declare_filters(Options& options, std::string function_help);
   void declare_split(Options& options);
+  // A command that always wants raw times sets filter_.raw instead.
+  void declare_raw(Options& options);
 
   analyze::Filter filter_;
   report::View view_;

@@ -13,6 +13,7 @@ class Report : public ReaderCommand {
   void declare_own(Options& options) override {
     declare_filters(options, "Show its parents, children, distribution and time by layer");
     declare_split(options);
+    declare_raw(options);
     options.parsed("--top", "N", count_parser(options_.top), "Rows in each table; 15 in text");
   }
 

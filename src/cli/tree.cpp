@@ -15,6 +15,7 @@ class Tree : public ReaderCommand {
   void declare_own(Options& options) override {
     declare_filters(options, "Root the tree at this function");
     declare_split(options);
+    declare_raw(options);
     options.flag("--callers", options_.callers, "Turn the tree over, with callers below callees");
     options.parsed("--depth", "N", count_parser(options_.depth), "Levels to show; 48 in text");
     const auto set_percent = [this](const std::string& word) {

@@ -43,7 +43,8 @@ void write_callee(Fields& fields, const analyze::Callee& callee) {
 void write_times(Json& json, const analyze::Model& model, const calls::ThreadTimes& times) {
   json.number("wall_ns", model.to_ns(times.wall));
   json.number("outside_ns", model.to_ns(times.outside));
-  json.number("tracer_ns", model.to_ns(times.tracer));
+  json.number("tracer_ns", model.to_ns(times.tracer + times.probes));
+  json.number("probes_ns", model.to_ns(times.probes));
 }
 
 std::string command_of(const trace::Contents& contents) {
