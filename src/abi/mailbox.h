@@ -45,7 +45,7 @@ enum class Ask : uint32_t {
   kExec,      // The folder's descriptor, the path's address.
   kExecFailed,  //
   kCopy,        // Into memory that this process cannot write. From, to, size.
-  kLockAll,     // mlockall() failed for its size. The flags.
+  kLockAll,     // mlockall() failed for its size. The limit.
   kFilter,      // A seccomp filter is about to be installed. The address of its sock_fprog.
   kResults,     // Of the orders.
 };

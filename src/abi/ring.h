@@ -8,6 +8,10 @@
 // A free slot holds the position that it waits for, in bytes since the ring began. The recorder
 // writes the next lap's position as it consumes a slot. So the one compare-and-swap also fails when
 // the ring is full, or when a handler has moved the thread on, and a probe needs no other check.
+//
+// For speed that instruction takes no lock. Then, when it fails, x86 stores the old value again,
+// and may so bring back a record that the recorder has just freed. Each claim therefore says
+// whether its lap is odd, and one from the wrong lap counts as a free slot.
 #pragma once
 
 #include <cstdint>
@@ -30,6 +34,7 @@ enum class Kind : uint8_t {
   kOpened = 11,     // The path was given to the call that has just returned. Index: its length.
   kMapped = 12,     // The agent took memory. Payload: the address, and index: the size, in kUnits.
   kGone = 13,       // The thread ends.
+  kProbeCost = 14,  // Payload: the ticks that kCalibrationEvents entries and exits add.
 };
 
 enum SiteFlags : uint8_t {
@@ -40,19 +45,28 @@ enum SiteFlags : uint8_t {
 };
 
 inline constexpr unsigned kKindBits = 4;
+inline constexpr uint64_t kOddLap = 1U << kKindBits;
+inline constexpr unsigned kIndexShift = kKindBits + 1;
 inline constexpr unsigned kIndexBits = 22;
-inline constexpr unsigned kPayloadShift = kKindBits + kIndexBits;
+inline constexpr unsigned kPayloadShift = kIndexShift + kIndexBits;
 inline constexpr uint32_t kMostSites = 1U << kIndexBits;
 inline constexpr unsigned kPathBytesPerRecord = 7;
 inline constexpr uint32_t kLongestPath = 4096;
+inline constexpr uint32_t kCalibrationEvents = 256;
 inline constexpr uint64_t kUnit = 4096;
 
 constexpr uint64_t make_claim(Kind kind, uint32_t index, uint64_t payload = 0) {
-  return payload << kPayloadShift | uint64_t{index % kMostSites} << kKindBits |
+  return payload << kPayloadShift | uint64_t{index % kMostSites} << kIndexShift |
          static_cast<uint64_t>(kind);
 }
-constexpr Kind kind_of(uint64_t claim) { return static_cast<Kind>(claim % (1U << kKindBits)); }
-constexpr uint32_t index_of(uint64_t claim) { return (claim >> kKindBits) % kMostSites; }
+// What a claim is combined with, by exclusive or, at that position of a ring of `size` bytes.
+constexpr uint64_t lap_mark(uint64_t position, uint64_t size) {
+  return (position & size) != 0 ? kOddLap : 0;
+}
+// These take a claim without its lap mark. One from the wrong lap is of no kind that has a name.
+constexpr Kind kind_of(uint64_t claim) { return static_cast<Kind>(claim % (1U << kIndexShift)); }
+constexpr bool is_written(uint64_t claim) { return claim % kOddLap != 0 && (claim & kOddLap) == 0; }
+constexpr uint32_t index_of(uint64_t claim) { return (claim >> kIndexShift) % kMostSites; }
 constexpr uint64_t payload_of(uint64_t claim) { return claim >> kPayloadShift; }
 
 struct Record {

@@ -85,7 +85,6 @@ Pause::Pause(Thread* thread) : thread_(thread), since_(read_clock()) {
 }
 
 Pause::~Pause() {
-  if (sites_wanted_ != 0) reserve_sites(*this, sites_wanted_);
   if (asked_) append(thread_, abi::make_claim(abi::Kind::kUnpause, 0));
   system_call(__NR_rt_sigprocmask, SIG_SETMASK, address_of(&signal_mask_), 0, sizeof signal_mask_);
 }
@@ -110,6 +109,10 @@ bool Pause::ask(abi::Ask what, uint64_t a, uint64_t b, uint64_t c, uint64_t d, u
   } while (desk->wants_results != 0);
   const bool granted = desk->granted != 0;
   store(desk->state, Desk::kFree);
+  if (const uint32_t sites = sites_wanted_; sites != 0) {
+    sites_wanted_ = 0;
+    reserve_sites(*this, sites);
+  }
   return granted;
 }
 

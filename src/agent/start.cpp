@@ -1,3 +1,4 @@
+#include "agent/calibration.h"
 #include "agent/regions.h"
 #include "agent/requests.h"
 #include "agent/sites.h"
@@ -18,5 +19,7 @@ extern "C" void sonde_start(uint64_t segment, uint64_t cookie) {
   start_sites();
   add_region({image, image + head.code_size, image + head.unwind_index,
               abi::kTracerCode | abi::kRedirectable});
-  Pause(add_first_thread()).ask(abi::Ask::kStart, image, mailbox);
+  Thread* thread = add_first_thread();
+  Pause pause(thread);
+  if (pause.ask(abi::Ask::kStart, image, mailbox)) report_probe_cost(*thread);
 }

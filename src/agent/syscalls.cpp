@@ -1,6 +1,7 @@
 // Follows the system calls that change what there is to trace.
 
 #include <asm-generic/errno-base.h>
+#include <asm/resource.h>
 #include <linux/fcntl.h>
 #include <linux/mman.h>
 #include <linux/prctl.h>
@@ -55,7 +56,7 @@ void after_open(uintptr_t result, uintptr_t path) {
     for (unsigned i = 0; i < abi::kPathBytesPerRecord && text[length] != 0; ++i) {
       bytes |= uint64_t{text[length++]} << 8 * i;
     }
-    append(thread, bytes << abi::kKindBits | abi::make_claim(abi::Kind::kPathBytes, 0));
+    append(thread, bytes << abi::kIndexShift | abi::make_claim(abi::Kind::kPathBytes, 0));
   }
   append(thread, abi::make_claim(abi::Kind::kOpened, length));
 }
@@ -63,7 +64,10 @@ void after_open(uintptr_t result, uintptr_t path) {
 // The kernel refuses MCL_CURRENT when all mappings together pass the limit, the agent's too.
 void after_mlockall(SyscallFrame& frame) {
   const uintptr_t flags = frame.arguments[0];
-  if (static_cast<long>(frame.number) != -ENOMEM || !ask(abi::Ask::kLockAll, flags)) return;
+  if (static_cast<long>(frame.number) != -ENOMEM || !may_pause()) return;
+  uint64_t limits[2] = {};
+  system_call(__NR_prlimit64, 0, RLIMIT_MEMLOCK, 0, address_of(limits));
+  if (!ask(abi::Ask::kLockAll, limits[0])) return;
   keep_memory_unlocked();
   frame.number = 0;
   if ((flags & MCL_FUTURE) != 0) frame.number = system_call(__NR_mlockall, flags & ~MCL_CURRENT);
@@ -94,6 +98,8 @@ void before(SyscallFrame& frame) {
       ask(abi::Ask::kExec, arguments[0], arguments[1]);
       return;
     case __NR_munmap:
+      // musl's detached threads end so, and leave no stack for a probe at their exit.
+      if (address_of(&frame) - arguments[0] < arguments[1]) before_thread_exit();
       return forget_modules_in(arguments[0], arguments[0] + arguments[1] + abi::kUnit - 1);
     case __NR_seccomp:
       current_thread();  // While it still can register.

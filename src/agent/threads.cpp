@@ -16,7 +16,8 @@ namespace {
 static_assert(offsetof(Thread, key) == THREAD_KEY && offsetof(Thread, cursor) == THREAD_CURSOR &&
               offsetof(Thread, mask) == THREAD_MASK &&
               offsetof(Thread, records) == THREAD_RECORDS &&
-              offsetof(Thread, next) == THREAD_NEXT && abi::kPayloadShift == PAYLOAD_SHIFT);
+              offsetof(Thread, next) == THREAD_NEXT && offsetof(Thread, lap) == THREAD_LAP &&
+              abi::kPayloadShift == PAYLOAD_SHIFT && abi::kOddLap == ODD_LAP);
 
 constexpr uintptr_t kHidden = 1;
 constexpr uint32_t kFirstThreads = 32;
@@ -108,6 +109,12 @@ Thread* register_thread(uintptr_t pointer, int32_t tid) {
   return thread;
 }
 
+// Whether a slot holds a record of the lap before, which the recorder has freed already. One of the
+// lap after would look the same, but then this position has been consumed.
+bool is_revived(uint64_t found, uint64_t mark, uint64_t position, const abi::RingHead& ring) {
+  return abi::is_written(found ^ mark ^ abi::kOddLap) && load(ring.consumed) <= position;
+}
+
 // Returns false once there is no use in waiting.
 bool wait_for_room(Thread& thread) {
   if (!recorder_listens()) return false;
@@ -150,17 +157,17 @@ bool append(Thread* thread, uint64_t claim) {
     if (position < consumed) position = consumed;
     const uint64_t mask = load(thread->mask);
     abi::Record& record = *at<abi::Record>(load(thread->records) + (position & mask));
-    const uint64_t time = read_clock();
-    if (replace(record.claim, position, claim)) {
+    const uint64_t mark = abi::lap_mark(position, mask + 1);
+    const uint64_t found = load(record.claim);
+    if (ring != load(thread->ring)) continue;
+    if (found != position && position - consumed > mask) {
+      if (!wait_for_room(*thread)) stop_recording(*thread);
+    } else if (found != position && !is_revived(found, mark, position, *ring)) {
+      position += sizeof record;
+    } else if (const uint64_t time = read_clock(); replace(record.claim, found, claim | mark)) {
       store(record.time, time);
       store(thread->cursor, position + sizeof record);
       return true;
-    }
-    if (ring != load(thread->ring)) continue;
-    if (position - consumed <= mask) {
-      position += sizeof record;
-    } else if (!wait_for_room(*thread)) {
-      stop_recording(*thread);
     }
   }
   return false;
@@ -171,6 +178,7 @@ void use_ring(Thread& thread, uintptr_t head, uint64_t size, uint64_t position) 
   thread.ring = at<abi::RingHead>(head);
   thread.records = head + sizeof(abi::RingHead);
   thread.mask = size - 1;
+  thread.lap = size;
   thread.cursor = position;
   show_if_plain(thread);
 }

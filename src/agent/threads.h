@@ -18,6 +18,7 @@ struct alignas(64) Thread {
   uint64_t cursor;  // The next position, or an earlier one.
   uint64_t mask;
   uintptr_t records;
+  uint64_t lap;         // The size of the records.
   Thread* next;         // In its bucket, for good.
   abi::RingHead* ring;  // Null if the thread is not recorded.
   int32_t tid;

@@ -35,6 +35,12 @@ class Catalog {
     note({trace::Note::Weight::kGap, std::move(what), std::move(reason), std::move(remedy)});
   }
 
+  // In ticks. The first measurement holds: it is the program's own.
+  void probe_cost(double ticks) {
+    if (probe_ticks_ == 0) probe_ticks_ = ticks;
+  }
+  [[nodiscard]] double probe_cost() const { return probe_ticks_; }
+
   void lost(Layer layer, uint64_t events, Ticks time);
 
  private:
@@ -55,6 +61,7 @@ class Catalog {
   std::map<std::tuple<FunctionId, Place, FunctionId>, trace::SiteId> call_sites_;
   std::map<std::tuple<Layer, std::string, bool, Place>, trace::SiteId> named_sites_;
   trace::SiteId site_count_ = 0;
+  double probe_ticks_ = 0;
   std::set<std::pair<std::string, std::string>> noted_;
 };
 

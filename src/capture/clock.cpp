@@ -59,9 +59,10 @@ Clock::Reading Clock::read() {
   return latest_;
 }
 
-trace::Clock Clock::record() const {
+trace::Clock Clock::record(double probe_ticks) const {
   return {.ns_per_tick = 1 / ticks_per_ns_,
-          .resolution_ns = static_cast<double>(step_) / ticks_per_ns_};
+          .resolution_ns = static_cast<double>(step_) / ticks_per_ns_,
+          .probe_ns = probe_ticks / ticks_per_ns_};
 }
 
 }  // namespace sonde::capture

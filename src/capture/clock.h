@@ -29,7 +29,7 @@ class Clock {
   }
 
   [[nodiscard]] Ticks origin() const { return first_.ticks; }
-  [[nodiscard]] trace::Clock record() const;
+  [[nodiscard]] trace::Clock record(double probe_ticks) const;
 
  private:
   Reading first_;

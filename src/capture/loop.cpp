@@ -105,7 +105,7 @@ void Loop::sweep(Ticks now) {
 }
 
 void Loop::flush(Ticks now) {
-  parts_.writer.add(parts_.clock.record());
+  parts_.writer.add(parts_.clock.record(catalog_.probe_cost()));
   spaces_.report_troubles(now);
   tasks_.flush_all();
   parts_.writer.flush();
@@ -122,7 +122,7 @@ Ticks Loop::finish(bool leaves_processes) {
   spaces_.report_troubles(now);
   tasks_.end_all(now);
   for (const auto& space : spaces_.all()) services_.forget(*space);
-  parts_.writer.add(parts_.clock.record());
+  parts_.writer.add(parts_.clock.record(catalog_.probe_cost()));
   return now;
 }
 

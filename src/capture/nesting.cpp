@@ -36,10 +36,11 @@ void Nesting::follow(Ring& ring, Ticks limit, std::span<const CallSite> sites, s
     Frame* frame = &top();
     const Frame* const deepest = &frames_.back();
     uint64_t next_lap = ring.position() + ring.size();
+    const uint64_t lap_mark = ring.lap_mark();
     auto slot = slots.begin();
     for (; slot != slots.end(); ++slot, next_lap += sizeof(abi::Record)) {
       __builtin_prefetch(&*slot + 64, 1);
-      const auto [claim, ticks] = Ring::read(*slot);
+      const auto [claim, ticks] = Ring::read(*slot, lap_mark);
       const Ticks time{ticks};
       if (time - last >= limit - last) break;  // Too late, or too early to be its own.
       if (abi::kind_of(claim) == abi::Kind::kExit) {

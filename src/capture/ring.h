@@ -27,11 +27,17 @@ class Ring {
   }
 
   // Kind::kFree if the thread has not got that far.
-  [[nodiscard]] abi::Record peek(size_t ahead = 0) const { return read(slot(ahead)); }
-  static abi::Record read(const abi::Record& slot) {
+  [[nodiscard]] abi::Record peek(size_t ahead = 0) const {
+    const abi::Record record = read(slot(ahead), lap_mark(ahead));
+    return abi::is_written(record.claim) ? record : abi::Record{};
+  }
+  [[nodiscard]] uint64_t lap_mark(size_t ahead = 0) const {
+    return abi::lap_mark(position_ + ahead * sizeof(abi::Record), size_);
+  }
+  static abi::Record read(const abi::Record& slot, uint64_t lap_mark) {
     // The counterpart of the agent's compare-and-swap.
     const uint64_t claim = __atomic_load_n(&slot.claim, __ATOMIC_ACQUIRE);
-    return {claim, __atomic_load_n(&slot.time, __ATOMIC_RELAXED)};
+    return {claim ^ lap_mark, __atomic_load_n(&slot.time, __ATOMIC_RELAXED)};
   }
 
   void consume(Ticks time) {
@@ -58,6 +64,9 @@ class Ring {
   // Makes a probe that was interrupted in this ring try again, in the one that the thread has now.
   void seal() { free(slot(0), 0); }
 
+  [[nodiscard]] bool is_ready() const {
+    return position_ != 0 && read(slot(0), 0).claim == position_;
+  }
   [[nodiscard]] uint64_t position() const { return position_; }
   [[nodiscard]] uint64_t size() const { return size_; }
   // A record with an earlier time has not been given its own yet, or never will be.

@@ -1,8 +1,5 @@
 #include "capture/services.h"
 
-#include <sys/mman.h>
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <atomic>
 #include <bit>
@@ -273,9 +270,7 @@ void Services::lock_all(Request& request) {
   }
   uint64_t total = 0;
   for (const RunRange piece : pieces) total += piece.size();
-  rlimit limit{};
-  const bool fits =
-      prlimit(request.task->tid(), RLIMIT_MEMLOCK, nullptr, &limit) == 0 && total <= limit.rlim_cur;
+  const bool fits = total <= request.values[0];
   if (fits) {
     for (const RunRange piece : pieces)
       request.order(Order::kLock, piece.begin.value, piece.end.value);

@@ -91,7 +91,7 @@ void Task::take_other(uint64_t claim, Ticks time) {
       }
       return;
     case Kind::kPathBytes:
-      for (uint64_t bytes = claim >> abi::kKindBits; bytes != 0; bytes >>= 8) {
+      for (uint64_t bytes = claim >> abi::kIndexShift; bytes != 0; bytes >>= 8) {
         if (path_.size() < 2 * abi::kLongestPath) path_ += static_cast<char>(bytes);
       }
       return;
@@ -102,6 +102,9 @@ void Task::take_other(uint64_t claim, Ticks time) {
       const RunAddress begin{abi::payload_of(claim) * abi::kUnit};
       return space_->layout.tracer.add({begin, begin + index * abi::kUnit}, std::nullopt);
     }
+    case Kind::kProbeCost:
+      return streams_->catalog.probe_cost(static_cast<double>(abi::payload_of(claim)) /
+                                          abi::kCalibrationEvents);
     case Kind::kGone:
       gone_ = true;
       return;
@@ -113,7 +116,6 @@ void Task::take_other(uint64_t claim, Ticks time) {
 void Task::handle(const kernel::Event& event, Ticks time) {
   advance(time);
   if (muted_) return;
-  if (!std::exchange(started_, true) && !flow_.in_kernel()) events_.put(trace::Op::kMark, time);
   const bool has_registers =
       event.kind == kernel::Kind::kSyscallEnter || event.kind == kernel::Kind::kFaultBegin;
   if (has_registers && !flow_.in_kernel()) nesting_.saw_stack_pointer(event.sp, time);
@@ -128,7 +130,7 @@ void Task::pause(Ticks time) {
 }
 
 void Task::resume(Ticks time) {
-  if (std::exchange(muted_, false)) events_.put(trace::Op::kMark, time);
+  if (std::exchange(muted_, false)) events_ = trace::EventBuffer(identity_.id, time);
   if (std::exchange(paused_, false)) flow_.resume(time);
   drop_old_program();
 }
@@ -186,7 +188,7 @@ void Task::use_ring(SharedRing* ring) {
   if (Ring* old = this->ring()) {
     old->seal();
     ring->ring.reset(std::max(old->position() + old->size(), ring->ring.position()));
-  } else if (ring->ring.position() == 0 || ring->ring.peek().claim != ring->ring.position()) {
+  } else if (!ring->ring.is_ready()) {
     ring->ring.reset(ring->ring.position() + ring->ring.size());
   }
   rings_.push_back(ring);

@@ -81,7 +81,6 @@ class Task {
   std::string path_;
   uint32_t last_token_ = 0;
   uint64_t lost_ = 0;
-  bool started_ = false;
   bool muted_ = false;
   bool paused_ = false;
   bool draining_ = false;

@@ -195,6 +195,12 @@ bool TaskTable::is_tracer(uint32_t pid, RunAddress address) {
   return layout != nullptr && layout->tracer.find(address) != nullptr;
 }
 
+bool TaskTable::is_agent(uint32_t pid, RunAddress address) {
+  const Layout* layout = layout_of(pid);
+  const auto* memory = layout == nullptr ? nullptr : layout->tracer.find(address);
+  return memory != nullptr && !memory->value;
+}
+
 bool TaskTable::may_have_closed(uint32_t pid, int descriptor, uint64_t since_ns) {
   return session_->may_have_closed(pid, descriptor, since_ns);
 }

@@ -35,6 +35,7 @@ class TaskTable final : public KernelHost {
                      std::optional<RunAddress> instruction) override;
   bool locates_faults(uint32_t pid) override;
   bool is_tracer(uint32_t pid, RunAddress address) override;
+  bool is_agent(uint32_t pid, RunAddress address) override;
   bool may_have_closed(uint32_t pid, int descriptor, uint64_t since_ns) override;
 
  private:

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "code/parts.h"
 #include "code/stack_use.h"
 
 namespace sonde::patch {
@@ -18,57 +19,6 @@ constexpr std::string_view kNoReturn = "it is the entry point, which has no retu
 constexpr std::string_view kMidFrame = "it is entered by a jump, with data on the stack";
 constexpr std::string_view kRetpoline = "it is an indirect-branch thunk";
 constexpr std::string_view kData = "it does not start with an instruction";
-
-// A retpoline calls into itself, over a trap for speculation, and there replaces its return
-// address.
-bool is_retpoline(const CodeMap& map, const binary::Function& function) {
-  if (function.name.starts_with("__x86_indirect_thunk") || function.name == "__x86_return_thunk" ||
-      function.name.starts_with("__llvm_retpoline")) {
-    return true;
-  }
-  if (!map.irregular().has(function.range.begin) || function.range.size() > 32) return false;
-  const std::optional<code::Instruction> first = map.at(function.range.begin);
-  return function.name.empty() && first && first->flow == code::Flow::kCall &&
-         first->target > first->end() && function.range.contains(first->target);
-}
-
-// The cold part of a function without a frame has an FDE like any function's. But it comes right
-// after its owner's in the table, only its owner jumps to it, and it lies apart or jumps back.
-uint32_t owner_of_unnamed(const CodeMap& map, const binary::Body& body) {
-  const binary::FunctionList& list = map.functions();
-  const LinkRange range = body.range;
-  if (body.frame == nullptr || map.called().has(range.begin)) return body.owner;
-  const binary::Body* hot = list.body_at(body.frame->follows);
-  if (hot == nullptr || hot == &body || hot->owner == kNoOwner) return body.owner;
-
-  // gcc opens a cold part with a nop if it starts with a landing pad, and only then gives its
-  // frame.
-  if (const auto first = map.at(range.begin);
-      first && first->flow == code::Flow::kFill &&
-      !list.frames.as_called(list.frames.row_at(*body.frame, first->end()))) {
-    return hot->owner;
-  }
-
-  bool from_hot = false;
-  bool from_others = false;
-  for (LinkAddress at = range.begin; (at = map.jumped_to().first_in({at, range.end})) != range.end;
-       at = at + 1) {
-    map.each_jump_to(at, [&](LinkAddress from) {
-      from_hot = from_hot || hot->range.contains(from);
-      from_others = from_others || (!hot->range.contains(from) && !range.contains(from));
-    });
-    if (from_others) return body.owner;
-  }
-  if (from_hot && hot + 1 != &body && !map.pinned().has(range.begin)) return hot->owner;
-
-  bool jumps_back = false;
-  const LinkAddress end = hot->range.end;
-  for (LinkAddress at = hot->range.begin; (at = map.jumped_to().first_in({at + 1, end})) != end;) {
-    map.each_jump_to(at,
-                     [&](LinkAddress from) { jumps_back = jumps_back || range.contains(from); });
-  }
-  return jumps_back ? hot->owner : body.owner;
-}
 
 // Older linkers give every library an entry point: whichever function comes first.
 bool is_entry_point(const CodeMap& map, LinkAddress address) {
@@ -127,19 +77,7 @@ std::string_view untimed_by_name(std::string_view name) {
 std::vector<Role> find_roles(const CodeMap& map) {
   const binary::FunctionList& list = map.functions();
   std::vector<Role> roles(list.functions.size());
-  for (uint32_t i = 0; i < roles.size(); ++i) roles[i].owner = i;
-  for (const binary::Body& body : list.bodies) {
-    if (body.owner == kNoOwner) continue;
-    const binary::Function& function = list.functions[body.owner];
-    if (function.name.empty() && function.range == body.range &&
-        function.range.begin != map.module().entry()) {
-      roles[body.owner].owner = owner_of_unnamed(map, body);
-    }
-  }
-  for (uint32_t i = 0; i < roles.size(); ++i) {
-    // A part of a part is no compiler's work.
-    if (roles[roles[i].owner].owner != roles[i].owner) roles[i].owner = i;
-  }
+  for (size_t i = 0; const uint32_t owner : code::find_owners(map)) roles[i++].owner = owner;
   follow_stacks(map, roles);
 
   for (uint32_t i = 0; i < roles.size(); ++i) {

@@ -58,9 +58,13 @@
         shl     $32, %rdx
         or      %rax, %rdx
         mov     %rcx, %rax
+        test    %rcx, THREAD_LAP(%r11)
+        jz      1f
+        or      $ODD_LAP, %rsi
+1:
         and     THREAD_MASK(%r11), %rcx         // Before the records: a ring only ever grows.
         add     THREAD_RECORDS(%r11), %rcx
-        cmpxchg %rsi, (%rcx)                    // No lock: the recorder leaves a free slot alone.
+        cmpxchg %rsi, (%rcx)                    // No lock: only a signal can come between.
         jne     .L\name\()_slowly
         mov     %rdx, 8(%rcx)
         prefetchw 512(%rcx)
@@ -76,6 +80,7 @@
 .L\name\()_slowly:
         lea     sonde_record_slowly(%rip), %rax
         mov     %rsi, %rdx
+        and     $~ODD_LAP, %rdx
         call_out
         jmp     .L\name\()_recorded
 .endm
@@ -151,6 +156,20 @@ function sonde_return
         restore
         ret
         record_detours exit
+        .cfi_endproc
+
+// For calibration: a patched function with its thunk, and the same without.
+function sonde_probed_empty_function
+        jmp     1f
+        .balign 16
+1:      mov     %r11, SAVED_R11(%rsp)
+        lea     sonde_empty_function(%rip), %r11
+        jmp     sonde_call
+        .byte   0                               // ReturnRule::kRedirect
+        .globl  sonde_empty_function
+        .hidden sonde_empty_function
+sonde_empty_function:
+        ret
         .cfi_endproc
 
 function keeping_registers
