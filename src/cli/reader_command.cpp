@@ -84,9 +84,13 @@ Options::Parser count_parser(std::optional<size_t>& count) {
   };
 }
 
-void ReaderCommand::declare(Options& options) {
+void ReaderCommand::declare_operands(Options& options) {
   options.operand("FILE", path_,
                   fmt::format("The trace; {} by default, - for standard input", kDefaultTrace));
+}
+
+void ReaderCommand::declare(Options& options) {
+  declare_operands(options);
   declare_own(options);
   options.flag("--all", view_.all, "Leave nothing out of the text, and shorten no name");
   const auto set_format = [this](const std::string& word) {
@@ -129,9 +133,13 @@ void ReaderCommand::declare_raw(Options& options) {
   options.flag("--raw", filter_.raw, "Leave the cost of sonde's probes in the times");
 }
 
+void ReaderCommand::read(const std::string& path, const analyze::Filter& filter,
+                         const std::function<void(report::Output&, analyze::Scope&)>& use) const {
+  answer(path, symbol_paths_, filter, stdout, use);
+}
+
 int ReaderCommand::run() {
-  answer(path_, symbol_paths_, filter_, stdout,
-         [this](report::Output& out, analyze::Scope& scope) { print(out, scope); });
+  read(path_, filter_, [this](report::Output& out, analyze::Scope& scope) { print(out, scope); });
   return 0;
 }
 

@@ -14,6 +14,7 @@ class ReaderCommand : public Command {
   int run() override;
 
  protected:
+  virtual void declare_operands(Options& options);
   // Comes between the file and the options that every reader has.
   virtual void declare_own(Options& options) = 0;
   virtual void print(report::Output& out, analyze::Scope& scope) = 0;
@@ -22,6 +23,10 @@ class ReaderCommand : public Command {
   void declare_split(Options& options);
   // A command that always wants raw times sets filter_.raw instead.
   void declare_raw(Options& options);
+
+  // Opens a trace, and flushes standard output once `use` has written to it.
+  void read(const std::string& path, const analyze::Filter& filter,
+            const std::function<void(report::Output&, analyze::Scope&)>& use) const;
 
   analyze::Filter filter_;
   report::View view_;
