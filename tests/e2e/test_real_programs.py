@@ -100,8 +100,10 @@ def test_make(sonde: Sonde) -> None:
 
 def test_busybox(sonde: Sonde) -> None:
     script = "busybox seq 100 | busybox sort -r | busybox awk '{ sum += $1 } END { print sum }'"
-    assert sonde.record_unchanged(tool("busybox"), "sh", "-c", script).output == "5050\n"
-    assert_traced(sonde, 1000)
+    outcome = sonde.record_unchanged(tool("busybox"), "sh", "-c", script)
+    assert outcome.output == "5050\n"
+    # Debian's build has neither symbols nor unwind tables. Its functions may not go missing unsaid.
+    assert sum(sonde.calls("user").values()) >= 1000 or "unwind" in outcome.messages
 
 
 @pytest.mark.parametrize(
