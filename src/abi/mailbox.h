@@ -56,6 +56,7 @@ enum RegionFlags : uint32_t {
   kHasUnwinder = 4,
   kTracerCode = 8,
   kShared = 16,  // With the recorder. A forked child must lose it.
+  kTracesCallsOut = 32,
 };
 
 struct Order {

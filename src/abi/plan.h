@@ -35,6 +35,7 @@ struct Probe {
   uint32_t resume = 0;    // The offset of its `resume` label in the area.
   uint32_t function = 0;  // An index into the module's functions, as the trace lists them.
   uint64_t import = 0;    // For an import, the hash of its name; otherwise 0.
+  bool from_traced_code_only = false;  // As its thunk says.
 };
 
 // A name by which other modules reach a traced function. A call that passes the import's probe and
@@ -80,9 +81,10 @@ struct Plan {
   // own stacks. By address, and merged into as few spans as can be.
   std::vector<Span> redirectable;
 
-  uint32_t call_sites = 0;       // About how many calls can reach a probe. Sizes the stubs.
-  bool has_unwinder = false;     // The module may look for unwind tables by dl_iterate_phdr.
-  bool guides_unwinder = false;  // Its dl_iterate_phdr is wrapped.
+  uint32_t call_sites = 0;        // About how many calls can reach a probe. Sizes the stubs.
+  bool traces_calls_out = false;  // Its calls into other modules are to be recorded.
+  bool has_unwinder = false;      // The module may look for unwind tables by dl_iterate_phdr.
+  bool guides_unwinder = false;   // Its dl_iterate_phdr is wrapped.
 
   // Why no agent may enter a process that runs this program; empty if one may.
   std::string refusal;

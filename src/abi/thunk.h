@@ -17,7 +17,8 @@
 //           lea  -128(%rsp), %rsp
 //           mov  $ARGUMENT, %ecx
 //           call *kBeforeSyscall(%rip)      ARGUMENT: 1 if the site has a probe after it, or 0
-//        or call *kAfterSyscall(%rip)       ARGUMENT: the number, or -1 if the code does not show it
+//        or call *kAfterSyscall(%rip)       ARGUMENT: the number, or -1 if the code does not show
+//        it
 //           lea  128(%rsp), %rsp
 //
 //   A wrapper, which the agent runs instead of a function of two arguments.
@@ -49,5 +50,10 @@ enum class ReturnRule : uint8_t {
   // The callee acts on its return address, so it must get the real one, also after a tail call.
   kKeep = 1,
 };
+
+// May be added to a ReturnRule. The function is in a library that is not traced inside, and has a
+// probe only because traced code may call it through a pointer. Calls from other code pass
+// unrecorded.
+inline constexpr uint8_t kFromTracedCodeOnly = 2;
 
 }  // namespace sonde::abi

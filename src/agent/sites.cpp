@@ -41,6 +41,7 @@ struct Batch {
 
 constexpr uint32_t kSmallestBatch = 1024;
 constexpr uintptr_t kLowestCode = 0x10000;
+constexpr uint32_t kUnrecorded = 0x100;  // Beside abi::SiteFlags.
 
 Batch batches[16];  // Each at least doubles the capacity.
 uint32_t batch_count;
@@ -155,14 +156,14 @@ Site* claim_site(Thread& thread, uintptr_t return_address, uintptr_t resume, uin
   if (!claim_number(thread, number)) return nullptr;
   const Batch& batch = *find_batch([=](const Batch& each) { return each.first <= number; });
   Site& site = batch.sites[number - batch.first];
-  const bool redirected = (flags & (abi::kTail | abi::kUntimed)) == 0;
+  const bool redirected = (flags & (abi::kTail | abi::kUntimed | kUnrecorded)) == 0;
   site.return_address = return_address;
   site.resume = resume;
   site.next = redirected ? batch.stubs + (number - batch.first) * kStubSize : resume;
-  site.claim = abi::make_claim(abi::Kind::kEnter, number);
+  site.claim = flags == kUnrecorded ? 0 : abi::make_claim(abi::Kind::kEnter, number);
 
   const auto define = [&](abi::Kind kind, uint64_t payload) {
-    return append(&thread, abi::make_claim(kind, number, payload));
+    return site.claim == 0 || append(&thread, abi::make_claim(kind, number, payload));
   };
   if (!define(abi::Kind::kResumeLow, static_cast<uint32_t>(resume)) ||
       !define(abi::Kind::kResumeHigh, uint64_t{resume} >> 32) ||
@@ -208,7 +209,8 @@ void forget_sites_in(uintptr_t begin, uintptr_t end) {
 extern "C" uintptr_t sonde_enter_slowly(uintptr_t* stack, uintptr_t resume) {
   using namespace sonde;
   using namespace sonde::agent;
-  const bool keep = at<const abi::ReturnRule>(resume)[-1] == abi::ReturnRule::kKeep;
+  const uint8_t rule = at<const uint8_t>(resume)[-1];
+  const bool keep = (rule & static_cast<uint8_t>(abi::ReturnRule::kKeep)) != 0;
   uintptr_t key = *stack;
   const Site* jumper = site_of_stub(key);
   if (jumper != nullptr && keep) {
@@ -219,10 +221,16 @@ extern "C" uintptr_t sonde_enter_slowly(uintptr_t* stack, uintptr_t resume) {
   Thread* thread = current_thread();
   const Site* site = look_up(key, resume);
   if (site == nullptr && thread != nullptr && thread->ring != nullptr) {
-    const uint32_t flags = jumper != nullptr ? uint32_t{abi::kTail} : flags_for(key);
-    site = claim_site(*thread, key, resume, keep ? flags | abi::kUntimed : flags);
+    uint32_t flags = jumper != nullptr ? uint32_t{abi::kTail} : flags_for(key);
+    if (keep) flags |= abi::kUntimed;
+    if ((rule & abi::kFromTracedCodeOnly) != 0 && jumper == nullptr &&
+        region_at(key - 1, abi::kTracesCallsOut) == nullptr) {
+      flags = kUnrecorded;
+    }
+    site = claim_site(*thread, key, resume, flags);
   }
-  if (site != nullptr && append(thread, site->claim | address_of(stack) << abi::kPayloadShift)) {
+  if (site != nullptr &&
+      (site->claim == 0 || append(thread, site->claim | address_of(stack) << abi::kPayloadShift))) {
     return site->next;
   }
   count_dropped();

@@ -17,7 +17,7 @@ struct Site {
   uintptr_t return_address;
   uintptr_t resume;
   uintptr_t next;  // Where the probe goes on: the stub, or straight to `resume`.
-  uint64_t claim;  // Of an entry, without its payload.
+  uint64_t claim;  // Of an entry, without its payload. 0 if the call is not recorded.
 };
 
 void start_sites();

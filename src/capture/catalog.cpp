@@ -4,13 +4,14 @@
 
 namespace sonde::capture {
 
-FunctionId Catalog::function(const PlannedModule& module, uint32_t index, uint64_t import) {
+FunctionId Catalog::function(const PlannedModule& module, const abi::Probe& probe) {
+  const uint32_t index = probe.function;
   if (module.id >= function_ids_.size()) function_ids_.resize(module.id + 1);
   std::vector<FunctionId>& ids = function_ids_[module.id];
   if (index >= ids.size()) ids.resize(index + 1);
   if (ids[index] == 0) {
     ids[index] = static_cast<FunctionId>(functions_.size());
-    functions_.push_back({&module, index, import});
+    functions_.push_back({&module, probe});
   }
   return ids[index];
 }
@@ -34,12 +35,13 @@ trace::SiteId Catalog::named_site(Layer layer, std::string_view name, bool insta
 
 bool Catalog::implements(FunctionId callee, FunctionId jumper) const {
   const Function& function = functions_[callee];
-  const uint64_t name = functions_[jumper].import;
-  if (name == 0 || function.import != 0) return false;
+  const abi::Probe& from = functions_[jumper].probe;
+  if (function.probe.from_traced_code_only) return from.import != 0 || from.from_traced_code_only;
+  if (from.import == 0 || function.probe.import != 0) return false;
   const auto exports =
-      std::ranges::equal_range(function.module->plan.exports, name, {}, &abi::Export::name);
+      std::ranges::equal_range(function.module->plan.exports, from.import, {}, &abi::Export::name);
   return std::ranges::any_of(exports, [&](const abi::Export& each) {
-    return each.function == function.index || each.function == abi::kNoFunction;
+    return each.function == function.probe.function || each.function == abi::kNoFunction;
   });
 }
 
@@ -53,7 +55,7 @@ void Catalog::lost(Layer layer, uint64_t events, Ticks time) {
 
 std::optional<trace::FunctionRef> Catalog::reference(FunctionId function) const {
   if (function == 0) return std::nullopt;
-  return trace::FunctionRef{functions_[function].module->id, functions_[function].index};
+  return trace::FunctionRef{functions_[function].module->id, functions_[function].probe.function};
 }
 
 trace::SiteId Catalog::add(trace::Site site) {

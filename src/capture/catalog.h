@@ -18,15 +18,16 @@ class Catalog {
  public:
   Catalog(trace::Writer& writer, Planner& planner) : writer_(&writer), planner_(&planner) {}
 
-  // The module must outlive the catalog. `import` is as in abi::Probe.
-  FunctionId function(const PlannedModule& module, uint32_t index, uint64_t import = 0);
+  // The module must outlive the catalog.
+  FunctionId function(const PlannedModule& module, const abi::Probe& probe);
 
   trace::SiteId call_site(FunctionId callee, std::optional<trace::Location> from,
                           FunctionId jumper);
   trace::SiteId named_site(Layer layer, std::string_view name, bool instant,
                            std::optional<trace::Location> from);
 
-  // Whether `callee` is what the import `jumper` stands for, so that the two are one call.
+  // Whether a jump from `jumper` to `callee` is still the same call: from an import to the function
+  // that it stands for, or within a library that is not traced inside.
   [[nodiscard]] bool implements(FunctionId callee, FunctionId jumper) const;
 
   // Each different note is kept once.
@@ -46,8 +47,7 @@ class Catalog {
  private:
   struct Function {
     const PlannedModule* module = nullptr;
-    uint32_t index = 0;
-    uint64_t import = 0;
+    abi::Probe probe;
   };
   using Place = std::optional<trace::Location>;
 

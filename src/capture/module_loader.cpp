@@ -124,7 +124,8 @@ void ModuleLoader::attempt(const Job& job, const std::function<void()>& step) {
 void ModuleLoader::complete(const Job& job) {
   const abi::Plan& plan = job.module.planned->plan;
   const RunRange code = job.segment.range;
-  const uint32_t flags = abi::kModule | (plan.has_unwinder ? uint32_t{abi::kHasUnwinder} : 0);
+  const uint32_t flags = abi::kModule | (plan.has_unwinder ? uint32_t{abi::kHasUnwinder} : 0) |
+                         (plan.traces_calls_out ? uint32_t{abi::kTracesCallsOut} : 0);
   const auto add_region = [&](RunRange range, uint32_t more) {
     job.request->order(Order::kAddRegion, std::max(range.begin, code.begin).value,
                        std::min(range.end, code.end).value, flags | more);

@@ -15,7 +15,7 @@ FunctionId probed_at(RunAddress resume, const Layout& layout, Catalog& catalog) 
   const uint64_t offset = resume - area->range.begin;
   const auto probe = std::ranges::lower_bound(module.plan.probes, offset, {}, &abi::Probe::resume);
   if (probe == module.plan.probes.end() || probe->resume != offset) return 0;
-  return catalog.function(module, probe->function, probe->import);
+  return catalog.function(module, *probe);
 }
 
 FunctionId function_around(RunAddress address, const Layout& layout, Catalog& catalog) {
@@ -26,7 +26,7 @@ FunctionId function_around(RunAddress address, const Layout& layout, Catalog& ca
   const auto extent = std::ranges::upper_bound(
       planned.plan.extents, linked, {}, [](const abi::Extent& each) { return each.span.end; });
   if (extent == planned.plan.extents.end() || linked < extent->span.begin) return 0;
-  return catalog.function(planned, extent->function);
+  return catalog.function(planned, {.function = extent->function});
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "inject/launch.h"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -8,6 +9,7 @@
 #include <array>
 #include <csignal>
 #include <cstdlib>
+#include <cstring>
 
 #include "base/text.h"
 
@@ -32,6 +34,13 @@ std::string find_program(const std::string& name) {
   throw LaunchError(name, error);
 }
 
+bool starts_with_text(const std::string& path) {
+  std::array<char, 80> start{};
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  const ssize_t size = pread(file.get(), start.data(), start.size(), 0);
+  return size >= 0 && strnlen(start.data(), start.size()) == static_cast<size_t>(size);
+}
+
 std::string explain(const std::string& program, int error) {
   const bool exists = access(program.c_str(), F_OK) == 0;
   if (error != ENOENT) return errno_text(error);
@@ -54,6 +63,7 @@ Launch::Launch(const std::vector<std::string>& command) : path_(find_program(com
   for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
   arguments.push_back(nullptr);
 
+  const bool is_text = starts_with_text(path_);
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     fail_errno("cannot make a socket pair");
@@ -67,7 +77,8 @@ Launch::Launch(const std::vector<std::string>& command) : path_(find_program(com
   close(channel_.get());
   char go = 0;
   if (read(theirs.get(), &go, 1) == 1) {
-    execvp(path_.c_str(), arguments.data());  // Runs a script without a #! line as a shell would.
+    // As in a shell, a file that the kernel cannot run is a script, unless it is no text.
+    (is_text ? execvp : execv)(path_.c_str(), arguments.data());
     const int error = errno;
     send(theirs.get(), &error, sizeof error, MSG_NOSIGNAL);
   }

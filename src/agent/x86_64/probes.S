@@ -124,6 +124,8 @@ function sonde_call
         mov     SITE_NEXT(%rsi), %rax
         mov     %rax, NEXT(%rsp)
         mov     SITE_CLAIM(%rsi), %esi
+        test    %esi, %esi
+        jz      .Lentry_recorded
         record  entry
         restore
         jmp     *NEXT(%rsp)
