@@ -43,6 +43,41 @@ uint64_t Durations::count_at(uint32_t index) const {
   return counts_[index] + (overflow == storage_->overflow.end() ? 0 : overflow->second);
 }
 
+void Durations::add(const trace::Spread& spread) {
+  if (spread.counts.empty()) return;
+  sum_ += spread.sum;
+  min_ = std::min(min_, spread.min);
+  max_ = std::max(max_, spread.max);
+  uint64_t value = 0;
+  for (size_t index = 0; index < spread.counts.size(); ++index) {
+    value += spread.steps[index];
+    const uint64_t ticks = std::min(std::clamp(value, spread.min, spread.max), kLongestSample);
+    uint64_t rest = spread.counts[index];
+    do {
+      add_slowly(ticks);
+    } while (--rest > 0 && bucket_count_ == 0);
+    if (rest > 0) storage_->overflow[bucket_of(ticks)] += rest;
+  }
+}
+
+trace::Spread Durations::spread() const {
+  if (!storage_) return {};
+  trace::Spread spread{sum_, min_, max_};
+  uint64_t previous = 0;
+  const auto append = [&](uint64_t value, uint64_t count) {
+    spread.steps.push_back(value - previous);
+    spread.counts.push_back(count);
+    previous = value;
+  };
+  std::vector<uint64_t> sorted = storage_->samples;
+  std::ranges::sort(sorted);
+  for (const uint64_t sample : sorted) append(sample, 1);
+  for (uint32_t index = 0; index < bucket_count_; ++index) {
+    if (const uint64_t count = count_at(index)) append(start_of(first_bucket_ + index), count);
+  }
+  return spread;
+}
+
 uint64_t Durations::count() const {
   uint64_t count = storage_ ? storage_->samples.size() : 0;
   for (uint32_t index = 0; index < bucket_count_; ++index) count += count_at(index);
@@ -60,6 +95,22 @@ uint64_t Durations::percentile(unsigned per_mille) const {
   }
   uint32_t index = 0;
   for (uint64_t seen = count_at(0); seen < rank;) seen += count_at(++index);
+  return middle_of(index);
+}
+
+std::vector<std::pair<uint64_t, uint64_t>> Durations::counts() const {
+  std::vector<std::pair<uint64_t, uint64_t>> all;
+  if (!storage_) return all;
+  for (const uint64_t sample : storage_->samples) all.emplace_back(sample, 1);
+  std::ranges::sort(all);
+  for (uint32_t index = 0; index < bucket_count_; ++index) {
+    if (const uint64_t count = count_at(index); count > 0)
+      all.emplace_back(middle_of(index), count);
+  }
+  return all;
+}
+
+uint64_t Durations::middle_of(uint32_t index) const {
   const uint64_t start = start_of(first_bucket_ + index);
   const uint64_t last = start_of(first_bucket_ + index + 1) - 1;
   return std::clamp(start + (last - start) / 2, min_, max_);

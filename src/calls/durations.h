@@ -13,6 +13,8 @@
 #include <memory>
 #include <vector>
 
+#include "trace/reduced.h"
+
 namespace sonde::calls {
 
 class Durations {
@@ -28,6 +30,10 @@ class Durations {
     ++counts_[index];
   }
 
+  // As a reduced trace stores it.
+  void add(const trace::Spread& spread);
+  [[nodiscard]] trace::Spread spread() const;
+
   [[nodiscard]] uint64_t count() const;
   [[nodiscard]] uint64_t sum() const { return sum_; }
   // These need a sample.
@@ -35,6 +41,8 @@ class Durations {
   [[nodiscard]] uint64_t max() const { return max_; }
   // The least sample that at least `per_mille` in 1,000 do not exceed.
   [[nodiscard]] uint64_t percentile(unsigned per_mille) const;
+  // Each duration that stands for some samples, and for how many. Shortest first.
+  [[nodiscard]] std::vector<std::pair<uint64_t, uint64_t>> counts() const;
 
  private:
   static constexpr unsigned kStepBits = 6;
@@ -58,6 +66,7 @@ class Durations {
   void add_slowly(uint64_t ticks);
   void add_to_bucket(uint64_t ticks);
   [[nodiscard]] uint64_t count_at(uint32_t index) const;
+  [[nodiscard]] uint64_t middle_of(uint32_t index) const;
 
   uint64_t sum_ = 0;
   uint64_t min_ = UINT64_MAX;

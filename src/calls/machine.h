@@ -23,7 +23,38 @@ template <typename V>
 class Machine {
  public:
   Machine(const SiteRoles& sites, V& visitor)
-      : sites_(sites), visitor_(visitor), accounts_(sites.probes), stack_(4096) {}
+      : sites_(sites),
+        visitor_(visitor),
+        own_accounts_(sites.probes),
+        accounts_(own_accounts_),
+        stack_(kUsualFrames) {}
+  // For one of many threads that are followed at once. They share `accounts`, which may grow.
+  Machine(const SiteRoles& sites, V& visitor, std::vector<ProbeAccount>& accounts)
+      : sites_(sites), visitor_(visitor), accounts_(accounts), stack_(16) {}
+
+  // The plain path runs only as many events at a time as there are free frames.
+  void expect(size_t events) {
+    const auto depth = top_ - stack_.data();
+    stack_.resize(std::max(stack_.size(), std::min(events / 16, kUsualFrames)));
+    top_ = stack_.data() + depth;
+  }
+
+  // The sites that are open, outermost first.
+  [[nodiscard]] std::vector<SiteId> stack() const {
+    std::vector<SiteId> sites;
+    sites.reserve(static_cast<size_t>(top_ - stack_.data()));
+    for (const Frame* frame = stack_.data(); frame != top_;) sites.push_back((++frame)->site);
+    return sites;
+  }
+
+  // Shows the visitor what it would hear if the thread ended at `time`, and stays as it is.
+  [[nodiscard]] ThreadTimes preview_end(Ticks time) const {
+    Machine copy = *this;
+    copy.top_ = copy.stack_.data() + (top_ - stack_.data());
+    copy.pass_to(time);
+    copy.leave_all(Ending::kOpen);
+    return copy.times();
+  }
 
   // Starts a thread with an empty stack. The visitor hears nothing until open().
   void reset(Ticks time) {
@@ -140,6 +171,9 @@ class Machine {
     [[no_unique_address]] typename V::Data data{};
   };
 
+  Machine(const Machine&) = default;
+
+  static constexpr size_t kUsualFrames = 4096;
   // No real stack comes near this. It keeps a small, malformed file from taking all memory.
   static constexpr size_t kMostFrames = size_t{1} << 24;
 
@@ -302,7 +336,8 @@ class Machine {
 
   const SiteRoles& sites_;
   V& visitor_;
-  std::vector<ProbeAccount> accounts_;  // By site.
+  std::vector<ProbeAccount> own_accounts_;
+  std::vector<ProbeAccount>& accounts_;  // By site.
   std::vector<Frame> stack_;
   Frame* top_ = nullptr;
   uint64_t clock_ = 0;  // Stands still while the tracer has the thread.

@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "base/units.h"
-#include "trace/records.h"
+#include "trace/reduced.h"
 
 namespace sonde::calls {
 
@@ -26,13 +26,21 @@ class Starts {
   void add(trace::ThreadId thread, Ticks time) {
     if (thread_ == thread && time >= last_) {
       const uint64_t interval = time - last_;
-      ++intervals_;
-      sum_ += interval;
-      shortest_ = std::min(shortest_, interval);
-      longest_ = std::max(longest_, interval);
+      add({1, interval, interval, interval});
     }
     thread_ = thread;
     last_ = time;
+  }
+
+  // As a reduced trace stores them.
+  void add(const trace::Intervals& more) {
+    intervals_ += more.count;
+    sum_ += more.sum;
+    shortest_ = std::min(shortest_, more.shortest);
+    longest_ = std::max(longest_, more.longest);
+  }
+  [[nodiscard]] trace::Intervals intervals() const {
+    return {intervals_, sum_, shortest_, longest_};
   }
 
   // Nothing unless some thread started it twice.

@@ -1,1 +1,1 @@
-sonde_component(capture USES abi inject kernel trace)
+sonde_component(capture USES abi calls inject kernel trace)

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "trace/records.h"
+#include "trace/reduced.h"
 
 namespace sonde::trace {
 
@@ -21,7 +22,7 @@ struct EventChunk {
   Ticks last;
   uint32_t size = 0;
   uint32_t count = 0;
-  bool after_gap = false;  // The thread's chunk before this one is missing.
+  bool after_gap = false;  // The thread's chunk before this one is missing, or was not kept.
 };
 
 struct ThreadEvents : Thread {
@@ -44,6 +45,7 @@ struct Contents {
   std::map<uint32_t, ProcessEnd> process_ends;  // By pid.
   std::array<uint64_t, kLayers.size()> lost_events{};
   std::optional<End> end;
+  std::optional<Reduced> reduced;  // Then the events cover only its stretches.
 
   uint32_t minor_version = 0;
   uint64_t file_size = 0;

@@ -45,6 +45,17 @@ void EventBuffer::detail(std::string_view message) {
   extras_ += message;
 }
 
+EventBuffer EventBuffer::compact() const {
+  EventBuffer copy(thread_, start_);
+  copy.last_ = last_;
+  copy.size_ = size_;
+  copy.ops_.assign(ops(), ops() + size_);
+  copy.deltas_.assign(deltas(), deltas() + size_);
+  copy.longs_ = longs_;
+  copy.extras_ = extras_;
+  return copy;
+}
+
 void EventBuffer::clear() {
   start_ = last_;
   size_ = 0;

@@ -28,8 +28,9 @@ enum class Op : uint16_t {
   kExitUntimed = 2,
   // It leaves the stack without ending, because its fiber was switched out.
   kSuspend = 3,
-  // A call that began earlier or elsewhere is put on the stack, and is not counted again: a fiber's,
-  // or one that a child inherits. Operands: the site; 1 + the ticks it has run, or 0 if unknown.
+  // A call that began earlier or elsewhere is put on the stack, and is not counted again: a
+  // fiber's, or one that a child inherits. Operands: the site; 1 + the ticks it has run, or 0 if
+  // unknown.
   kResume = 4,
   // Enters a site whose number does not fit an op. Operand: the site.
   kEnterWide = 5,
@@ -94,6 +95,10 @@ class EventBuffer {
   void put(Op op, Ticks time);  // For the ops without operands.
   void resume(SiteId site, std::optional<uint64_t> ticks_run, Ticks time);
   void detail(std::string_view message);
+
+  // A copy with no room to spare.
+  [[nodiscard]] EventBuffer compact() const;
+  [[nodiscard]] size_t bytes() const { return size_ * 3 + longs_.size() + extras_.size(); }
 
   // Forgets the events, and goes on from the last one's time.
   void clear();

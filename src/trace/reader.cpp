@@ -6,11 +6,10 @@
 
 #include <cstdlib>
 #include <cstring>
-#include <protozero/pbf_reader.hpp>
 
 #include "base/error.h"
 #include "trace/chunk.h"
-#include "trace/compression.h"
+#include "trace/packing.h"
 #include "trace/record_decoder.h"
 
 namespace sonde::trace {
@@ -45,37 +44,6 @@ Descriptor copy_to_temporary_file(const Descriptor& source, const std::string& n
   }
 }
 
-struct EventsPayload {
-  uint64_t numbers[kEventsCount + 1] = {};
-  std::string_view columns[kEventsExtras + 1];
-};
-
-std::optional<EventsPayload> parse_events(std::string_view payload) {
-  using protozero::pbf_wire_type;
-  EventsPayload events;
-  try {
-    for (protozero::pbf_reader fields(payload.data(), payload.size()); fields.next();) {
-      const uint32_t tag = fields.tag();
-      if (tag <= kEventsCount && fields.wire_type() == pbf_wire_type::varint) {
-        events.numbers[tag] = fields.get_uint64();
-      } else if (tag <= kEventsExtras && fields.wire_type() == pbf_wire_type::length_delimited) {
-        const protozero::data_view view = fields.get_view();
-        events.columns[tag] = {view.data(), view.size()};
-      } else {
-        fields.skip();
-      }
-    }
-  } catch (const protozero::exception&) {
-    return std::nullopt;
-  }
-  const uint64_t count = events.numbers[kEventsCount];
-  if (count == 0 || count > kMostChunkEvents ||
-      events.numbers[kEventsLast] < events.numbers[kEventsStart]) {
-    return std::nullopt;
-  }
-  return events;
-}
-
 bool index_events(std::string_view payload, FileOffset offset, uint64_t hash,
                   RecordDecoder& decoder) {
   const std::optional<EventsPayload> events = parse_events(payload);
@@ -90,35 +58,6 @@ bool index_events(std::string_view payload, FileOffset offset, uint64_t hash,
                       .size = static_cast<uint32_t>(payload.size()),
                       .count = static_cast<uint32_t>(numbers[kEventsCount])});
   return true;
-}
-
-template <typename T>
-bool unpack_fixed(std::string_view frame, size_t count, std::vector<T>& column) {
-  if (column.size() < count) column.resize(count);
-  return decompress(frame, std::as_writable_bytes(std::span(column).first(count)));
-}
-
-bool unpack_bytes(std::string_view frame, std::string& column) {
-  const std::optional<size_t> size = frame.empty() ? 0 : unpacked_size(frame);
-  if (!size) return false;
-  column.resize(*size);
-  return frame.empty() || decompress(frame, std::as_writable_bytes(std::span(column)));
-}
-
-bool unpack_longs(std::string_view frame, size_t count, std::vector<uint64_t>& longs) {
-  thread_local std::string varints;
-  if (!unpack_bytes(frame, varints)) return false;
-  if (longs.size() <= count) longs.resize(count + 1);
-  const char* next = varints.data();
-  const char* const end = next + varints.size();
-  try {
-    for (size_t index = 0; index < count && next != end; ++index) {
-      longs[index] = protozero::decode_varint(&next, end);
-    }
-  } catch (const protozero::exception&) {
-    return false;
-  }
-  return next == end;
 }
 
 }  // namespace
@@ -220,16 +159,7 @@ void Reader::load(const EventChunk& chunk, Need need, Columns& columns) const {
   if (!events || hash_payload(payload) != chunk.hash) {
     fail("{} changed while it was being read. Try again", name_);
   }
-  columns.count = chunk.count;
-  columns.start = chunk.start;
-  const auto& frames = events->columns;
-  bool valid = unpack_fixed(frames[kEventsOps], chunk.count, columns.ops);
-  if (need == Need::kAll) {
-    valid = valid && unpack_fixed(frames[kEventsDeltas], chunk.count, columns.deltas) &&
-            unpack_longs(frames[kEventsLongs], chunk.count, columns.longs) &&
-            unpack_bytes(frames[kEventsExtras], columns.extras);
-  }
-  if (!valid) {
+  if (!unpack_events(*events, need == Need::kOps, columns)) {
     fail("{} is malformed: the events at byte {} do not unpack. Record it again", name_,
          chunk.offset.value);
   }

@@ -20,6 +20,15 @@ void expect(const protozero::pbf_reader& message, protozero::pbf_wire_type type)
   if (message.wire_type() != type) throw Malformed();
 }
 
+void check(const Spread& spread) {
+  // Few enough that no sum of counts, even times 1,000, wraps around.
+  const auto is_sane = [](uint64_t count) { return count > 0 && count < uint64_t{1} << 48; };
+  if (spread.steps.size() != spread.counts.size() || spread.min > spread.max ||
+      !std::ranges::all_of(spread.counts, is_sane)) {
+    throw Malformed();
+  }
+}
+
 bool is_shown(Layer layer) { return layer < Layer::kTracer; }
 
 Site lost_site() { return {.layer = Layer::kUser, .name = std::string(kLostName)}; }
@@ -171,6 +180,32 @@ void RecordDecoder::add_record(protozero::pbf_reader& chunk) {
     case kEndRecord:
       contents_.end = decoded<End>(chunk);
       return;
+    case kReductionRecord:
+      static_cast<Reduction&>(reduced()) = decoded<Reduction>(chunk);
+      return;
+    case kStretchRecord: {
+      auto stretch = decoded<Stretch>(chunk);
+      std::vector<Stretch>& all = reduced().stretches;
+      if (stretch.end < stretch.begin || (!all.empty() && stretch.begin < all.back().end)) {
+        throw Malformed();
+      }
+      return all.push_back(std::move(stretch));
+    }
+    case kThreadTotalsRecord:
+      return reduced().threads.push_back(decoded<ThreadTotals>(chunk));
+    case kPathTotalsRecord:
+      return reduced().paths.push_back(decoded<PathTotals>(chunk));
+    case kCallLengthsRecord: {
+      auto lengths = decoded<CallLengths>(chunk);
+      check(lengths.corrected);
+      check(lengths.raw);
+      return reduced().lengths.push_back(std::move(lengths));
+    }
+    case kStartTimesRecord: {
+      const auto starts = decoded<StartTimes>(chunk);
+      if (starts.intervals.shortest > starts.intervals.longest) throw Malformed();
+      return reduced().starts.push_back(starts);
+    }
     default:
       chunk.skip();
   }
@@ -210,7 +245,40 @@ void RecordDecoder::repair(Site& site) const {
   if (site.layer > Layer::kTracer) site.layer = Layer::kKernel;
 }
 
+Reduced& RecordDecoder::reduced() {
+  return contents_.reduced ? *contents_.reduced : contents_.reduced.emplace();
+}
+
+void RecordDecoder::repair(Reduced& reduced) {
+  std::optional<SiteId> lost;
+  const auto mend = [&](SiteId& site) {
+    if (site < contents_.sites.size()) return;
+    if (!lost) {
+      lost = static_cast<SiteId>(contents_.sites.size());
+      contents_.sites.push_back(lost_site());
+    }
+    site = *lost;
+  };
+  const auto mend_call = [&](auto& record) {
+    mend(record.site);
+    if (record.caller) mend(*record.caller);
+  };
+  std::ranges::for_each(reduced.paths, mend_call);
+  std::ranges::for_each(reduced.lengths, mend_call);
+  for (StartTimes& starts : reduced.starts) mend(starts.site);
+  for (Stretch& stretch : reduced.stretches) {
+    for (SiteCount& count : stretch.skipped) mend(count.site);
+  }
+  for (auto& [id, pending] : threads_) {
+    std::vector<EventChunk>& chunks = pending.events.chunks;
+    for (size_t index = 1; index < chunks.size(); ++index) {
+      chunks[index].after_gap |= chunks[index].start != chunks[index - 1].last;
+    }
+  }
+}
+
 void RecordDecoder::finish() {
+  if (contents_.reduced) repair(*contents_.reduced);
   for (ModuleId id = 0; Module & module : contents_.modules) module.id = id++;
   for (SiteId id = 0; Site & site : contents_.sites) {
     repair(site);

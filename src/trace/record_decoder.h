@@ -35,7 +35,9 @@ class RecordDecoder {
   template <typename T>
   T& grown_to(std::vector<T>& table, uint64_t index, const T& filler);
   void spend(uint64_t bytes);
+  Reduced& reduced();
   void repair(Site& site) const;
+  void repair(Reduced& reduced);
 
   Contents& contents_;
   std::map<ThreadId, PendingThread> threads_;

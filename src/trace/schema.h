@@ -8,6 +8,7 @@
 #include <type_traits>
 
 #include "trace/records.h"
+#include "trace/reduced.h"
 
 namespace sonde::trace {
 
@@ -25,6 +26,12 @@ enum RecordKind : uint32_t {
   kProcessEndRecord = 10,
   kLossRecord = 11,
   kEndRecord = 12,
+  kReductionRecord = 13,
+  kStretchRecord = 14,
+  kThreadTotalsRecord = 15,
+  kPathTotalsRecord = 16,
+  kCallLengthsRecord = 17,
+  kStartTimesRecord = 18,
 };
 
 // A module's functions follow it in slices, so that no table is too large for a chunk.
@@ -72,6 +79,29 @@ void for_each_field(Record& record, Field field) {
     fields(r.pid, r.wait_status);
   } else if constexpr (std::same_as<Type, Loss>) {
     fields(r.layer, r.events, r.time);
+  } else if constexpr (std::same_as<Type, SlowRule>) {
+    fields(r.name, r.limit_ns, r.slow, r.kept, r.too_long);
+  } else if constexpr (std::same_as<Type, Reduction>) {
+    fields(r.rules, r.last_ns, r.pooled_threads);
+  } else if constexpr (std::same_as<Type, SiteCount>) {
+    fields(r.site, r.calls);
+  } else if constexpr (std::same_as<Type, Stretch>) {
+    fields(r.begin, r.end, r.skipped);
+  } else if constexpr (std::same_as<Type, ThreadTotals>) {
+    fields(r.thread, r.wall, r.outside, r.tracer, r.probes);
+  } else if constexpr (std::same_as<Type, PathTotals>) {
+    fields(r.thread, r.parent, r.context, r.caller, r.site, r.calls, r.untimed_calls, r.corrected,
+           r.probes);
+  } else if constexpr (std::same_as<Type, Spread>) {
+    fields(r.sum, r.min, r.max, r.steps, r.counts);
+  } else if constexpr (std::same_as<Type, CallLengths>) {
+    fields(r.thread, r.caller, r.site, r.corrected, r.raw);
+  } else if constexpr (std::same_as<Type, CallTimes>) {
+    fields(r.total, r.self, r.outermost);
+  } else if constexpr (std::same_as<Type, Intervals>) {
+    fields(r.count, r.sum, r.shortest, r.longest);
+  } else if constexpr (std::same_as<Type, StartTimes>) {
+    fields(r.thread, r.site, r.intervals);
   } else {
     static_assert(std::same_as<Type, End>);
     fields(r.time, r.wait_status);

@@ -5,9 +5,9 @@
 #include <protozero/pbf_writer.hpp>
 #include <unordered_map>
 
-#include "base/error.h"
 #include "trace/chunk.h"
 #include "trace/compression.h"
+#include "trace/packing.h"
 #include "trace/schema.h"
 
 namespace sonde::trace {
@@ -52,18 +52,6 @@ void encode(std::string& out, uint32_t number, const T& value) {
   }
 }
 
-void add_column(protozero::pbf_writer& chunk, EventsField field, std::string_view bytes,
-                Content content) {
-  if (bytes.empty()) return;
-  const std::string_view frame = compress(bytes, content);
-  chunk.add_bytes(field, frame.data(), frame.size());
-}
-
-template <typename T>
-std::string_view bytes_of(const T* first, size_t count) {
-  return {reinterpret_cast<const char*>(first), count * sizeof(T)};
-}
-
 }  // namespace
 
 struct Writer::State {
@@ -97,10 +85,11 @@ struct Writer::State {
   }
 };
 
-Writer::Writer(Sink sink) : state_(std::make_unique<State>()) {
+Writer::Writer(Sink sink, Opening opening) : state_(std::make_unique<State>()) {
   state_->sink = std::move(sink);
   const FileHeader header;
-  state_->output = bytes_of(&header, 1);
+  if (opening == Opening::kFresh)
+    state_->output.assign(reinterpret_cast<const char*>(&header), sizeof header);
 }
 
 Writer::~Writer() = default;
@@ -114,6 +103,12 @@ void Writer::add(const SourceLine& record) { state_->add(kSourceLineRecord, reco
 void Writer::add(const Thread& record) { state_->add(kThreadRecord, record); }
 void Writer::add(const ProcessEnd& record) { state_->add(kProcessEndRecord, record); }
 void Writer::add(const Loss& record) { state_->add(kLossRecord, record); }
+void Writer::add(const Reduction& record) { state_->add(kReductionRecord, record); }
+void Writer::add(const Stretch& record) { state_->add(kStretchRecord, record); }
+void Writer::add(const ThreadTotals& record) { state_->add(kThreadTotalsRecord, record); }
+void Writer::add(const PathTotals& record) { state_->add(kPathTotalsRecord, record); }
+void Writer::add(const CallLengths& record) { state_->add(kCallLengthsRecord, record); }
+void Writer::add(const StartTimes& record) { state_->add(kStartTimesRecord, record); }
 
 void Writer::add(const Module& record) {
   state_->add(kModuleRecord, record);
@@ -128,29 +123,27 @@ void Writer::add(const Module& record) {
 
 void Writer::write(EventBuffer& events) {
   if (events.size() == 0) return;
-  if (events.size() > kMostChunkEvents) {
-    fail("{} events do not fit a chunk, which holds {}", events.size(), kMostChunkEvents);
-  }
   // Compression is most of the work, and needs no lock.
   thread_local std::string payload;
-  payload.clear();
-  protozero::pbf_writer chunk(payload);
-  chunk.add_uint32(kEventsThread, events.thread());
-  chunk.add_uint64(kEventsStart, events.start().value);
-  chunk.add_uint64(kEventsLast, events.last().value);
-  chunk.add_uint64(kEventsCount, events.size());
-  add_column(chunk, kEventsOps, bytes_of(events.ops(), events.size()), Content::kRepetitive);
-  add_column(chunk, kEventsDeltas, bytes_of(events.deltas(), events.size()), Content::kNoise);
-  add_column(chunk, kEventsLongs, events.longs(), Content::kNoise);
-  add_column(chunk, kEventsExtras, events.extras(), Content::kRepetitive);
+  pack_events(events, payload);
   events.clear();
+  write_packed(events.thread(), payload);
+}
 
+void Writer::write_packed(ThreadId thread, std::string& payload) {
   const std::scoped_lock lock(state_->mutex);
-  chunk.add_uint32(kEventsSequence, state_->chunks_of_thread[events.thread()]++);
+  protozero::pbf_writer(payload).add_uint32(kEventsSequence, state_->chunks_of_thread[thread]++);
   state_->close_records();
   append_chunk(state_->output, ChunkKind::kEvents, ChunkHeader::kMustUnderstand, payload);
   state_->send();
 }
+
+void Writer::end_thread(ThreadId thread) {
+  const std::scoped_lock lock(state_->mutex);
+  state_->chunks_of_thread.erase(thread);
+}
+
+void Writer::reach(Ticks /*time*/) { flush(); }
 
 void Writer::flush() {
   const std::scoped_lock lock(state_->mutex);

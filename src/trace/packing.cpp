@@ -1,0 +1,116 @@
+#include "trace/packing.h"
+
+#include <protozero/pbf_reader.hpp>
+#include <protozero/pbf_writer.hpp>
+
+#include "base/error.h"
+#include "trace/compression.h"
+
+namespace sonde::trace {
+namespace {
+
+void add_column(protozero::pbf_writer& chunk, EventsField field, std::string_view bytes,
+                Content content) {
+  if (bytes.empty()) return;
+  const std::string_view frame = compress(bytes, content);
+  chunk.add_bytes(field, frame.data(), frame.size());
+}
+
+template <typename T>
+std::string_view bytes_of(const T* first, size_t count) {
+  return {reinterpret_cast<const char*>(first), count * sizeof(T)};
+}
+
+template <typename T>
+bool unpack_fixed(std::string_view frame, size_t count, std::vector<T>& column) {
+  if (column.size() < count) column.resize(count);
+  return decompress(frame, std::as_writable_bytes(std::span(column).first(count)));
+}
+
+bool unpack_bytes(std::string_view frame, std::string& column) {
+  const std::optional<size_t> size = frame.empty() ? 0 : unpacked_size(frame);
+  if (!size) return false;
+  column.resize(*size);
+  return frame.empty() || decompress(frame, std::as_writable_bytes(std::span(column)));
+}
+
+bool decode_longs(std::string_view varints, size_t count, std::vector<uint64_t>& longs) {
+  if (longs.size() <= count) longs.resize(count + 1);
+  const char* next = varints.data();
+  const char* const end = next + varints.size();
+  try {
+    for (size_t index = 0; index < count && next != end; ++index) {
+      longs[index] = protozero::decode_varint(&next, end);
+    }
+  } catch (const protozero::exception&) {
+    return false;
+  }
+  return next == end;
+}
+
+}  // namespace
+
+void pack_events(const EventBuffer& events, std::string& payload) {
+  if (events.size() > kMostChunkEvents) {
+    fail("{} events do not fit a chunk, which holds {}", events.size(), kMostChunkEvents);
+  }
+  payload.clear();
+  protozero::pbf_writer chunk(payload);
+  chunk.add_uint32(kEventsThread, events.thread());
+  chunk.add_uint64(kEventsStart, events.start().value);
+  chunk.add_uint64(kEventsLast, events.last().value);
+  chunk.add_uint64(kEventsCount, events.size());
+  add_column(chunk, kEventsOps, bytes_of(events.ops(), events.size()), Content::kRepetitive);
+  add_column(chunk, kEventsDeltas, bytes_of(events.deltas(), events.size()), Content::kNoise);
+  add_column(chunk, kEventsLongs, events.longs(), Content::kNoise);
+  add_column(chunk, kEventsExtras, events.extras(), Content::kRepetitive);
+}
+
+std::optional<EventsPayload> parse_events(std::string_view payload) {
+  using protozero::pbf_wire_type;
+  EventsPayload events;
+  try {
+    for (protozero::pbf_reader fields(payload.data(), payload.size()); fields.next();) {
+      const uint32_t tag = fields.tag();
+      if (tag <= kEventsCount && fields.wire_type() == pbf_wire_type::varint) {
+        events.numbers[tag] = fields.get_uint64();
+      } else if (tag <= kEventsExtras && fields.wire_type() == pbf_wire_type::length_delimited) {
+        const protozero::data_view view = fields.get_view();
+        events.columns[tag] = {view.data(), view.size()};
+      } else {
+        fields.skip();
+      }
+    }
+  } catch (const protozero::exception&) {
+    return std::nullopt;
+  }
+  const uint64_t count = events.numbers[kEventsCount];
+  if (count == 0 || count > kMostChunkEvents ||
+      events.numbers[kEventsLast] < events.numbers[kEventsStart]) {
+    return std::nullopt;
+  }
+  return events;
+}
+
+bool unpack_events(const EventsPayload& events, bool only_ops, Columns& columns) {
+  const size_t count = columns.count = events.numbers[kEventsCount];
+  columns.start = {events.numbers[kEventsStart]};
+  const auto& frames = events.columns;
+  if (!unpack_fixed(frames[kEventsOps], count, columns.ops)) return false;
+  thread_local std::string varints;
+  return only_ops || (unpack_fixed(frames[kEventsDeltas], count, columns.deltas) &&
+                      unpack_bytes(frames[kEventsLongs], varints) &&
+                      decode_longs(varints, count, columns.longs) &&
+                      unpack_bytes(frames[kEventsExtras], columns.extras));
+}
+
+void copy_events(const EventBuffer& events, Columns& columns) {
+  columns.count = events.size();
+  columns.start = events.start();
+  columns.ops.assign(events.ops(), events.ops() + events.size());
+  columns.deltas.assign(events.deltas(), events.deltas() + events.size());
+  decode_longs(events.longs(), events.size(), columns.longs);
+  columns.extras = events.extras();
+}
+
+}  // namespace sonde::trace
