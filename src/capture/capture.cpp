@@ -71,12 +71,18 @@ trace::End capture(const Options& options, Planner& planner, trace::Writer& writ
 
   Clock clock;
   writer.add(describe(options, clock.origin()));
+  writer.add(clock.record(0));
   session.emplace(launch.pid(),
                   kernel::Options{options.layers.has(Layer::kSyscall),
                                   options.layers.has(Layer::kKernel), options.events});
   for (const auto& [layer, coverage] : {std::pair(Layer::kSyscall, session->syscalls()),
                                         std::pair(Layer::kKernel, session->kernel())}) {
     state_layer(writer, options, {layer, coverage.recorded, coverage.reason, coverage.remedy});
+  }
+  if (const kernel::Coverage& parties = session->parties(); !parties.reason.empty()) {
+    writer.add(trace::Note{trace::Note::Weight::kAside,
+                           "preempting tasks and waking interrupts have no names", parties.reason,
+                           parties.remedy});
   }
 
   trace::End end;
@@ -90,7 +96,9 @@ trace::End capture(const Options& options, Planner& planner, trace::Writer& writ
     bool announced = false;
     std::optional<std::chrono::steady_clock::time_point> program_ended;
     while (!is_over(supervisor) && !(started && observer.must_stop())) {
-      loop.turn();
+      const bool wants_snapshot = started && supervisor.take_wish_for_snapshot();
+      const Ticks reached = loop.turn(wants_snapshot);
+      if (wants_snapshot) observer.snapshot(reached);
       if (!started && loop.program_is_settled() && launch.has_started()) {
         started = true;
         observer.started();
@@ -103,8 +111,9 @@ trace::End capture(const Options& options, Planner& planner, trace::Writer& writ
       if (announced) observer.waits_for_descendants();
     }
     if (!started && launch.has_started()) observer.started();
-    end.time = loop.finish(supervisor.has_descendants());
+    end.time = loop.finish(is_over(supervisor) && supervisor.has_descendants());
   }
+  if (!is_over(supervisor)) observer.stopped(end);
   wait_untraced(launch.pid(), supervisor, doorbell);
   end.wait_status = supervisor.program_status();
   return end;

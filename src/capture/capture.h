@@ -29,6 +29,10 @@ class Observer {
   virtual void waits_for_descendants() = 0;
   // The trace can take no more. If this returns true, the program goes on untraced.
   virtual bool must_stop() = 0;
+  // It has stopped for that reason, and now waits for the program's status.
+  virtual void stopped(const trace::End& end) = 0;
+  // The user wants a snapshot, and the writer has all events up to `now`.
+  virtual void snapshot(Ticks now) = 0;
 };
 
 // Returns the trace's last record, which it leaves to the caller to write. Throws an

@@ -42,7 +42,7 @@ void Loop::expect_program(pid_t pid, const std::string& path, ExecWatch::Settled
   execs_.expect_program(tasks_.get(pid, pid, parts_.clock.read().ticks), path, std::move(settled));
 }
 
-void Loop::turn() {
+Ticks Loop::turn(bool must_flush) {
   if (nap_ >= kShortestNap) parts_.doorbell.wait(rings_heard_, nap_);
   rings_heard_ = parts_.doorbell.rings();
   const std::vector<Supervisor::Change> changes = parts_.supervisor.poll();
@@ -54,7 +54,11 @@ void Loop::turn() {
   plans_.deliver();
   services_.answer(reached);
   if (is_due(last_sweep_ns_, now.ns, kSweepPeriod)) sweep(reached);
-  if (is_due(last_flush_ns_, now.ns, kFlushPeriod)) flush(reached);
+  // A bounded recording takes the probes' cost out as it goes, so it must hear of that at once.
+  if (is_due(last_flush_ns_, now.ns, kFlushPeriod) || must_flush ||
+      catalog_.probe_cost() != told_probe_cost_) {
+    flush(reached);
+  }
 
   // Come back when the busiest ring will be filled to the share that we want.
   const auto turn_ns = static_cast<double>(now.ns - std::exchange(last_turn_ns_, now.ns));
@@ -63,6 +67,7 @@ void Loop::turn() {
   nap_ = services_.has_waiting()
              ? 0ns
              : std::min(Nanos(static_cast<int64_t>(wanted_ns)) - busy, kLongestNap);
+  return reached;
 }
 
 Ticks Loop::catch_up(Clock::Reading now) {
@@ -105,10 +110,11 @@ void Loop::sweep(Ticks now) {
 }
 
 void Loop::flush(Ticks now) {
-  parts_.writer.add(parts_.clock.record(catalog_.probe_cost()));
+  told_probe_cost_ = catalog_.probe_cost();
+  parts_.writer.add(parts_.clock.record(told_probe_cost_));
   spaces_.report_troubles(now);
   tasks_.flush_all();
-  parts_.writer.flush();
+  parts_.writer.reach(now);
 }
 
 Ticks Loop::finish(bool leaves_processes) {

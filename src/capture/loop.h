@@ -30,8 +30,9 @@ class Loop {
   void expect_program(pid_t pid, const std::string& path, ExecWatch::Settled settled);
   [[nodiscard]] bool program_is_settled() const { return execs_.program_is_settled(); }
 
-  // Sleeps until there is likely to be work, and does it.
-  void turn();
+  // Sleeps until there is likely to be work, and does it. With `must_flush`, the writer has all
+  // events up to the time that it returns.
+  Ticks turn(bool must_flush);
 
   // Ends all streams, and returns when.
   Ticks finish(bool leaves_processes);
@@ -60,6 +61,7 @@ class Loop {
   uint64_t last_turn_ns_ = 0;
   uint64_t last_sweep_ns_ = 0;
   uint64_t last_flush_ns_ = 0;
+  double told_probe_cost_ = 0;
 };
 
 }  // namespace sonde::capture

@@ -14,7 +14,7 @@
 namespace sonde::capture {
 namespace {
 
-constexpr std::array kPassedOn = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGTSTP};
+constexpr std::array kHeeded = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGTSTP};
 // We stop when the program does, and not before: it may need us on its way there.
 constexpr std::array kIgnored = {SIGTTIN, SIGTTOU, SIGPIPE, SIGXFSZ};
 
@@ -62,7 +62,7 @@ Supervisor::Supervisor(pid_t program, const Doorbell& doorbell) : program_(progr
     action.sa_flags = SA_RESTART;
     sigaction(signal, &action, &old_actions_.emplace_back(signal, action).second);
   };
-  for (const int signal : kPassedOn) handle(signal, note_signal);
+  for (const int signal : kHeeded) handle(signal, note_signal);
   for (const int signal : kIgnored) handle(signal, SIG_IGN);
   handle(SIGCHLD, note_signal);
 }
@@ -100,15 +100,17 @@ bool Supervisor::reached_whole_group(int signal) {
 
 std::vector<Supervisor::Change> Supervisor::poll() {
   const uint32_t signals = received.exchange(0);
-  for (const int signal : kPassedOn) {
+  for (const int signal : kHeeded) {
     if ((signals >> signal & 1) == 0) continue;
     const bool to_group = reached_whole_group(signal);
     if (signal == SIGTSTP) terminal_wants_stop_ = true;
-    if (!program_status_) {
+    if (signal == SIGUSR1) {
+      wants_snapshot_ = wants_snapshot_ || !to_group;
+    } else if (!program_status_) {
       if (!to_group) kill(program_, signal);
     } else if (signal == SIGTSTP) {
       mirror_stop(signal);
-    } else if (signal != SIGUSR1 && signal != SIGUSR2) {
+    } else if (signal != SIGUSR2) {
       interrupted_ = true;
     }
   }

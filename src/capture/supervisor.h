@@ -36,6 +36,8 @@ class Supervisor {
   [[nodiscard]] bool has_descendants() const { return has_descendants_; }
   // The user wants no more waiting for the descendants.
   [[nodiscard]] bool was_interrupted() const { return interrupted_; }
+  // Whether SIGUSR1 was sent to the recorder alone since the last call.
+  bool take_wish_for_snapshot() { return std::exchange(wants_snapshot_, false); }
 
  private:
   void start_witness();
@@ -48,6 +50,7 @@ class Supervisor {
   std::optional<int> program_status_;
   bool has_descendants_ = true;
   bool interrupted_ = false;
+  bool wants_snapshot_ = false;
   bool terminal_wants_stop_ = false;
 };
 

@@ -219,6 +219,7 @@ void Task::end(Ticks time) {
   leave_kernel(time);
   events_.put(trace::Op::kMark, time);
   flush();
+  streams_->writer.end_thread(identity_.id);
   leave_space();
 }
 

@@ -3,6 +3,7 @@
 
 #include <sys/wait.h>
 
+#include "base/duration.h"
 #include "base/text.h"
 #include "cli/default_report.h"
 #include "cli/reader_command.h"
@@ -16,12 +17,22 @@ namespace {
 
 constexpr int kSignalBase = 128;
 
+trace::SlowRule parse_slow_rule(const std::string& word) {
+  const size_t equals = word.rfind('=');  // A name may hold one too: operator=.
+  if (equals == std::string::npos || equals == 0) {
+    throw UsageError(fmt::format("`{}` is not FUNCTION=TIME, such as control_step=500us", word));
+  }
+  const Nanos limit = parse_duration(word.substr(equals + 1));
+  return {word.substr(0, equals), static_cast<uint64_t>(limit.count())};
+}
+
 class Record : public Command {
  public:
   [[nodiscard]] std::string_view examples() const override {
     return "sonde record ./app input.txt\n"
            "sonde record -o start.sonde --only 'parse_*' -- ./app --fast\n"
            "sonde record --inside libc --layers user,library ./app\n"
+           "sonde record --keep-slow control_step=500us --last 2s ./app\n"
            "sonde record --event block:block_rq_issue ./app";
   }
 
@@ -38,6 +49,13 @@ class Record : public Command {
     options.list("--event", "GROUP:NAME", job_.events, "One more kernel tracepoint");
     options.list("--symbols", "DIR", selection.symbols,
                  "Unstripped copies or debug files, matched by build id");
+    options.parsed(
+        "--keep-slow", "F=TIME",
+        [this](const std::string& word) { job_.slow_rules.push_back(parse_slow_rule(word)); },
+        "Statistics for all calls, events only around calls of F over TIME; may be repeated");
+    options.parsed(
+        "--last", "TIME", [this](const std::string& word) { job_.last = parse_duration(word); },
+        "Statistics for all calls, events only for the last TIME");
     options.program(job_.command);
   }
 

@@ -116,11 +116,12 @@ struct Cached {
 }  // namespace
 
 struct ModulePlanner::State {
-  State(Selection selection, trace::Writer& trace_writer)
+  State(Selection selection, trace::Writer& trace_writer, SlowNames* names)
       : layers(selection.layers),
         matcher(selection),
         search(std::move(selection.symbols)),
-        writer(trace_writer) {}
+        writer(trace_writer),
+        slow_names(names) {}
 
   bool is_traced_inside(const capture::ModuleFile& file) {
     if (file.role == Role::kProgram) return layers.has(Layer::kUser);
@@ -180,6 +181,7 @@ struct ModulePlanner::State {
                                is_program && !options.trace_function ? excluded_table_of(functions)
                                                                      : table_of(result.functions)};
     writer.add(record);
+    if (slow_names != nullptr) slow_names->add(record);
     for (const trace::Note& note : module_notes(file.path, result)) writer.add(note);
     asides.add(file.path, result);
     if (inside) count(record.functions);
@@ -224,7 +226,13 @@ struct ModulePlanner::State {
   // Opens each module's debug data once, for its lines and for the names that were not found.
   void read_debug_data() {
     std::map<trace::ModuleId, PlacesSeen> seen = sites.take();
-    const std::vector<const SelectionMatcher::Pattern*> unmatched = matcher.unmatched_functions();
+    std::vector<const SelectionMatcher::Pattern*> unmatched = matcher.unmatched_functions();
+    std::vector<SelectionMatcher::Pattern> unknown;
+    if (slow_names != nullptr) {
+      unknown = slow_names->unknown();
+      for (const trace::Note& note : slow_names->untraced_notes()) warn(note);
+    }
+    for (const SelectionMatcher::Pattern& pattern : unknown) unmatched.push_back(&pattern);
     std::vector<std::vector<symbols::InlinedCopy>> inlined(unmatched.size());
     for (trace::ModuleId id = 0; id < modules.size(); ++id) {
       const Known& known = modules[id];
@@ -252,6 +260,7 @@ struct ModulePlanner::State {
   SelectionMatcher matcher;
   symbols::DebugSearch search;
   trace::Writer& writer;
+  SlowNames* slow_names;
 
   std::map<FileKey, Cached> cache;
   std::vector<Known> modules;  // By id.
@@ -264,8 +273,8 @@ struct ModulePlanner::State {
   PlanningSummary summary;
 };
 
-ModulePlanner::ModulePlanner(Selection selection, trace::Writer& writer)
-    : state_(std::make_unique<State>(std::move(selection), writer)) {}
+ModulePlanner::ModulePlanner(Selection selection, trace::Writer& writer, SlowNames* slow_names)
+    : state_(std::make_unique<State>(std::move(selection), writer, slow_names)) {}
 
 ModulePlanner::~ModulePlanner() = default;
 

@@ -8,6 +8,7 @@
 
 #include "capture/planner.h"
 #include "record/selection.h"
+#include "record/slow_names.h"
 #include "trace/writer.h"
 
 namespace sonde::record {
@@ -25,7 +26,7 @@ struct PlanningSummary {
 class ModulePlanner final : public capture::Planner {
  public:
   // Throws a UsageError if a --symbols path does not exist. Writes nothing until plan().
-  ModulePlanner(Selection selection, trace::Writer& writer);
+  ModulePlanner(Selection selection, trace::Writer& writer, SlowNames* slow_names = nullptr);
   ~ModulePlanner() override;
 
   std::shared_ptr<const capture::PlannedModule> plan(capture::ModuleFile file) override;

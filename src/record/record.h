@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "record/selection.h"
-#include "trace/records.h"
+#include "trace/reduced.h"
 
 namespace sonde::record {
 
@@ -16,8 +16,11 @@ struct Job {
   Selection selection;
   bool layers_are_required = false;
   std::vector<std::string> events;
+  // With either of these, the recording is bounded.
+  std::vector<trace::SlowRule> slow_rules;
+  std::optional<Nanos> last;
   std::string version;
-  // Gets what the user should hear while the program runs.
+  // Gets what the user should hear while the program runs. Any thread may call it.
   std::function<void(const std::string&)> tell;
 };
 

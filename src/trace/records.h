@@ -54,6 +54,11 @@ struct Note {
   std::string remedy;
 };
 
+inline Note snapshot_note() {
+  return {Note::Weight::kGap, "this is a snapshot of a run that went on",
+          "calls that were open are counted with their time so far"};
+}
+
 struct Function {
   enum class State : uint8_t {
     kTraced = 0,
