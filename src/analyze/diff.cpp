@@ -1,0 +1,397 @@
+// A caller's time holds all of its callees' noise, so it is a poor judge of itself. Each function
+// is judged by its own time and its count. What passes is carried up the joint call tree, which
+// gives each caller its part of the change, and the callee to blame for it.
+#include "analyze/diff.h"
+
+#include <algorithm>
+#include <cmath>
+#include <future>
+#include <map>
+
+#include "analyze/diff_paths.h"
+#include "base/error.h"
+
+namespace sonde::analyze {
+namespace {
+
+constexpr size_t kLongestPath = 64;
+
+// Rethrows the second failure if both fail.
+void try_both(const std::function<void(Side)>& attempt) {
+  size_t failures = 0;
+  for (const Side side : kSides) {
+    try {
+      attempt(side);
+    } catch (const Error&) {
+      if (++failures == kSides.size()) throw;
+    }
+  }
+}
+
+// Tids differ from run to run, so each word need only name a thread in one trace.
+Both<Filter> filters_of(Both<const Model*> models, const Filter& given) {
+  Both<Filter> filters = {given, given};
+  for (Filter& filter : filters) {
+    filter.function.clear();
+    filter.layers = LayerSet::all();
+    filter.threads.clear();
+  }
+  for (const std::string& word : given.threads) {
+    try_both([&](Side side) {
+      const Scope checked(*models[side], {.threads = {word}});
+      filters[side].threads.push_back(word);
+    });
+  }
+  for (const Side side : kSides) {
+    if (given.threads.empty() || !filters[side].threads.empty()) continue;
+    fail("--thread chooses no thread of {}. Give a name that both traces have, or a tid of each",
+         side == kOld ? "OLD" : "NEW");
+  }
+  return filters;
+}
+
+// The largest rise and the largest fall at or below a node.
+struct Culprits {
+  struct Culprit {
+    double size = 0;
+    MatchId match = kNoMatch;
+  };
+
+  Culprit& towards(double growth) { return both[growth > 0 ? 1 : 0]; }
+  void offer(double growth, MatchId match, double handicap = 1) {
+    Culprit& held = towards(growth);
+    if (std::abs(growth) > held.size * handicap) held = {std::abs(growth), match};
+  }
+  void offer(const Culprits& others) {
+    offer(-others.both[0].size, others.both[0].match);
+    offer(others.both[1].size, others.both[1].match);
+  }
+
+  Both<Culprit> both;
+};
+
+class Comparer {
+ public:
+  Comparer(Both<const Model*> models, const Filter& filter)
+      : models_(models), filter_(filter), matching_(match_callees(models)) {
+    if (filter_.layers.empty()) filter_.layers = LayerSet::all();
+    for (MatchId id = 0; id < matching_.matches.size(); ++id) rows_.push_back({.match = id});
+  }
+
+  Diff compare() && {
+    if (!filter_.function.empty()) try_both([this](Side side) { mark_targets(side); });
+    measure();
+    diff_.models = models_;
+    diff_.noise = measure_noise(models_, matching_, samples_);
+    for (DiffRow& row : rows_) judge(row);
+    excuse_inlining();
+    choose_nodes();
+    carry_up();
+    find_paths();
+    choose_rows();
+    diff_.matches = std::move(matching_.matches);
+    return std::move(diff_);
+  }
+
+ private:
+  [[nodiscard]] const Match& match(MatchId id) const { return matching_.matches[id]; }
+  [[nodiscard]] Layer layer_of(MatchId id) const { return match(id).callee.layer; }
+
+  void mark_targets(Side side) {
+    const Scope scope(*models_[side], {.function = filter_.function, .layers = filter_.layers});
+    for (CalleeId id = 1; id < models_[side]->callees().size(); ++id) {
+      if (scope.is_target(id)) rows_[matching_.of_callee[side][id]].is_target = true;
+    }
+  }
+
+  // The passes share nothing that changes, so all run at once.
+  void measure() {
+    const Both<Filter> filters = filters_of(models_, filter_);
+    const Both<Scope> scopes = {Scope(*models_[kOld], filters[kOld]),
+                                Scope(*models_[kNew], filters[kNew])};
+    Both<std::vector<Row>> rows;
+    Both<std::vector<TreeNode>> trees;
+    std::vector<std::future<void>> passes;
+    const auto start = [&](std::function<void()> pass) {
+      passes.push_back(std::async(std::launch::async, std::move(pass)));
+    };
+    for (const Side side : kSides) {
+      start([&, side] { samples_[side] = take_samples(scopes[side], matching_, side); });
+      start([&, side] {
+        make_profiles(scopes[side], [&](const Profile& profile) { rows[side] = profile.rows; });
+      });
+      start([&, side] {
+        make_call_trees(scopes[side], [&](const CallTree& tree) { trees[side] = tree.nodes; });
+      });
+    }
+    for (std::future<void>& pass : passes) pass.get();
+
+    nodes_ = join_trees(models_, matching_, trees);
+    for (const Side side : kSides) {
+      for (const Row& row : rows[side]) add_figures(side, row);
+      std::vector<uint64_t> children(rows_.size());
+      for (const JointNode& node : nodes_) children[nodes_[node.parent].match] += node.calls[side];
+      for (DiffRow& row : rows_) {
+        Figures& figures = row.figures[side];
+        Samples& samples = samples_[side][row.match];
+        if (match(row.match).members[side].size() > 1 && match(row.match).unseen.empty()) {
+          figures.calls -= std::min(figures.calls, samples.inner_calls);
+          figures.total = static_cast<uint64_t>(std::llround(samples.gross_total));
+        }
+        samples.children = static_cast<double>(children[row.match]) /
+                           static_cast<double>(std::max<uint64_t>(figures.calls, 1));
+      }
+    }
+  }
+
+  void add_figures(Side side, const Row& row) {
+    const Model& model = *models_[side];
+    Figures& figures = rows_[matching_.of_callee[side][row.callee]].figures[side];
+    if (row.distribution && !model.callee(row.callee).instant) {
+      // Of a function with clones, the one with the most time stands for the calls.
+      if (!figures.mean || model.to_ns(row.total) > figures.total) {
+        figures.mean = model.to_ns(row.distribution->mean);
+        figures.p99 = model.to_ns(row.distribution->p99);
+      }
+      figures.max = std::max(figures.max.value_or(0), model.to_ns(row.distribution->max));
+    }
+    figures.calls += row.calls;
+    figures.total += model.to_ns(row.total);
+    figures.self += model.to_ns(row.self);
+    figures.untimed_calls += row.untimed_calls;
+  }
+
+  // Whether the side with fewer calls may just have failed to record the rest.
+  [[nodiscard]] bool may_be_lost(Layer layer, Both<uint64_t> calls) const {
+    const Side fewer = calls[kOld] < calls[kNew] ? kOld : kNew;
+    const trace::Contents& contents = models_[fewer]->contents();
+    return !contents.complete() ||
+           calls[other(fewer)] - calls[fewer] <= contents.lost_events[static_cast<size_t>(layer)];
+  }
+
+  [[nodiscard]] bool counts_differ(MatchId id, Both<uint64_t> calls) const {
+    return count_changed(layer_of(id), calls) && !may_be_lost(layer_of(id), calls);
+  }
+
+  void judge(DiffRow& row) const {
+    const Match& matched = match(row.match);
+    const Both<uint64_t> calls = {row.figures[kOld].calls, row.figures[kNew].calls};
+    const auto ran = [&](Side side) { return calls[side] > 0 || row.figures[side].total > 0; };
+    row.unknown = matched.unseen;
+    if (row.unknown.empty() && ran(kOld) != ran(kNew)) {
+      row.presence = ran(kNew) ? Presence::kCame : Presence::kWent;
+      if (calls[kOld] != calls[kNew] && may_be_lost(matched.callee.layer, calls)) {
+        row.unknown = fmt::format("perhaps among what {} lost", ran(kNew) ? "OLD" : "NEW");
+      }
+    }
+    if (!row.unknown.empty()) row.presence = Presence::kUnknown;
+    if (row.presence == Presence::kUnknown || matched.interference) return;
+    row.calls_changed = counts_differ(row.match, calls);
+    const Evidence evidence{matched.callee.layer,
+                            {&samples_[kOld][row.match], &samples_[kNew][row.match]}};
+    row.own = judge_own(diff_.noise, evidence);
+    row.whole = judge_whole(diff_.noise, evidence);
+    row.tail = judge_tail(diff_.noise, evidence);
+  }
+
+  // A callee that is inlined in one build, or timed in one trace, moves time into its caller's own.
+  void excuse_inlining() {
+    std::vector<double> moved(rows_.size());
+    for (const JointNode& node : nodes_) {
+      if (layer_of(node.match) > Layer::kLibrary) continue;
+      const Both<Figures>& figures = rows_[node.match].figures;
+      if (node.present[kOld] != node.present[kNew] ||
+          (figures[kOld].untimed_calls == 0) != (figures[kNew].untimed_calls == 0)) {
+        moved[nodes_[node.parent].match] += node.total[kOld] - node.total[kNew];
+      }
+    }
+    for (DiffRow& row : rows_) {
+      if (!row.own || moved[row.match] * row.own->growth() <= 0) continue;
+      const double explained =
+          std::abs(moved[row.match]) / static_cast<double>(samples_[kNew][row.match].own.count);
+      const bool confirmed = row.whole && row.whole->growth() * row.own->growth() > 0;
+      if (confirmed || 2 * explained < std::abs(row.own->growth())) continue;
+      row.own.reset();
+      absorbs_.push_back(row.match);
+    }
+    std::ranges::sort(absorbs_);
+  }
+
+  void choose_nodes() {
+    chosen_.assign(nodes_.size(), filter_.function.empty());
+    for (NodeId id = 0; id < nodes_.size(); ++id) {
+      const JointNode& node = nodes_[id];
+      chosen_[id] = chosen_[node.parent] || rows_[node.match].is_target;
+      if (!chosen_[id]) continue;
+      for (const Side side : kSides) {
+        diff_.interference[side] += node.interference[side];
+        if (id != kRootNode) layer_change(layer_of(node.match)).self[side] += node.self[side];
+      }
+    }
+  }
+
+  LayerChange& layer_change(Layer layer) { return diff_.layers[static_cast<size_t>(layer)]; }
+
+  // What a node's own time grew by, counting only what was judged to have changed.
+  [[nodiscard]] double growth_of(const JointNode& node) const {
+    const DiffRow& row = rows_[node.match];
+    const Both<double> calls = {static_cast<double>(node.calls[kOld]),
+                                static_cast<double>(node.calls[kNew])};
+    double growth = row.own ? row.own->growth() * std::min(calls[kOld], calls[kNew]) : 0;
+    const bool absorbed = node.present[kOld] != node.present[kNew] &&
+                          std::ranges::binary_search(absorbs_, nodes_[node.parent].match);
+    if (!absorbed && counts_differ(node.match, node.calls)) {
+      const Side more = calls[kNew] > calls[kOld] ? kNew : kOld;
+      growth += (calls[kNew] - calls[kOld]) * node.self[more] / calls[more];
+    }
+    return growth;
+  }
+
+  void carry_up() {
+    struct Below {
+      double growth = 0;
+      Culprits total;
+      Culprits tail;
+    };
+    const std::vector<bool> outermost = outermost_nodes(nodes_, rows_.size());
+    std::vector<Below> at(nodes_.size());
+    std::vector<Below> of(rows_.size());
+    for (auto id = static_cast<NodeId>(nodes_.size() - 1); id != kRootNode; --id) {
+      if (!chosen_[id]) continue;
+      const JointNode& node = nodes_[id];
+      DiffRow& row = rows_[node.match];
+      const double growth = growth_of(node);
+      row.effect += growth;
+      layer_change(layer_of(node.match)).growth += growth;
+      Below& below = at[id];
+      below.growth += growth;
+      below.total.offer(growth, node.match);
+      // A callee that explains half of a tail keeps the blame.
+      if (row.tail) below.tail.offer(row.tail->growth(), node.match, 2);
+      if (node.present[kOld] != node.present[kNew]) {
+        const auto calls =
+            static_cast<double>(std::max({node.calls[kOld], node.calls[kNew], uint64_t{1}}));
+        if (counts_differ(node.match, node.calls)) {
+          below.tail.offer((node.total[kNew] - node.total[kOld]) / calls, node.match, 2);
+        }
+      }
+      for (Below* above : {&at[node.parent], outermost[id] ? &of[node.match] : nullptr}) {
+        if (above == nullptr) continue;
+        above->growth += below.growth;
+        above->total.offer(below.total);
+        above->tail.offer(below.tail);
+      }
+    }
+    for (DiffRow& row : rows_) {
+      if (row.presence != Presence::kBoth) continue;
+      Below& below = of[row.match];
+      const auto unless_itself = [&](MatchId id) { return id == row.match ? kNoMatch : id; };
+      const Change total{"total",
+                         {samples_[kOld][row.match].total, samples_[kNew][row.match].total}};
+      const bool inherited =
+          matters(below.growth, total.values[kOld]) && total.growth() / below.growth > 0.5;
+      if (inherited || (row.whole && row.whole->growth() * total.growth() > 0)) row.total = total;
+      if (inherited) row.total_through = unless_itself(below.total.towards(below.growth).match);
+      if (row.tail) row.tail_through = unless_itself(below.tail.towards(row.tail->growth()).match);
+    }
+    for (const Layer layer : kLayers) {
+      LayerChange& change = layer_change(layer);
+      change.compared = std::ranges::all_of(models_, [&](const Model* model) {
+        return model->contents().layers[static_cast<size_t>(layer)].recorded;
+      });
+      const double measured = change.self[kNew] - change.self[kOld];
+      if (!matters(change.growth, change.self[kOld]) || measured * change.growth <= 0) {
+        change.growth = 0;
+      }
+    }
+  }
+
+  void find_paths() {
+    // A recursion that goes deeper makes many paths of one call, so they are told once.
+    std::map<std::tuple<Side, MatchId, MatchId>, std::pair<PathChange, NodeId>> by_call;
+    std::vector<bool> told(nodes_.size());
+    std::vector<uint32_t> depths(nodes_.size());
+    for (NodeId id = 1; id < nodes_.size(); ++id) {
+      const JointNode& node = nodes_[id];
+      depths[id] = depths[node.parent] + 1;
+      told[id] = told[node.parent];
+      if (told[id] || !chosen_[id] || node.present[kOld] == node.present[kNew] ||
+          !shows(rows_[node.match]) || !counts_differ(node.match, node.calls)) {
+        continue;
+      }
+      told[id] = true;
+      const Side side = node.present[kNew] ? kNew : kOld;
+      auto& [change, heaviest] = by_call[{side, nodes_[node.parent].match, node.match}];
+      if (change.paths++ == 0 || node.total[side] > nodes_[heaviest].total[side]) heaviest = id;
+      change.side = side;
+      change.calls += node.calls[side];
+      change.total += node.total[side];
+    }
+    for (auto& [call, found] : by_call) {
+      auto& [change, id] = found;
+      change.depth = depths[id];
+      for (; id != kRootNode && change.path.size() < kLongestPath; id = nodes_[id].parent) {
+        change.path.push_back(nodes_[id].match);
+      }
+      std::ranges::reverse(change.path);
+      diff_.paths.push_back(std::move(change));
+    }
+    std::ranges::stable_sort(diff_.paths, std::greater(), &PathChange::total);
+  }
+
+  [[nodiscard]] bool shows(const DiffRow& row) const {
+    return row.is_target || filter_.layers.has(layer_of(row.match));
+  }
+
+  void choose_rows() {
+    std::vector<bool> below_target(rows_.size(), filter_.function.empty());
+    for (NodeId id = 1; id < nodes_.size(); ++id) {
+      if (chosen_[id]) below_target[nodes_[id].match] = true;
+    }
+    for (DiffRow& row : rows_) {
+      const auto ran = [](const Figures& figures) { return figures.calls + figures.total > 0; };
+      if (!shows(row) || !(below_target[row.match] || row.is_target) ||
+          std::ranges::none_of(row.figures, ran)) {
+        continue;
+      }
+      if (row.presence == Presence::kBoth) {
+        ++diff_.compared_rows;
+        diff_.noise_rows += row.time_changed() ? 0 : 1;
+      }
+      diff_.rows.push_back(std::move(row));
+    }
+    if (!filter_.function.empty() && std::ranges::none_of(diff_.rows, &DiffRow::is_target)) {
+      fail("`{}` was not called in either trace, within the chosen threads and time",
+           filter_.function);
+    }
+    std::ranges::stable_sort(diff_.rows, {}, [](const DiffRow& row) {
+      const auto total = static_cast<double>(row.figures[kNew].total);
+      if (row.own || (row.calls_changed && matters(row.effect, 0))) {
+        return std::pair(0, -std::abs(row.effect));
+      }
+      if (row.tail && row.tail_through == kNoMatch) {
+        return std::pair(1, -std::abs(row.tail->growth()));
+      }
+      if (row.time_changed()) return std::pair(2, total);  // Callees come before their callers.
+      return std::pair(row.calls_changed ? 3 : 4, -total);
+    });
+  }
+
+  Both<const Model*> models_;
+  Filter filter_;
+  Matching matching_;
+  Both<std::vector<Samples>> samples_;
+  std::vector<JointNode> nodes_;
+  std::vector<bool> chosen_;      // By node: whether it is at or below a target, if there is one.
+  std::vector<DiffRow> rows_;     // By match.
+  std::vector<MatchId> absorbs_;  // The callers whose own time holds a callee's in one trace.
+  Diff diff_;
+};
+
+}  // namespace
+
+Diff compare(Both<const Model*> models, const Filter& filter) {
+  return Comparer(models, filter).compare();
+}
+
+}  // namespace sonde::analyze

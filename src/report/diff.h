@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "analyze/diff.h"
+#include "report/report.h"
+
+namespace sonde::report {
+
+struct DiffOptions {
+  analyze::Both<std::string> paths;
+  std::optional<size_t> top;  // Rows in each table.
+};
+
+void print_diff(Output& out, analyze::Both<const analyze::Model*> models,
+                const analyze::Filter& filter, View view, const DiffOptions& options);
+
+}  // namespace sonde::report
