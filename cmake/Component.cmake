@@ -14,7 +14,7 @@ if(SONDE_SANITIZE)
   target_link_options(sonde_host INTERFACE -fsanitize=${SONDE_SANITIZE})
 endif()
 if(SONDE_FUZZ)
-  target_compile_options(sonde_host INTERFACE -fsanitize=fuzzer-no-link)
+  target_compile_options(sonde_host INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-fsanitize=fuzzer-no-link>)
 endif()
 
 if(SONDE_TESTS)
