@@ -23,6 +23,11 @@ void add_number(Detail& detail, DetailField field, uint64_t number) {
   detail.add_sint64(field, static_cast<int64_t>(number));
 }
 
+void add_party(Detail& detail, uint32_t tid, const std::string* name) {
+  if (tid != 0) add_number(detail, DetailField::kOtherTid, tid);
+  if (name != nullptr) detail.add_string(DetailField::kOtherName, *name);
+}
+
 }  // namespace
 
 trace::SiteId KernelHost::cached_site(Layer layer, const char* name, bool instant) {
@@ -73,6 +78,10 @@ void KernelFlow::handle_hidden(const Event& event, Ticks time) {
   if (hiding_ == Hiding::kUntilRunning) {
     unhide(time);
     handle_shown(event, time);
+  } else if (hiding_ == Hiding::kInterrupt) {
+    const bool ends = event.kind == Kind::kEnd && event.family == kernel::Family::kVector;
+    unhide(ends ? time : out_->last());
+    if (!ends) handle_shown(event, time);
   } else if (hiding_ == Hiding::kFault) {
     if (event.kind == Kind::kMinorFaultEnd || event.kind == Kind::kMajorFaultEnd ||
         event.kind == Kind::kSignal) {
@@ -86,14 +95,15 @@ void KernelFlow::handle_hidden(const Event& event, Ticks time) {
 
 void KernelFlow::handle_shown(const Event& event, Ticks time) {
   show_block();
-  if (!stack_.empty() && stack_.back().span == Span::kOffCpu) pop(time);
+  if (!stack_.empty() && stack_.back().span == Span::kOffCpu) end_wait(event, time);
   switch (event.kind) {
     case Kind::kBlocked:
       blocked_since_ = time;
       return;
     case Kind::kPreempted:
-      return push({Span::kOffCpu}, host_->cached_site(Layer::kKernel, "sched:preempted", false),
-                  time);
+      if (event.of_tracer) return hide(Hiding::kUntilRunning, time);
+      return push({.span = Span::kOffCpu, .other_tid = event.other_tid, .other_name = event.text},
+                  host_->cached_site(Layer::kKernel, "sched:preempted", false), time);
     case Kind::kFaultBegin:
       return begin_fault(event, time);
     case Kind::kMinorFaultEnd:
@@ -107,6 +117,7 @@ void KernelFlow::handle_shown(const Event& event, Ticks time) {
       return;
     case Kind::kBegin:
       if (const auto depth = find(Span::kNamed, event.family)) abandon_to(*depth);
+      if (event.of_tracer) return hide(Hiding::kInterrupt, time);
       return push({Span::kNamed, event.family, event.value},
                   host_->cached_site(Layer::kKernel, event.name, false), time);
     case Kind::kEnd:
@@ -190,12 +201,21 @@ void KernelFlow::begin_fault(const Event& event, Ticks time) {
   push({.span = Span::kFault, .value = event.value}, site, time);
 }
 
+void KernelFlow::end_wait(const Event& event, Ticks time) {
+  if (event.kind == Kind::kRunning && event.value != 0) {
+    Open& wait = stack_.back();
+    wait.value = event.value;
+    wait.other_tid = event.other_tid;
+    wait.other_name = event.text;
+  }
+  pop(time);
+}
+
 void KernelFlow::instant(const char* name, const Event& event, Ticks time) {
   out_->enter(host_->cached_site(Layer::kKernel, name, true), time);
   Detail detail(detail_);
   if (event.kind == Kind::kWakeup) {
-    if (event.other_tid != 0) add_number(detail, DetailField::kOtherTid, event.other_tid);
-    if (event.text) detail.add_string(DetailField::kOtherName, *event.text);
+    add_party(detail, event.other_tid, event.text.get());
   } else if (event.text) {
     detail.add_string(DetailField::kText, *event.text);
   } else if (event.value != 0) {
@@ -294,12 +314,12 @@ void KernelFlow::show_block() {
 }
 
 void KernelFlow::push(Open open, trace::SiteId site, Ticks time) {
-  stack_.push_back(open);
+  stack_.push_back(std::move(open));
   out_->enter(site, time);
 }
 
 void KernelFlow::pop(Ticks time) {
-  const Open open = stack_.back();
+  const Open open = std::move(stack_.back());
   stack_.pop_back();
   Detail detail(detail_);
   if (open.span == Span::kSyscall) {
@@ -309,6 +329,9 @@ void KernelFlow::pop(Ticks time) {
     if (open.major) add_number(detail, DetailField::kMajor, 1);
   } else if (open.span == Span::kTracer) {
     hiding_ = Hiding::kNo;
+  } else if (open.span == Span::kOffCpu) {
+    add_party(detail, open.other_tid, open.other_name.get());
+    if (open.value != 0) add_number(detail, DetailField::kWakeDelayNs, open.value);
   } else if (open.value != 0) {
     add_number(detail, DetailField::kBytes, open.value);
   }

@@ -32,7 +32,7 @@ class KernelHost : public CloseWitness {
   virtual bool is_tracer(uint32_t pid, RunAddress address) = 0;
   // Whether a system call from there is the tracer's own. One from a thunk is not: it is an
   // instruction of the program that a patch has displaced.
-  virtual bool is_agent(uint32_t pid, RunAddress address) { return is_tracer(pid, address); }
+  virtual bool is_agent(uint32_t pid, RunAddress address) = 0;
 
   // site(), remembered by the address of `name`.
   trace::SiteId cached_site(Layer layer, const char* name, bool instant);
@@ -73,11 +73,14 @@ class KernelFlow {
   struct Open {
     Span span;
     kernel::Family family = {};
-    uint64_t value = 0;  // A fault's address, or the bytes that a file system works on.
+    uint64_t value = 0;  // A fault's address, a wake-up's delay, or a file system's bytes.
     bool major = false;
+    // The other party of a wait.
+    uint32_t other_tid = 0;
+    std::shared_ptr<const std::string> other_name = {};
   };
   // Why events are being dropped, beneath a span of the tracer.
-  enum class Hiding : uint8_t { kNo, kSyscall, kFault, kPause, kUntilRunning };
+  enum class Hiding : uint8_t { kNo, kSyscall, kFault, kInterrupt, kPause, kUntilRunning };
   struct Call {
     const kernel::Syscall* syscall = nullptr;
     std::optional<uint64_t> value;
@@ -98,6 +101,7 @@ class KernelFlow {
   void exit_syscall(const kernel::Event& event, Ticks time);
   void exit_unseen_syscall(const kernel::Event& event, Ticks time);
   void begin_fault(const kernel::Event& event, Ticks time);
+  void end_wait(const kernel::Event& event, Ticks time);
   void instant(const char* name, const kernel::Event& event, Ticks time);
 
   bool postpone(const kernel::Event& event, Ticks time);

@@ -38,6 +38,7 @@ class Host : public KernelHost {
   }
   bool locates_faults(uint32_t) override { return locates; }
   bool is_tracer(uint32_t, RunAddress address) override { return address == kTracerMemory; }
+  bool is_agent(uint32_t pid, RunAddress address) override { return is_tracer(pid, address); }
   bool may_have_closed(uint32_t, int, uint64_t) override { return closed; }
 
   std::vector<std::string> names;
@@ -122,8 +123,9 @@ class Thread {
 
  private:
   static std::string detail(std::string_view message) {
-    constexpr std::array kLabels = {"",      "result", "fd",  "file", "bytes",   "address",
-                                    "major", "pages",  "tid", "name", "timeout", "text"};
+    constexpr std::array kLabels = {"",        "result", "fd",    "file", "bytes",
+                                    "address", "major",  "pages", "tid",  "name",
+                                    "timeout", "text",   "delay"};
     std::string text;
     for (protozero::pbf_reader reader(message.data(), message.size()); reader.next();) {
       text += fmt::format("{}{}=", text.empty() ? "" : " ", kLabels.at(reader.tag()));
@@ -196,6 +198,19 @@ TEST_F(KernelFlowTest, HidesTheTracer) {
   t_(kFaultBegin, kTracerMemory.value)(kPageAlloc, 1)(kMinorFaultEnd);
   t_.pause().pause().enter("mmap").resume().exit(0)(kFaultBegin).resume()(kMinorFaultEnd);
   EXPECT_EQ(t_.take(true), "tracer(1 4)tracer(5 7)tracer(8 14)");
+}
+
+TEST_F(KernelFlowTest, NamesTheOtherPartyOfAWait) {
+  const auto name = std::make_shared<const std::string>("other");
+  t_(kBlocked).event({.kind = kRunning, .other_tid = 7, .value = 5, .text = name});
+  t_.event({.kind = kPreempted, .other_tid = 8, .text = name})(kRunning);
+  EXPECT_EQ(t_.take(), "sched:blocked(tid=7 name=other delay=5)sched:preempted(tid=8 name=other)");
+}
+
+TEST_F(KernelFlowTest, BooksTheRecordersTurnsAsTheTracers) {
+  t_.event({.kind = kBegin, .of_tracer = true, .name = "irq:reschedule"})(kEnd);
+  t_.event({.kind = kPreempted, .of_tracer = true})(kPreempted)(kRunning);
+  EXPECT_EQ(t_.take(true), "tracer(1 2)tracer(3 4)sched:preempted(4 5)");
 }
 
 TEST_F(KernelFlowTest, HidesAStopInsideExecve) {

@@ -25,6 +25,7 @@ struct Vector {
   const char* name;
 };
 
+// The first is the timer's.
 std::span<const Vector> vectors();
 
 }  // namespace sonde::kernel::cpu

@@ -1,7 +1,6 @@
 #include "kernel/decoder.h"
 
 #include <linux/perf_event.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -10,8 +9,11 @@
 #include <array>
 #include <cassert>
 #include <climits>
+#include <csignal>
 #include <cstring>
 #include <ctime>
+
+#include "kernel/keeper.h"
 
 namespace sonde::kernel {
 namespace {
@@ -132,6 +134,11 @@ uint64_t coarse_timeout(uint64_t expiry, uint64_t now) {
   return expiry > now ? (expiry - now) * static_cast<uint64_t>(nanoseconds(tick)) : 0;
 }
 
+Context context_of(uint64_t flags) {
+  if ((flags & kInHardInterrupt) != 0) return Context::kInterrupt;
+  return (flags & kInSoftInterrupt) != 0 ? Context::kSoftirq : Context::kThread;
+}
+
 bool is_real_time_kernel() {
   utsname system{};
   return uname(&system) == 0 && std::strstr(system.version, "PREEMPT_RT") != nullptr;
@@ -142,19 +149,13 @@ bool is_real_time_kernel() {
 bool decode_timer(const Source& source, Bytes raw, Event& event) {
   constexpr uint64_t kHardTimer = 0x08;
   static const bool real_time = is_real_time_kernel();
-  if ((source.flags.number(raw) & (kInHardInterrupt | kInSoftInterrupt)) != 0) return false;
+  if (context_of(source.flags.number(raw)) != Context::kThread) return false;
   if ((source.mode.number(raw) & kHardTimer) != 0 && !real_time) return false;
   const auto& [expiry, now] = source.fields;
   event.value = now.size == 0
                     ? precise_timeout(static_cast<int64_t>(expiry.number(raw)), event.time_ns)
                     : coarse_timeout(expiry.number(raw), now.number(raw));
   return true;
-}
-
-std::string thread_name() {
-  std::array<char, 16> name = {};
-  prctl(PR_GET_NAME, name.data());
-  return name.data();
 }
 
 bool in_pid_namespace() {
@@ -166,9 +167,7 @@ bool in_pid_namespace() {
 }  // namespace
 
 Decoder::Decoder()
-    : own_tid_(static_cast<uint32_t>(gettid())),
-      own_name_(thread_name()),
-      translates_tids_(in_pid_namespace()) {}
+    : own_pid_(getpid()), own_name_(recorder_name()), translates_tids_(in_pid_namespace()) {}
 
 void Decoder::add(uint64_t id, const Source& source, uint64_t sample_type) {
   if (routes_.empty()) first_id_ = id;
@@ -214,7 +213,7 @@ bool Decoder::decode_fields(const Source& source, Bytes raw, Abi abi, Event& eve
     event.text = std::make_shared<const std::string>(source.printed->fields_as_text(raw));
     return true;
   }
-  if (translates_tids_) {
+  if (translates_tids_ && event.tid != UINT32_MAX) {  // That is a thread which has been reaped.
     local_tids_[static_cast<uint32_t>(source.global_tid.number(raw))] = event.tid;
   }
   const uint64_t first = source.fields[0].number(raw);
@@ -236,7 +235,9 @@ bool Decoder::decode_fields(const Source& source, Bytes raw, Abi abi, Event& eve
       event.value = uint64_t{1} << (first & 63);
       return source.fields[1].number(raw) != ULONG_MAX;  // It failed, and a smaller one follows.
     case Kind::kWakeup:
-      return decode_wakeup(source, raw, event);
+    case Kind::kSwitch:
+      decode_other_task(source, raw, event);
+      return true;
     case Kind::kTimerSet:
       return decode_timer(source, raw, event);
     default:
@@ -265,20 +266,24 @@ void Decoder::decode_span(const Source& source, Bytes raw, Event& event) {
   }
 }
 
-// A hardware interrupt's wake-ups have nothing to do with the thread that it happens to hit. Those
-// of a softirq may, as when it delivers what the thread has sent, and they lie under that softirq.
-bool Decoder::decode_wakeup(const Source& source, Bytes raw, Event& event) {
-  if ((source.flags.number(raw) & kInHardInterrupt) != 0) return false;
+void Decoder::decode_other_task(const Source& source, Bytes raw, Event& event) {
+  event.context = context_of(source.flags.number(raw));
   event.other_tid = static_cast<uint32_t>(source.fields[0].number(raw));
+  if (event.other_tid == 0) return;  // The idle task.
   if (translates_tids_) {
     const auto known = local_tids_.find(event.other_tid);
     event.other_tid = known == local_tids_.end() ? 0 : known->second;
   }
-  // A stop under ptrace wakes the recorder, which is none of the program's doing.
   const std::string_view name = source.fields[1].text(raw);
-  if (event.other_tid == own_tid_ || (event.other_tid == 0 && name == own_name_)) return false;
+  event.of_tracer = is_tracer(event.other_tid, name);
   event.text = std::make_shared<const std::string>(name);
-  return true;
+}
+
+// Our threads all have one name, but another sonde's have it too.
+bool Decoder::is_tracer(uint32_t tid, std::string_view name) const {
+  if (name != own_name_) return name == kKeeperName;
+  const auto thread = static_cast<pid_t>(tid);
+  return thread == 0 || thread == own_pid_ || tgkill(own_pid_, thread, 0) == 0;
 }
 
 }  // namespace sonde::kernel

@@ -33,12 +33,13 @@ class Decoder {
   bool decode_sample(Bytes body, Event& event);
   bool decode_fields(const Source& source, Bytes raw, Abi abi, Event& event);
   void decode_span(const Source& source, Bytes raw, Event& event);
-  bool decode_wakeup(const Source& source, Bytes raw, Event& event);
+  void decode_other_task(const Source& source, Bytes raw, Event& event);
+  [[nodiscard]] bool is_tracer(uint32_t tid, std::string_view name) const;
 
   uint64_t first_id_ = 0;
   std::vector<Route> routes_;
   std::map<std::string, std::string, std::less<>> irq_names_;
-  uint32_t own_tid_;
+  pid_t own_pid_;
   std::string own_name_;
   // Inside a PID namespace, the fields of tracepoints still hold the machine's thread ids.
   bool translates_tids_;

@@ -31,10 +31,15 @@ enum class Kind : uint8_t {
   kMajorFaultEnd,
   kSignal,  // One is being delivered, so a fault that is still open has failed.
   kBlocked,
+  // By `other_tid` (0 if unknown), whose name is `text`. It comes again, with no kRunning between,
+  // if the tracer passes the CPU on to a third task.
   kPreempted,
+  // After kBlocked: woken `value` nanoseconds ago (0 if unknown) by `other_tid`, named `text`. An
+  // interrupt has only a name.
   kRunning,
-  kBegin,      // Of the span `name`: an interrupt, or work of a file system on `value` bytes.
-  kEnd,        // Of the innermost span of the same `family`.
+  kSwitch,  // Never leaves the session. A CPU goes to `other_tid`; `text` is null if it goes idle.
+  kBegin,   // Of the span `name`: an interrupt, or work of a file system on `value` bytes.
+  kEnd,     // Of the innermost span of the same `family`.
   kPageAlloc,  // `value` pages.
   kWakeup,     // It woke `other_tid` (0 if unknown), whose name is `text`.
   kTimerSet,   // For `value` nanoseconds ahead; 0 if unknown.
@@ -44,6 +49,9 @@ enum class Kind : uint8_t {
 // Spans of one family never nest in each other.
 enum class Family : uint8_t { kVector, kIrq, kSoftirq, kFileSystem };
 
+// What the CPU was serving.
+enum class Context : uint8_t { kThread, kSoftirq, kInterrupt };
+
 struct Event {
   uint64_t time_ns = 0;  // On CLOCK_MONOTONIC_RAW.
   uint32_t pid = 0;
@@ -51,6 +59,9 @@ struct Event {
   Kind kind = Kind::kPoint;
   Family family = Family::kVector;
   Abi abi = Abi::kNative;
+  Context context = Context::kThread;  // Of a wake-up.
+  // The other task is one of sonde's. For kBegin: the interrupt served only to wake such a task.
+  bool of_tracer = false;
   int32_t number = 0;
   int32_t descriptor = -1;
   uint32_t arguments[2] = {};  // The second and the third.

@@ -12,7 +12,6 @@
 #include <cerrno>
 #include <thread>
 
-#include "kernel/keeper.h"
 #include "kernel/perf.h"
 
 namespace sonde::kernel {
@@ -45,16 +44,14 @@ int descriptor_budget() {
 EventSet::EventSet(pid_t pid, Decoder& decoder)
     : pid_(pid), decoder_(&decoder), cpus_(online_cpus()), first_reserved_(descriptor_budget()) {}
 
-EventSet::~EventSet() {
-  disable();
-  keep_for_a_moment(std::move(to_keep_));
-}
-
 int EventSet::open_owners(bool switches) {
-  perf_event_attr attributes = notice_attributes();
-  attributes.task = 1;
-  attributes.comm_exec = 1;
-  attributes.context_switch = switches ? 1 : 0;
+  perf_event_attr attributes = common_attributes();
+  if (pid_ != kWholeMachine) {
+    attributes = notice_attributes();
+    attributes.task = 1;
+    attributes.comm_exec = 1;
+    attributes.context_switch = switches ? 1 : 0;
+  }
   for (const int cpu : cpus_) {
     Descriptor owner = open_event(attributes, pid_, cpu);
     if (!owner) return errno;
@@ -88,11 +85,15 @@ int EventSet::add(const std::vector<Source>& sources, bool user_only) {
   for (const Source& source : sources) {
     perf_event_attr attributes = attributes_of(source);
     attributes.exclude_kernel = user_only ? 1 : 0;
+    if (pid_ == kWholeMachine) attributes.disabled = attributes.inherit = 0;
     for (size_t i = 0; i < cpus_.size(); ++i) {
       Descriptor event = open_event(attributes, pid_, cpus_[i]);
       if (!event || ioctl(event.get(), PERF_EVENT_IOC_SET_OUTPUT, owners_[i].get()) != 0 ||
           ioctl(event.get(), PERF_EVENT_IOC_ID, &ids.emplace_back()) != 0) {
         return errno;
+      }
+      if (!source.filter.empty()) {
+        ioctl(event.get(), PERF_EVENT_IOC_SET_FILTER, source.filter.c_str());
       }
       opened.push_back(std::move(event));
     }
@@ -100,7 +101,6 @@ int EventSet::add(const std::vector<Source>& sources, bool user_only) {
   size_t next = 0;
   for (const Source& source : sources) {
     const Source& kept = sources_.emplace_back(source);
-    to_keep_.push_back(opened[next].get());
     for (size_t i = 0; i < cpus_.size(); ++i, ++next) {
       decoder_->add(ids[next], kept, attributes_of(kept).sample_type);
       events_.push_back(std::move(opened[next]));
@@ -112,6 +112,14 @@ int EventSet::add(const std::vector<Source>& sources, bool user_only) {
 void EventSet::disable() {
   for (const Descriptor& event : events_) ioctl(event.get(), PERF_EVENT_IOC_DISABLE, 0);
   for (const Descriptor& owner : owners_) ioctl(owner.get(), PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void EventSet::list(Kept& kept) const {
+  for (size_t i = 0; i < sources_.size(); ++i) {
+    const Kind kind = sources_[i].kind;
+    const bool costly = kind == Kind::kSyscallEnter || kind == Kind::kSyscallExit;
+    (costly ? kept.costly : kept.cheap).push_back(events_[i * cpus_.size()].get());
+  }
 }
 
 void EventSet::nudge(size_t ring) {

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstdlib>
 #include <string>
@@ -18,7 +19,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kHold = 1s;
+constexpr auto kCostlyHold = 1s;
+constexpr auto kCheapHold = 4s;  // After that. Runs in a series mostly start within this time.
 constexpr auto kSlowClose = 2ms;
 constexpr auto kGap = 25ms;  // Long enough for another recording to open all that it needs.
 
@@ -53,20 +55,26 @@ Ballast find_ballast(const std::vector<int>& kept) {
 }
 
 // The parent has threads, so this may make only plain system calls.
-[[noreturn]] void keep(const std::vector<int>& descriptors) {
-  prctl(PR_SET_NAME, "sonde-keeper");
-  std::this_thread::sleep_for(kHold);
+void close_after(std::chrono::seconds hold, const std::vector<int>& descriptors) {
+  if (!descriptors.empty()) std::this_thread::sleep_for(hold);
   for (const int descriptor : descriptors) {
     const auto start = std::chrono::steady_clock::now();
     close(descriptor);
     if (std::chrono::steady_clock::now() - start > kSlowClose) std::this_thread::sleep_for(kGap);
   }
-  _exit(0);
 }
 
 }  // namespace
 
-void keep_for_a_moment(std::vector<int> descriptors) noexcept {
+std::string recorder_name() {
+  std::array<char, 16> name = {};
+  prctl(PR_GET_NAME, name.data());
+  return name.data();
+}
+
+void keep_for_a_moment(const Kept& kept) noexcept {
+  std::vector<int> descriptors = kept.costly;
+  descriptors.insert(descriptors.end(), kept.cheap.begin(), kept.cheap.end());
   if (descriptors.empty()) return;
   std::ranges::sort(descriptors);
   const Ballast ballast = find_ballast(descriptors);
@@ -76,7 +84,10 @@ void keep_for_a_moment(std::vector<int> descriptors) noexcept {
   for (const int descriptor : ballast.descriptors) close(descriptor);
   for (const auto [start, end] : ballast.shared_memory) syscall(SYS_munmap, start, end - start);
   if (chdir("/") != 0) _exit(0);
-  keep(descriptors);
+  prctl(PR_SET_NAME, kKeeperName);
+  close_after(kCostlyHold, kept.costly);
+  close_after(kCheapHold, kept.cheap);
+  _exit(0);
 }
 
 }  // namespace sonde::kernel

@@ -6,11 +6,21 @@
 // next recording start sooner, and then closes them with gaps in which others can open theirs.
 #pragma once
 
+#include <string>
 #include <vector>
 
 namespace sonde::kernel {
 
+// The names by which the scheduler knows sonde's tasks.
+inline constexpr const char* kKeeperName = "sonde-keeper";
+std::string recorder_name();
+
+struct Kept {
+  std::vector<int> costly;  // While these exist, every system call on the machine takes longer.
+  std::vector<int> cheap;
+};
+
 // The caller still closes its own copies, which then costs nothing.
-void keep_for_a_moment(std::vector<int> descriptors) noexcept;
+void keep_for_a_moment(const Kept& kept) noexcept;
 
 }  // namespace sonde::kernel

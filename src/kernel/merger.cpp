@@ -10,9 +10,15 @@ constexpr size_t kLargestBatch = 16384;
 
 }  // namespace
 
-Merger::Merger(std::vector<Ring> rings, Decoder& decoder, uint32_t pid)
-    : decoder_(&decoder), threads_{pid} {
-  for (Ring& ring : rings) lanes_.push_back({std::move(ring)});
+Merger::Merger(std::vector<Ring> rings, Decoder& decoder)
+    : decoder_(&decoder), parties_(rings.size()) {
+  for (Ring& ring : rings) lanes_.push_back({std::move(ring), lanes_.size()});
+}
+
+void Merger::overhear(std::vector<Ring> rings) {
+  for (size_t cpu = 0; cpu < rings.size(); ++cpu) {
+    lanes_.push_back({std::move(rings[cpu]), cpu, true});
+  }
 }
 
 bool Merger::advance(Lane& lane) {
@@ -32,35 +38,8 @@ bool Merger::advance(Lane& lane) {
     }
   }
   lane.time_ns = lane.next.time_ns = std::max(lane.time_ns, lane.next.time_ns);
-  closes_.note(lane.next);
+  if (!lane.overheard) closes_.note(lane.next);
   return true;
-}
-
-// Some kernels also give a scheduler's tracepoint to the thread that it is about. Then a wake-up
-// comes twice if we trace both threads, and under a stranger's tid if we trace only the sleeper.
-bool Merger::is_ours(Lane& lane) {
-  const Event& event = lane.next;
-  const uint32_t just_woken = std::exchange(lane.just_woken, 0);
-  switch (event.kind) {
-    case Kind::kExec:
-    case Kind::kRunning:  // In case its birth was lost.
-      threads_.insert(event.tid);
-      return true;
-    case Kind::kBirth:
-      threads_.insert(event.other_tid);
-      return true;
-    case Kind::kDeath:
-      threads_.erase(event.tid);
-      return true;
-    case Kind::kWakeup:
-      if (just_woken != 0 && just_woken == event.other_tid) return false;
-      lane.just_woken = event.other_tid;
-      return threads_.contains(event.tid);
-    case Kind::kPoint:
-      return !event.text || threads_.contains(event.tid);
-    default:
-      return true;
-  }
 }
 
 void Merger::look(Lane& lane) {
@@ -78,6 +57,7 @@ void Merger::release(Lane& lane) {
 uint64_t Merger::drain(uint64_t until_ns, std::vector<Event>& out) {
   const auto later = [](const Lane* a, const Lane* b) { return a->time_ns > b->time_ns; };
   heap_.clear();
+  parties_.begin_batch();
   for (Lane& lane : lanes_) {
     look(lane);
     if (lane.has_next || advance(lane)) heap_.push_back(&lane);
@@ -90,7 +70,11 @@ uint64_t Merger::drain(uint64_t until_ns, std::vector<Event>& out) {
     }
     std::ranges::pop_heap(heap_, later);
     Lane& lane = *heap_.back();
-    if (is_ours(lane)) out.push_back(std::move(lane.next));
+    if (lane.overheard) {
+      parties_.overhear(lane.next, lane.cpu, out);
+    } else {
+      parties_.take(std::move(lane.next), lane.cpu, out);
+    }
     if (advance(lane)) {
       std::ranges::push_heap(heap_, later);
     } else {
@@ -103,6 +87,7 @@ uint64_t Merger::drain(uint64_t until_ns, std::vector<Event>& out) {
 
 bool Merger::may_have_closed(uint32_t pid, int descriptor, uint64_t since_ns) {
   for (Lane& lane : lanes_) {
+    if (lane.overheard) continue;
     const uint64_t head = lane.ring.head();
     if (!lane.gaps.empty() || lane.ring.is_full_at(head)) return true;
     for (lane.scanned = std::max(lane.scanned, lane.position); lane.scanned < head;) {
@@ -118,6 +103,7 @@ bool Merger::may_have_closed(uint32_t pid, int descriptor, uint64_t since_ns) {
 uint64_t Merger::discard() {
   uint64_t lost = 0;
   for (Lane& lane : lanes_) {
+    if (lane.overheard) continue;
     look(lane);
     for (bool more = lane.has_next || advance(lane); more; more = advance(lane)) {
       if (lane.next.kind == Kind::kLost) lost += lane.next.value;

@@ -8,18 +8,21 @@
 #pragma once
 
 #include <cstdint>
-#include <unordered_set>
 #include <vector>
 
 #include "kernel/close_log.h"
 #include "kernel/decoder.h"
+#include "kernel/parties.h"
 #include "kernel/ring.h"
 
 namespace sonde::kernel {
 
 class Merger {
  public:
-  Merger(std::vector<Ring> rings, Decoder& decoder, uint32_t pid);
+  Merger(std::vector<Ring> rings, Decoder& decoder);
+
+  // Adds rings that watch the same CPUs as a whole. What they lose is no loss of the program's.
+  void overhear(std::vector<Ring> rings);
 
   // As the Session's functions of these names.
   uint64_t drain(uint64_t until_ns, std::vector<Event>& out);
@@ -33,6 +36,8 @@ class Merger {
  private:
   struct Lane {
     Ring ring;
+    size_t cpu = 0;
+    bool overheard = false;
     uint64_t position = 0;
     uint64_t head = 0;
     uint64_t scanned = 0;  // The log of closes knows of everything before.
@@ -40,12 +45,10 @@ class Merger {
     bool has_next = false;
     bool may_hide_loss = false;
     Event next;
-    uint32_t just_woken = 0;
     std::vector<uint64_t> gaps;  // Positions at which the ring was full.
   };
 
   bool advance(Lane& lane);
-  bool is_ours(Lane& lane);
   static void look(Lane& lane);
   static void release(Lane& lane);
 
@@ -53,7 +56,7 @@ class Merger {
   std::vector<Lane> lanes_;
   std::vector<Lane*> heap_;
   CloseLog closes_;
-  std::unordered_set<uint32_t> threads_;
+  Parties parties_;
 };
 
 }  // namespace sonde::kernel

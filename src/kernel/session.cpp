@@ -16,6 +16,9 @@
 namespace sonde::kernel {
 namespace {
 
+// For all CPUs together. It holds a few seconds of an ordinary machine's interrupts.
+constexpr size_t kOverheardBytes = 1 << 20;
+
 void append(std::string& list, std::string_view separator, std::string_view item) {
   if (item.empty() || list.find(item) != std::string::npos) return;
   if (!list.empty()) list += separator;
@@ -50,6 +53,11 @@ class Gaps {
   std::vector<Gap> gaps_;
 };
 
+Obstacle no_locked_memory() {
+  return {"the limit on locked memory leaves no room for perf's buffers",
+          "sudo sysctl kernel.perf_event_mlock_kb=32768"};
+}
+
 Coverage refused(const Obstacle& obstacle) { return {false, obstacle.reason, obstacle.remedy}; }
 
 std::string suggestion(std::string_view wanted, const std::vector<std::string>& names) {
@@ -74,40 +82,54 @@ bool marks_preemption() {
 }  // namespace
 
 struct Session::State {
-  State(pid_t pid, Options wanted) : options(std::move(wanted)), events(pid, decoder) {}
+  State(pid_t pid, Options wanted)
+      : options(std::move(wanted)),
+        events(pid, decoder),
+        machine(EventSet::kWholeMachine, decoder) {}
+  ~State();
 
-  std::optional<Obstacle> open_rings(pid_t pid);
-  std::optional<Obstacle> open(Feature feature, int paranoid);
+  std::optional<Obstacle> open_rings();
+  std::optional<Obstacle> open(EventSet& set, Feature feature, int paranoid);
   Coverage open_syscalls();
   Coverage open_kernel();
+  Coverage open_parties();
   Source find_extra(const std::string& name);
 
   Options options;
   std::optional<Tracefs> tracefs;
   Decoder decoder;
   EventSet events;
+  EventSet machine;
   std::optional<Merger> merger;
   size_t rings = 0;
+  bool sees_wakeups = false;
   Coverage syscalls{.reason = "it was not asked for"};
   Coverage kernel = syscalls;
+  Coverage parties;
 };
 
-std::optional<Obstacle> Session::State::open_rings(pid_t pid) {
+Session::State::~State() {
+  Kept kept;
+  for (EventSet* set : {&events, &machine}) {
+    set->disable();
+    set->list(kept);
+  }
+  keep_for_a_moment(kept);
+}
+
+std::optional<Obstacle> Session::State::open_rings() {
   if (const int error = events.open_owners(options.kernel)) {
     return explain_refusal(error, kParanoidForUserSpace);
   }
   const bool busy = options.syscalls || options.kernel || !options.events.empty();
   std::vector<Ring> mapped = events.map_rings(options.buffer_bytes / (busy ? 1 : 16));
-  if (mapped.empty()) {
-    return Obstacle{"the limit on locked memory leaves no room for perf's buffers",
-                    "sudo sysctl kernel.perf_event_mlock_kb=32768"};
-  }
+  if (mapped.empty()) return no_locked_memory();
   rings = mapped.size();
-  merger.emplace(std::move(mapped), decoder, static_cast<uint32_t>(pid));
+  merger.emplace(std::move(mapped), decoder);
   return std::nullopt;
 }
 
-std::optional<Obstacle> Session::State::open(Feature feature, int paranoid) {
+std::optional<Obstacle> Session::State::open(EventSet& set, Feature feature, int paranoid) {
   if (tracefs->error() != 0) return explain_refusal(*tracefs);
   const auto resolve = [&](Source& source) { return source.resolve(*tracefs); };
   const auto absent = std::ranges::find_if_not(feature.sources, resolve);
@@ -119,13 +141,15 @@ std::optional<Obstacle> Session::State::open(Feature feature, int paranoid) {
     }
     feature.sources = feature.fallback;
   }
-  if (const int error = events.add(feature.sources)) return explain_refusal(error, paranoid);
+  if (const int error = set.add(feature.sources)) return explain_refusal(error, paranoid);
   return std::nullopt;
 }
 
 Coverage Session::State::open_syscalls() {
-  if (const auto obstacle = open(syscall_feature(), kParanoidForKernel)) return refused(*obstacle);
-  open(clone_feature(), kParanoidForTracepoints);  // Without it, the usual sharing is assumed.
+  if (const auto obstacle = open(events, syscall_feature(), kParanoidForKernel))
+    return refused(*obstacle);
+  open(events, clone_feature(),
+       kParanoidForTracepoints);  // Without it, the usual sharing is assumed.
   return {.recorded = true};
 }
 
@@ -141,9 +165,10 @@ Coverage Session::State::open_kernel() {
              explain_refusal(error, kParanoidForKernel));
   }
   for (const Feature& feature : kernel_tracepoint_features()) {
-    const auto obstacle = open(feature, kParanoidForTracepoints);
-    if (!obstacle) continue;
+    const auto obstacle = open(events, feature, kParanoidForTracepoints);
     const Source& first = feature.sources.front();
+    if (first.kind == Kind::kWakeup) sees_wakeups = !obstacle;
+    if (!obstacle) continue;
     if (feature.what != nullptr) {
       gaps.add(feature.what, *obstacle);
     } else if (first.name != nullptr) {
@@ -151,6 +176,19 @@ Coverage Session::State::open_kernel() {
     }
   }
   return gaps.coverage();
+}
+
+Coverage Session::State::open_parties() {
+  if (const int error = machine.open_owners(false)) {
+    return refused(explain_refusal(error, kParanoidForTracepoints));
+  }
+  std::vector<Ring> mapped = machine.map_rings(kOverheardBytes);
+  if (mapped.size() != rings) return refused(no_locked_memory());
+  if (const auto obstacle = open(machine, overheard_feature(), kParanoidForTracepoints)) {
+    return refused(*obstacle);
+  }
+  merger->overhear(std::move(mapped));
+  return {.recorded = true};
 }
 
 Source Session::State::find_extra(const std::string& name) {
@@ -175,7 +213,7 @@ Session::Session(pid_t pid, const Options& options)
   std::ranges::sort(extras);
   extras.erase(std::unique(extras.begin(), extras.end()), extras.end());
 
-  if (const auto obstacle = state.open_rings(pid)) {
+  if (const auto obstacle = state.open_rings()) {
     if (!extras.empty()) {
       fail("cannot record --event {}: {}; {}", extras[0], obstacle->reason, obstacle->remedy);
     }
@@ -191,13 +229,16 @@ Session::Session(pid_t pid, const Options& options)
     }
   }
   if (options.syscalls) state.syscalls = state.open_syscalls();
-  if (options.kernel) state.kernel = state.open_kernel();
+  if (!options.kernel) return;
+  state.kernel = state.open_kernel();
+  if (state.sees_wakeups) state.parties = state.open_parties();
 }
 
 Session::~Session() = default;
 
 const Coverage& Session::syscalls() const { return state_->syscalls; }
 const Coverage& Session::kernel() const { return state_->kernel; }
+const Coverage& Session::parties() const { return state_->parties; }
 bool Session::follows_threads() const { return state_->merger.has_value(); }
 
 uint64_t Session::drain(uint64_t until_ns, std::vector<Event>& out) {

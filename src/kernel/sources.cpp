@@ -1,8 +1,10 @@
 #include "kernel/sources.h"
 
+#include <fmt/core.h>
 #include <linux/perf_event.h>
 
 #include "kernel/cpu.h"
+#include "kernel/keeper.h"
 
 namespace sonde::kernel {
 namespace {
@@ -21,6 +23,18 @@ Source file_point(const char* tracepoint, const char* name, const char* bytes = 
 std::vector<Source> span(const char* entry, const char* exit, const char* name, Family family,
                          const char* field = nullptr) {
   return {{entry, Kind::kBegin, name, family, {field}}, {exit, Kind::kEnd, nullptr, family}};
+}
+
+std::vector<Source> device_interrupts() {
+  return span("irq:irq_handler_entry", "irq:irq_handler_exit", nullptr, Family::kIrq, "name");
+}
+
+std::vector<Source> softirqs() {
+  return span("irq:softirq_entry", "irq:softirq_exit", nullptr, Family::kSoftirq, "vec");
+}
+
+std::vector<Source> vector_interrupts(const cpu::Vector& vector) {
+  return span(vector.entry, vector.exit, vector.name, Family::kVector);
 }
 
 }  // namespace
@@ -66,9 +80,8 @@ std::vector<Feature> kernel_tracepoint_features() {
       {"timers", {point("timer:hrtimer_start", Kind::kTimerSet, "softexpires")}},
       {nullptr, {point("timer:timer_start", Kind::kTimerSet, "expires", "now")}},
       {nullptr, {point("signal:signal_deliver", Kind::kSignal)}},
-      {"interrupts",
-       span("irq:irq_handler_entry", "irq:irq_handler_exit", nullptr, Family::kIrq, "name")},
-      {"softirqs", span("irq:softirq_entry", "irq:softirq_exit", nullptr, Family::kSoftirq, "vec")},
+      {"interrupts", device_interrupts()},
+      {"softirqs", softirqs()},
       {"file-system reads",
        {file_point("filemap:mm_filemap_get_pages", "fs:read")},
        {file_point("filemap:mm_filemap_add_to_page_cache", "fs:cache_fill")}},
@@ -85,9 +98,22 @@ std::vector<Feature> kernel_tracepoint_features() {
       {nullptr, {file_point("iomap:iomap_dio_rw_begin", "fs:direct_io", "count")}},
   };
   for (const cpu::Vector& vector : cpu::vectors()) {
-    features.push_back({nullptr, span(vector.entry, vector.exit, vector.name, Family::kVector)});
+    features.push_back({nullptr, vector_interrupts(vector)});
   }
   return features;
+}
+
+Feature overheard_feature() {
+  // Only preemptions, and the ends of sonde's own turns. Most switches are neither.
+  Source switches = point("sched:sched_switch", Kind::kSwitch, "next_pid", "next_comm");
+  switches.filter = fmt::format(
+      R"((prev_pid != 0 && !(prev_state & 255)) || prev_comm == "{}" || prev_comm == "{}")",
+      recorder_name(), kKeeperName);
+  std::vector<Source> sources = {switches, softirqs().front()};
+  for (const Source& source : device_interrupts()) sources.push_back(source);
+  const std::vector<Source> without_timer = sources;
+  for (const Source& source : vector_interrupts(cpu::vectors().front())) sources.push_back(source);
+  return {"other parties", sources, without_timer};
 }
 
 }  // namespace sonde::kernel

@@ -20,6 +20,8 @@ struct Source {
   std::array<const char*, 2> field_names = {};  // The decoder knows what each kind needs.
   uint64_t config = 0;                          // The software event, or the tracepoint's id.
 
+  std::string filter = {};  // Only saves work: the kernel may refuse it.
+
   // Set by resolve().
   std::array<Field, 2> fields = {};
   Field flags;
@@ -45,5 +47,7 @@ Feature syscall_feature();
 Feature clone_feature();
 Feature fault_feature();
 std::vector<Feature> kernel_tracepoint_features();
+// Watched on whole CPUs, to name the other party of a wait (see parties.h).
+Feature overheard_feature();
 
 }  // namespace sonde::kernel
