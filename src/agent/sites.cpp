@@ -126,6 +126,20 @@ const Site* site_of_stub(uintptr_t address) {
   return batch == nullptr ? nullptr : &batch->sites[(address - batch->stubs) / kStubSize];
 }
 
+// Whether some probe of an import, or of a traced function, has recorded calls that return there.
+bool is_recorded_elsewhere(uintptr_t return_address) {
+  return find_batch([=](const Batch& batch) {
+           for (uint32_t i = 0; i < batch.count && batch.first + i < load(claimed); ++i) {
+             const Site& site = batch.sites[i];
+             if (site.return_address == return_address && site.claim != 0 &&
+                 (at<const uint8_t>(site.resume)[-1] & abi::kFromTracedCodeOnly) == 0) {
+               return true;
+             }
+           }
+           return false;
+         }) != nullptr;
+}
+
 bool claim_number(Thread& thread, uint32_t& number) {
   for (;;) {
     number = load(claimed);
@@ -223,8 +237,10 @@ extern "C" uintptr_t sonde_enter_slowly(uintptr_t* stack, uintptr_t resume) {
   if (site == nullptr && thread != nullptr && thread->ring != nullptr) {
     uint32_t flags = jumper != nullptr ? uint32_t{abi::kTail} : flags_for(key);
     if (keep) flags |= abi::kUntimed;
+    // An untimed call by name comes here from its import's probe, with no stub to show that.
     if ((rule & abi::kFromTracedCodeOnly) != 0 && jumper == nullptr &&
-        region_at(key - 1, abi::kTracesCallsOut) == nullptr) {
+        (region_at(key - 1, abi::kTracesCallsOut) == nullptr ||
+         ((flags & abi::kUntimed) != 0 && is_recorded_elsewhere(key)))) {
       flags = kUnrecorded;
     }
     site = claim_site(*thread, key, resume, flags);

@@ -38,11 +38,13 @@ bool Catalog::implements(FunctionId callee, FunctionId jumper) const {
   const abi::Probe& from = functions_[jumper].probe;
   if (function.probe.from_traced_code_only) return from.import != 0 || from.from_traced_code_only;
   if (from.import == 0 || function.probe.import != 0) return false;
-  const auto exports =
-      std::ranges::equal_range(function.module->plan.exports, from.import, {}, &abi::Export::name);
-  return std::ranges::any_of(exports, [&](const abi::Export& each) {
-    return each.function == function.probe.function || each.function == abi::kNoFunction;
-  });
+  const std::vector<abi::Export>& exports = function.module->plan.exports;
+  auto each = std::ranges::lower_bound(exports, from.import, {}, &abi::Export::name);
+  for (; each != exports.end() && each->name == from.import; ++each) {
+    if (each->function == function.probe.function || each->function == abi::kNoFunction)
+      return true;
+  }
+  return false;
 }
 
 void Catalog::note(const trace::Note& note) {

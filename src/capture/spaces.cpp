@@ -55,6 +55,12 @@ void Spaces::sweep(Ticks now, const std::function<void(AddressSpace&)>& removed)
   std::erase_if(spaces_, [&](const std::shared_ptr<AddressSpace>& space) {
     if (space->first_segment.attached_by_others()) return false;
     if (!space->connected && !space->tasks.empty() && kill(space->pid, 0) == 0) return false;
+    if (!space->pending.empty()) {
+      catalog_->gap("the calls of " + space->name,
+                    "it could not load the agent: a sandbox or a limit forbids shared memory, or "
+                    "it was killed first",
+                    "run it with its sandbox off, or raise `ulimit -v`");
+    }
     report_troubles(*space, now);
     removed(*space);
     return true;

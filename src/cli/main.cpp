@@ -1,4 +1,7 @@
 // Picks the command, and turns what it throws into a message and an exit status.
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdio>
@@ -83,7 +86,15 @@ int run_command(const Entry& entry, std::vector<std::string> words) {
   }
 }
 
+// Else a file that we open could become standard error. A traced program still finds them closed.
+void fill_standard_descriptors() {
+  for (int descriptor = 0; descriptor <= STDERR_FILENO; ++descriptor) {
+    if (fcntl(descriptor, F_GETFD) < 0) open("/dev/null", O_RDWR | O_CLOEXEC);
+  }
+}
+
 int run(std::vector<std::string> words) {
+  fill_standard_descriptors();
   if (words.empty()) {
     print_overview(stderr);
     return kWrongUsage;

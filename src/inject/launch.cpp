@@ -12,6 +12,7 @@
 #include <cstring>
 
 #include "base/text.h"
+#include "inject/procfs.h"
 
 namespace sonde::inject {
 namespace {
@@ -39,6 +40,16 @@ bool starts_with_text(const std::string& path) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   const ssize_t size = pread(file.get(), start.data(), start.size(), 0);
   return size >= 0 && strnlen(start.data(), start.size()) == static_cast<size_t>(size);
+}
+
+// When the program closes a pipe, the other end must see that. Standard error stays, for our
+// messages.
+void drop_inherited_descriptors() {
+  const Descriptor null(open("/dev/null", O_RDWR | O_CLOEXEC));
+  for (const int descriptor : open_descriptors()) {
+    if (descriptor == STDERR_FILENO || fcntl(descriptor, F_GETFD) != 0) continue;
+    descriptor < STDERR_FILENO ? dup3(null.get(), descriptor, O_CLOEXEC) : close(descriptor);
+  }
 }
 
 std::string explain(const std::string& program, int error) {
@@ -93,6 +104,7 @@ Launch::~Launch() {
 
 void Launch::let_go() {
   waiting_ = false;
+  drop_inherited_descriptors();
   send(channel_.get(), "", 1, MSG_NOSIGNAL);
 }
 

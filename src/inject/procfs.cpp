@@ -28,6 +28,17 @@ std::string_view take(std::string_view& text, char separator) {
   return word;
 }
 
+std::vector<int> numbered_entries(const char* pattern) {
+  std::vector<int> numbers;
+  glob_t paths{};
+  glob(pattern, GLOB_NOSORT, nullptr, &paths);
+  for (const std::string_view path : std::span(paths.gl_pathv, paths.gl_pathc)) {
+    numbers.push_back(number<int>(path.substr(path.rfind('/') + 1)));
+  }
+  globfree(&paths);
+  return numbers;
+}
+
 }  // namespace
 
 size_t page_size() { return static_cast<size_t>(getpagesize()); }
@@ -65,16 +76,14 @@ bool is_our_descendant(pid_t tid) {
 
 std::vector<pid_t> nested_threads_called(pid_t own_tid) {
   std::vector<pid_t> found;
-  glob_t folders{};
-  glob("/proc/[0-9]*/task/[0-9]*", GLOB_NOSORT, nullptr, &folders);
-  for (const std::string_view folder : std::span(folders.gl_pathv, folders.gl_pathc)) {
-    const auto tid = number<pid_t>(folder.substr(folder.rfind('/') + 1));
+  for (const pid_t tid : numbered_entries("/proc/[0-9]*/task/[0-9]*")) {
     const auto status = thread_status(tid);
     if (status && status->nested && status->own_tid == own_tid) found.push_back(tid);
   }
-  globfree(&folders);
   return found;
 }
+
+std::vector<int> open_descriptors() { return numbered_entries("/proc/self/fd/*"); }
 
 std::vector<MemoryArea> memory_areas(pid_t tid) {
   const auto text = read_file(fmt::format("/proc/{}/maps", tid));

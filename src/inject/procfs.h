@@ -29,6 +29,8 @@ bool is_our_descendant(pid_t tid);
 // The threads in nested PID namespaces that know themselves by that id. It reads all of /proc.
 std::vector<pid_t> nested_threads_called(pid_t own_tid);
 
+std::vector<int> open_descriptors();  // Our own.
+
 struct MemoryArea {
   RunRange range;
   bool executable = false;
