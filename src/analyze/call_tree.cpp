@@ -13,23 +13,36 @@ class TreeBuilder : public calls::Visitor {
     NodeId node;
   };
 
-  explicit TreeBuilder(const Model& model) : callee_of_site_(model.callee_of_site().data()) {
+  explicit TreeBuilder(const Model& model)
+      : regions_(model.regions()), callee_of_site_(model.callee_of_site().data()) {
     start_afresh();
+  }
+
+  void begin_thread(const trace::Thread& thread) {
+    thread_ = &thread;
+    thread_id_ = thread.id;
   }
 
   void enter(Data& call, const Data& parent, const calls::Entry& entry) {
     const CalleeId callee = callee_of_site_[entry.site];
-    const Slot& first = slots_[first_slot(parent.node, callee)];
-    const bool hit = first.parent == parent.node && first.callee == callee;
-    call.node = __builtin_expect(hit, true) ? first.node : find_or_add(parent.node, callee);
-    nodes_[call.node].weight.calls += entry.counted ? 1 : 0;
+    const NodeId above = parent.node == kRootNode ? origin_of(callee, entry.time) : parent.node;
+    const Slot& first = slots_[first_slot(above, callee)];
+    const bool hit = first.parent == above && first.callee == callee;
+    call.node = __builtin_expect(hit, true) ? first.node : find_or_add(above, callee);
+    Weight& weight = nodes_[call.node].weight;
+    weight.calls += entry.counted ? 1 : 0;
+    weight.add_thread(thread_id_);
   }
 
-  void leave(const Data& call, const Data& /*parent*/, const calls::Exit& exit) {
+  void leave(const Data& call, const Data& parent, const calls::Exit& exit) {
     Weight& weight = nodes_[call.node].weight;
     weight.total += exit.ticks;
     weight.self += exit.self_ticks;
     if (exit.ending == calls::Ending::kUntimed) ++weight.untimed_calls;
+    if (parent.node != kRootNode) return;
+    for (NodeId id = nodes_[call.node].parent; id != kRootNode; id = nodes_[id].parent) {
+      nodes_[id].weight += {.total = exit.ticks, .thread = thread_id_};
+    }
   }
 
   std::vector<TreeNode> take_nodes() {
@@ -46,6 +59,15 @@ class TreeBuilder : public calls::Visitor {
     CalleeId callee = kNoCallee;  // Marks it as free.
     NodeId node = kRootNode;
   };
+
+  // What a call at the bottom of its stack belongs under.
+  [[gnu::noinline]] NodeId origin_of(CalleeId callee, Ticks time) {
+    const Fork* fork = regions_.fork_of(callee, *thread_, time);
+    if (fork == nullptr) return kRootNode;
+    NodeId node = kRootNode;
+    for (const CalleeId id : regions_.path_of(*fork)) node = find_or_add(node, id);
+    return node;
+  }
 
   void start_afresh() {
     nodes_.assign(1, {});
@@ -94,7 +116,10 @@ class TreeBuilder : public calls::Visitor {
     return id;
   }
 
+  const Regions& regions_;
   const CalleeId* callee_of_site_;
+  const trace::Thread* thread_ = nullptr;
+  trace::ThreadId thread_id_ = 0;
   std::vector<TreeNode> nodes_;
   std::vector<Slot> slots_;
   uint16_t shift_ = 0;

@@ -25,6 +25,8 @@ class Picker : public calls::Visitor {
     bool inside;     // A target, or below one.
     bool shown;
     bool has_detail;
+    bool is_call;      // Not the bottom.
+    uint8_t borrowed;  // That many events before it end with it.
   };
 
   Picker(const Scope& scope, size_t most_depth, Pass& pass)
@@ -38,11 +40,13 @@ class Picker : public calls::Visitor {
   [[nodiscard]] bool satisfied() const { return pass_.satisfied(); }
   [[nodiscard]] uint64_t events() const { return next_number_; }
 
-  void enter(Data& call, const Data& parent, const calls::Entry& entry) {
+  void enter(Data& call, Data parent, const calls::Entry& entry) {
     const SiteFacts& site = sites_[entry.site];
-    const bool inside = parent.inside || site.opens;
+    const uint8_t borrowed = parent.is_call ? 0 : borrow_origin(parent, site.callee, entry);
+    const bool inside = parent.inside || (site.opens && leader_ == nullptr);
     const bool shown = inside && site.shown && parent.depth < most_depth_;
-    call = {next_number_, entry.time, parent.depth + (shown ? 1 : 0), inside, shown, false};
+    call = {next_number_, entry.time, parent.depth + (shown ? 1 : 0), inside, shown, false,
+            true,         borrowed};
     if (!shown) return;
     pass_.begin(next_number_++, [&] {
       return FlowEvent{thread_, parent.depth, site.callee, entry.time, !entry.counted};
@@ -56,22 +60,29 @@ class Picker : public calls::Visitor {
     details_[call.depth] += message;  // Protobuf messages merge when joined.
   }
 
-  void leave(const Data& call, const Data& /*parent*/, const calls::Exit& exit) {
-    if (!call.shown) return;
-    pass_.end(call.number, next_number_ - call.number, [&](FlowEvent& event) {
-      event.ending = exit.ending;
-      event.ticks = exit.ticks;
-      if (exit.ending != calls::Ending::kUntimed) {
-        event.tracer_ticks = exit.time - call.start - exit.ticks;
-      }
-      if (call.has_detail) event.detail = details_[call.depth];
-    });
+  void leave(const Data& call, const Data& parent, const calls::Exit& exit) {
+    if (!parent.is_call && leader_ == nullptr) last_call_ = {call.start, exit.time};
+    const auto end = [&](uint64_t number) {
+      pass_.end(number, next_number_ - number, [&](FlowEvent& event) {
+        event.ending = exit.ending;
+        event.ticks = exit.ticks;
+        if (exit.ending != calls::Ending::kUntimed) {
+          event.tracer_ticks = exit.time - call.start - exit.ticks - exit.probe_ticks;
+        }
+        if (call.has_detail) event.detail = details_[call.depth];
+      });
+    };
+    if (call.shown) end(call.number);
+    for (uint64_t level = 1; level <= call.borrowed; ++level) end(call.number - level);
   }
 
   void play(const std::optional<calls::CallPlace>& call) {
-    if (call)
-      return calls::replay_call(scope_.model().reader(), scope_.model().roles(), *call, *this);
-    scope_.replay_groups(*this, [](const calls::Threads&, const calls::ThreadTimes&) {});
+    if (!call) {
+      return scope_.replay_groups(*this, [](const calls::Threads&, const calls::ThreadTimes&) {});
+    }
+    is_one_call_ = true;
+    calls::replay_call(scope_.model().reader(), scope_.roles(), *call, *this);
+    if (!satisfied()) play_teams_of(*call->thread);
   }
 
  private:
@@ -81,6 +92,47 @@ class Picker : public calls::Visitor {
     bool opens;  // The flow covers what is inside it.
   };
 
+  void play_teams_of(const trace::Thread& leader) {
+    const Model& model = scope_.model();
+    if (!model.regions().any_fork(leader, last_call_)) return;
+    leader_ = &leader;
+    calls::Threads team = scope_.threads();
+    std::erase_if(team, [&](const trace::ThreadEvents* thread) {
+      return thread->id == leader.id || thread->pid != leader.pid ||
+             calls::chunks_until(*thread, last_call_).empty();
+    });
+    calls::Replay replay(model.reader(), scope_.roles(), team, last_call_, *this);
+    for (const trace::ThreadEvents* thread : team) replay.play(*thread);
+  }
+
+  // Puts the fork, and the function that made it, above a worker's share of an OpenMP region.
+  [[gnu::noinline]] uint8_t borrow_origin(Data& bottom, CalleeId callee,
+                                          const calls::Entry& entry) {
+    const Regions& regions = scope_.model().regions();
+    const Fork* fork = regions.fork_of(callee, *thread_, entry.time);
+    if (fork == nullptr) return 0;
+    const std::vector<CalleeId> path = regions.path_of(*fork);
+    bottom.inside = is_one_call_ ? leader_ != nullptr && fork->thread == leader_->id
+                                 : !scope_.has_function() ||
+                                       std::ranges::any_of(
+                                           path, [&](CalleeId id) { return scope_.is_target(id); });
+    uint8_t borrowed = 0;
+    for (const CalleeId id : std::span(path).last(std::min<size_t>(path.size(), 2))) {
+      if (!bottom.inside || !scope_.shows(id) || bottom.depth >= most_depth_) continue;
+      pass_.begin(next_number_++, [&] {
+        return FlowEvent{.thread = thread_,
+                         .depth = bottom.depth,
+                         .callee = id,
+                         .start = entry.time,
+                         .resumed = true,
+                         .borrowed = true};
+      });
+      ++bottom.depth;
+      ++borrowed;
+    }
+    return borrowed;
+  }
+
   const Scope& scope_;
   size_t most_depth_;
   Pass& pass_;
@@ -88,6 +140,9 @@ class Picker : public calls::Visitor {
   std::vector<std::string> details_;  // By depth.
   const trace::Thread* thread_ = nullptr;
   uint64_t next_number_ = 0;
+  bool is_one_call_ = false;
+  calls::Window last_call_;                // At the bottom of its stack.
+  const trace::Thread* leader_ = nullptr;  // That call's thread, while its teams are played.
 };
 
 struct FirstPass {

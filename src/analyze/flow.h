@@ -20,13 +20,16 @@ struct FlowEvent {
   uint64_t ticks = 0;
   uint64_t tracer_ticks = 0;  // Pauses inside it, which `ticks` leaves out.
   std::string detail;         // For trace::parse_detail().
+  // It is another thread's call, and is here to show who started the OpenMP region below it.
+  bool borrowed = false;
 };
 
 // The scope's function's call with that number. Throws if there are not that many.
 calls::FoundCall find_call(const Scope& scope, uint64_t number);
 
 // Hands over the events, each before those inside it, until `use` returns false. They are those of
-// one call; or else, thread by thread, of every call of the scope's function, or of everything.
+// one call, and then the other threads' shares of the OpenMP regions that it started; or else,
+// thread by thread, of every call of the scope's function, or of everything.
 void play_flow(const Scope& scope, const std::optional<calls::CallPlace>& call, size_t most_depth,
                const std::function<bool(const FlowEvent&)>& use);
 

@@ -35,6 +35,8 @@ class Model::Builder {
     }
     model_.roles_.unknown =
         add_site(merged({.name = std::string(trace::kLostName)}), calls::Role::kFunction);
+    model_.regions_ =
+        Regions(model_.reader_, model_.roles_, model_.callee_of_site_, model_.callees_);
     tell_namesakes_apart();
   }
 
@@ -161,16 +163,18 @@ std::vector<calls::ProbeAccount> Model::probe_accounts() const {
 
 CalleeId Model::caller(SiteId site, CalleeId below) const {
   const auto jumper = jumpers_.find(site);
-  return jumper == jumpers_.end() ? below : jumper->second;
+  if (jumper != jumpers_.end()) return jumper->second;
+  const Region* region = below == kNoCallee ? regions_.find(callee_of_site_[site]) : nullptr;
+  return region == nullptr ? below : region->fork;
 }
 
 uint64_t Model::to_ns(uint64_t ticks) const {
   return to_integer(static_cast<double>(ticks) * contents().clock.ns_per_tick);
 }
 
-bool Model::is_unresolved(uint64_t ticks) const {
-  return to_ns(ticks) < to_integer(contents().clock.resolution_ns);
-}
+uint64_t Model::resolution_ns() const { return to_integer(contents().clock.resolution_ns); }
+
+bool Model::is_unresolved(uint64_t ticks) const { return to_ns(ticks) < resolution_ns(); }
 
 uint64_t Model::to_ns(Ticks time) const {
   const Ticks origin = contents().start.origin;
@@ -230,6 +234,8 @@ std::string Model::source_of(CalleeId id) const {
 }
 
 std::string Model::call_source_of(SiteId id) const {
+  if (id >= contents().sites.size()) return "";
+  if (const Region* region = regions_.find(callee_of_site_[id])) id = region->fork_site;
   if (id >= contents().sites.size()) return "";
   const trace::Site& site = contents().sites[id];
   // A tail call returns to where its chain was called, which is not where it was made.

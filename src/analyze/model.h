@@ -6,6 +6,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "analyze/callee.h"
+#include "analyze/openmp.h"
 #include "calls/call.h"
 #include "symbols/module_symbols.h"
 #include "trace/reader.h"
@@ -13,25 +15,6 @@
 namespace sonde::analyze {
 
 using trace::SiteId;
-
-// Numbers the rows of a report. 0 is no callee: the parent of a call at the bottom of its stack.
-using CalleeId = uint32_t;
-inline constexpr CalleeId kNoCallee = 0;
-
-// A function, system call or kernel event, from whichever site, module or process it was called.
-struct Callee {
-  Layer layer = Layer::kUser;
-  std::string name;
-  std::string file;   // Of a static function.
-  std::string place;  // What tells it from others of its name and layer, if there are any.
-  bool instant = false;
-  std::optional<trace::Location> location;  // Of its code.
-
-  // `helper`, or `helper (a.c)` if the name alone is not enough.
-  [[nodiscard]] std::string label() const {
-    return place.empty() ? name : name + " (" + place + ")";
-  }
-};
 
 class Model {
  public:
@@ -48,10 +31,13 @@ class Model {
   [[nodiscard]] const std::vector<CalleeId>& callee_of_site() const { return callee_of_site_; }
   // For SiteRoles. Empty if the probes' cost was not measured.
   [[nodiscard]] std::vector<calls::ProbeAccount> probe_accounts() const;
-  // Who made the call: the function that jumped if it is a tail call, and otherwise `below`.
+  [[nodiscard]] const Regions& regions() const { return regions_; }
+  // Who made the call: the function that jumped if it is a tail call, the fork if it is an OpenMP
+  // worker's share of a region, and otherwise `below`.
   [[nodiscard]] CalleeId caller(SiteId site, CalleeId below) const;
 
   [[nodiscard]] uint64_t to_ns(uint64_t ticks) const;
+  [[nodiscard]] uint64_t resolution_ns() const;
   // Whether a duration is shorter than one step of the clock.
   [[nodiscard]] bool is_unresolved(uint64_t ticks) const;
   // Since the recording began.
@@ -78,6 +64,7 @@ class Model {
   calls::SiteRoles roles_;
   std::vector<CalleeId> callee_of_site_;
   std::unordered_map<SiteId, CalleeId> jumpers_;
+  Regions regions_;
   mutable symbols::DebugSearch search_;
   mutable std::map<trace::ModuleId, symbols::ModuleSymbols> symbols_;
 };

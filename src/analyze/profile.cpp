@@ -1,6 +1,7 @@
 // This is the loop that `report` spends its time in. An entry touches its site's slot and a return
 // its callee's totals, and neither looks anything up: a site nearly always has the same caller as
 // last time, so its slot counts for that one, and the table of all edges hears only of changes.
+// The same goes for the user function that a site's self time is a cost of.
 #include "analyze/profile.h"
 
 #include <algorithm>
@@ -15,34 +16,35 @@ uint64_t pair_key(uint32_t high, uint32_t low) { return uint64_t{high} << 32 | l
 uint32_t high_of(uint64_t key) { return static_cast<uint32_t>(key >> 32); }
 uint32_t low_of(uint64_t key) { return static_cast<uint32_t>(key); }
 
-std::optional<Distribution> summarise(const calls::Durations& durations) {
-  const uint64_t count = durations.count();
-  if (count == 0) return std::nullopt;
-  return Distribution{.mean = (durations.sum() + count / 2) / count,
-                      .min = durations.min(),
-                      .p50 = durations.percentile(500),
-                      .p99 = durations.percentile(990),
-                      .max = durations.max()};
-}
-
 class Profiler : public calls::Visitor {
   struct Totals {
-    uint64_t self = 0;
     uint64_t total = 0;
     uint64_t open = 0;  // Its frames on the stack.
     calls::Durations durations;
     uint64_t untimed = 0;
+    uint64_t threads = 0;
+    const trace::Thread* last_thread = nullptr;
   };
 
  public:
   struct Data {
     Totals* totals;  // Null at the bottom.
+    Totals* payer;   // Of the nearest user function, if there is one.
   };
 
   explicit Profiler(const Scope& scope)
       : model_(scope.model()), totals_(model_.callees().size()), row_of_(totals_.size()) {
     slots_.reserve(model_.callee_of_site().size());
-    for (const CalleeId id : model_.callee_of_site()) slots_.push_back({&totals_[id], unused()});
+    for (const CalleeId id : model_.callee_of_site()) {
+      slots_.push_back({.totals = &totals_[id],
+                        .parent = unused(),
+                        .pays = model_.callee(id).layer == Layer::kUser});
+    }
+  }
+
+  void begin_thread(const trace::Thread& thread) {
+    book_used_sites();
+    thread_ = &thread;
   }
 
   void enter(Data& call, const Data& parent, const calls::Entry& entry) {
@@ -52,12 +54,18 @@ class Profiler : public calls::Visitor {
     }
     slot.calls += entry.counted ? 1 : 0;
     call.totals = slot.totals;
+    call.payer = slot.pays ? slot.totals : parent.payer;
     ++call.totals->open;
   }
 
-  static void leave(const Data& call, const Data& /*parent*/, const calls::Exit& exit) {
+  void leave(const Data& call, const Data& /*parent*/, const calls::Exit& exit) {
+    Slot& slot = slots_[exit.site];
+    if (slot.payer != call.payer) [[unlikely]] {
+      change_payer(slot, call.payer);
+    }
+    slot.self += exit.self_ticks;
+    ++slot.exits;
     Totals& totals = *call.totals;
-    totals.self += exit.self_ticks;
     totals.total += --totals.open == 0 ? exit.ticks : 0;
     if (exit.ending == calls::Ending::kUntimed) ++totals.untimed;
     if (exit.whole) totals.durations.add(exit.whole_ticks);
@@ -67,48 +75,86 @@ class Profiler : public calls::Visitor {
     return call.totals == nullptr ? kNoCallee : static_cast<CalleeId>(call.totals - totals_.data());
   }
 
+  [[nodiscard]] const calls::Durations& durations_of(CalleeId id) const {
+    return totals_[id].durations;
+  }
+
   // Gives all rows, and starts afresh, in time that depends only on what ran.
   std::vector<Row> take_rows() {
     std::vector<Row> rows;
-    for (const SiteId site : used_sites_) {
-      book(site);
-      slots_[site].parent = unused();
-      const CalleeId id = model_.callee_of_site()[site];
-      if (row_of_[id] < rows.size() && rows[row_of_[id]].callee == id) continue;
+    book_used_sites();
+    rows.reserve(used_callees_.size());
+    for (const CalleeId id : used_callees_) {
       row_of_[id] = rows.size();
       const Totals totals = std::exchange(totals_[id], {});
       rows.push_back({.callee = id,
                       .untimed_calls = totals.untimed,
                       .total = totals.total,
-                      .self = totals.self,
-                      .distribution = summarise(totals.durations)});
+                      .distribution = summarise(totals.durations),
+                      .threads = totals.threads});
+    }
+    for (const auto& [key, part] : costs_) {
+      rows[row_of_[high_of(key)]].self += part.ticks;
+      if (low_of(key) == kNoCallee || model_.callee(high_of(key)).name == kPreempted) continue;
+      Row& payer = rows[row_of_[low_of(key)]];
+      payer.cost += part.ticks;
+      if (part.ticks > 0) payer.cost_parts.push_back({high_of(key), part.calls, part.ticks});
     }
     for (const auto& [key, calls] : edges_) {
       Row& row = rows[row_of_[high_of(key)]];
       row.calls += calls;
       if (low_of(key) != kNoCallee) row.parents.push_back({low_of(key), calls});
     }
-    used_sites_.clear();
+    used_callees_.clear();
     edges_ = Edges();
+    costs_ = Costs();
     return rows;
   }
 
  private:
   using Edges = std::unordered_map<uint64_t, uint64_t>;
+  using Costs = std::unordered_map<uint64_t, Relative>;
 
-  struct Slot {
+  struct alignas(64) Slot {
     Totals* totals;
     Totals* parent;
     uint64_t calls = 0;  // From that parent, and not yet in edges_.
+    Totals* payer = nullptr;
+    uint64_t self = 0;  // For that payer, and not yet in costs_.
+    uint64_t exits = 0;
+    bool pays = false;
   };
 
   // No frame has these totals, so a slot with them as its parent takes the slow path first.
   Totals* unused() { return &totals_[kNoCallee]; }
 
   [[gnu::noinline]] void change_parent(SiteId site, Totals* parent) {
-    if (slots_[site].parent == unused()) used_sites_.push_back(site);
+    if (slots_[site].parent == unused()) {
+      used_sites_.push_back(site);
+      Totals& totals = *slots_[site].totals;
+      if (totals.threads == 0) used_callees_.push_back(callee_of({&totals}));
+      if (std::exchange(totals.last_thread, thread_) != thread_) ++totals.threads;
+    }
     book(site);
     slots_[site].parent = parent;
+  }
+
+  [[gnu::noinline]] void change_payer(Slot& slot, Totals* payer) {
+    if (slot.exits > 0) {
+      Relative& part = costs_[pair_key(callee_of({slot.totals}), callee_of({slot.payer}))];
+      part.calls += std::exchange(slot.exits, 0);
+      part.ticks += std::exchange(slot.self, 0);
+    }
+    slot.payer = payer;
+  }
+
+  void book_used_sites() {
+    for (const SiteId site : used_sites_) {
+      book(site);
+      change_payer(slots_[site], nullptr);
+      slots_[site].parent = unused();
+    }
+    used_sites_.clear();
   }
 
   void book(SiteId site) {
@@ -122,7 +168,10 @@ class Profiler : public calls::Visitor {
   std::vector<Totals> totals_;
   std::vector<size_t> row_of_;  // May be stale.
   std::vector<Slot> slots_;
-  std::vector<SiteId> used_sites_;
+  const trace::Thread* thread_ = nullptr;
+  std::vector<SiteId> used_sites_;  // By this thread.
+  std::vector<CalleeId> used_callees_;
+  Costs costs_;  // By callee and payer.
   Edges edges_;  // Calls, by callee and caller.
 };
 
@@ -137,6 +186,7 @@ class FocusProfiler : public calls::Visitor {
     LayerTicks layers{};
     std::unordered_map<uint64_t, Relative> call_sites;  // By site and caller.
     std::unordered_map<CalleeId, Relative> children;
+    calls::Starts starts;
   };
 
  public:
@@ -154,24 +204,31 @@ class FocusProfiler : public calls::Visitor {
     }
   }
 
+  void begin_thread(const trace::Thread& thread) {
+    plain_.begin_thread(thread);
+    thread_ = thread.id;
+  }
+
   void enter(Data& call, const Data& parent, const calls::Entry& entry) {
     plain_.enter(call.plain, parent.plain, entry);
     call.counted = entry.counted;
     call.target = nullptr;
     if (parent.target != nullptr) call.parent_covered = parent.target->covered;
-    if (sites_[entry.site].is_target) enter_target(call);
+    if (sites_[entry.site].is_target) enter_target(call, entry.time);
   }
 
   void leave(const Data& call, const Data& parent, const calls::Exit& exit) {
-    Profiler::leave(call.plain, parent.plain, exit);
+    plain_.leave(call.plain, parent.plain, exit);
     layers_[static_cast<size_t>(sites_[exit.site].layer)] += exit.self_ticks;
     if (call.target != nullptr || parent.target != nullptr) leave_near_target(call, parent, exit);
   }
 
   std::vector<Row> take_rows() {
+    std::unordered_map<CalleeId, Focus> focuses;
+    for (const auto& [id, target] : targets_) focuses.emplace(id, focus_of(id, target));
     std::vector<Row> rows = plain_.take_rows();
     for (Row& row : rows) {
-      if (scope_.is_target(row.callee)) row.focus = focus_of(targets_[row.callee]);
+      if (scope_.is_target(row.callee)) row.focus = std::move(focuses[row.callee]);
     }
     targets_.clear();
     return rows;
@@ -183,11 +240,13 @@ class FocusProfiler : public calls::Visitor {
     bool is_target;
   };
 
-  [[gnu::noinline]] void enter_target(Data& call) {
+  [[gnu::noinline]] void enter_target(Data& call, Ticks time) {
     Target& target = targets_[plain_.callee_of(call.plain)];
     call.target = &target;
     call.own_covered = target.covered;
-    if (target.open++ == 0) target.layers_at_entry = layers_;
+    if (target.open++ > 0) return;
+    target.layers_at_entry = layers_;
+    if (call.counted) target.starts.add(thread_, time);
   }
 
   [[gnu::noinline]] void leave_near_target(const Data& call, const Data& parent,
@@ -215,8 +274,10 @@ class FocusProfiler : public calls::Visitor {
     }
   }
 
-  [[nodiscard]] Focus focus_of(const Target& target) const {
-    Focus focus{.layers = target.layers};
+  [[nodiscard]] Focus focus_of(CalleeId callee, const Target& target) const {
+    Focus focus{.layers = target.layers,
+                .histogram = histogram_of(model_, plain_.durations_of(callee)),
+                .rhythm = target.starts.rhythm()};
     for (const auto& [key, site] : target.call_sites) {
       focus.call_sites.push_back(
           {{low_of(key), site.calls, site.ticks, site.untimed_calls}, high_of(key)});
@@ -234,6 +295,7 @@ class FocusProfiler : public calls::Visitor {
   const Scope& scope_;
   const Model& model_;
   Profiler plain_;
+  trace::ThreadId thread_ = 0;
   std::vector<SiteFacts> sites_;
   std::unordered_map<CalleeId, Target> targets_;
   LayerTicks layers_{};  // The self time of all calls that have ended.
@@ -247,6 +309,8 @@ void set_rows(const Scope& scope, std::vector<Row> rows, Profile& profile) {
     std::ranges::sort(row.parents, {}, [](const Relative& parent) {
       return std::pair(~parent.calls, parent.callee);
     });
+    std::ranges::sort(row.cost_parts, {},
+                      [](const Relative& part) { return std::pair(~part.ticks, part.callee); });
   }
   std::erase_if(rows, [&](const Row& row) {
     if (scope.has_function()) return !scope.is_target(row.callee);

@@ -6,26 +6,19 @@
 #include <optional>
 #include <vector>
 
+#include "analyze/distribution.h"
 #include "analyze/scope.h"
+#include "calls/starts.h"
 
 namespace sonde::analyze {
 
 using LayerTicks = std::array<uint64_t, kLayers.size()>;
 
-// Of the calls whose whole length is known.
-struct Distribution {
-  uint64_t mean = 0;
-  uint64_t min = 0;
-  uint64_t p50 = 0;
-  uint64_t p99 = 0;
-  uint64_t max = 0;
-};
-
 // A parent or a child of a row.
 struct Relative {
   CalleeId callee = kNoCallee;
   uint64_t calls = 0;
-  // Only in a Focus:
+  // Not in a row's parents:
   uint64_t ticks = 0;  // The part of the row's total that is due to it.
   uint64_t untimed_calls = 0;
 };
@@ -34,12 +27,14 @@ struct CallSite : Relative {
   SiteId site = 0;
 };
 
-// What is known only of the rows that --function names. Each of the three adds up to the row's
-// total; the children do so with its self time.
+// What is known only of the rows that --function names. Each of the first three adds up to the
+// row's total; the children do so with its self time.
 struct Focus {
   std::vector<CallSite> call_sites;  // With kNoCallee for calls at the bottom of a stack.
   std::vector<Relative> children;    // Longest first.
   LayerTicks layers{};
+  std::vector<HistogramBin> histogram;
+  std::optional<calls::Rhythm> rhythm;
 };
 
 struct Row {
@@ -51,6 +46,12 @@ struct Row {
   std::optional<Distribution> distribution;
   std::vector<Relative> parents;  // Most calls first.
   std::optional<Focus> focus;
+  uint64_t threads = 0;  // That its times are summed over.
+  // Of a user function: its self time, and that of the other layers' calls below it for which it is
+  // the nearest user function. So each moment is the cost of at most one. Preemption is that of
+  // none.
+  uint64_t cost = 0;
+  std::vector<Relative> cost_parts;  // Longest first.
 };
 
 // Of one group of threads. Its sums cover all rows, also those that the filters leave out.

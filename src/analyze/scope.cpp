@@ -60,7 +60,8 @@ void Scope::choose_targets() {
   bool any = false;
   for (CalleeId id = 1; id < targets_.size(); ++id) {
     const Callee& callee = model_.callee(id);
-    targets_[id] = pattern.matches(callee.name) || callee.label() == filter_.function;
+    targets_[id] = pattern.matches(callee.name) || callee.label() == filter_.function ||
+                   callee.outlined_name == filter_.function;
     any = any || targets_[id];
   }
   if (!any) throw Error(explain_absence(model_, filter_.function));

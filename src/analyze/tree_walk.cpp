@@ -44,6 +44,7 @@ class Walk {
       add_nearest_below(kRootNode, roots, [&](NodeId id) { return is_root(id); });
     }
     for (const Member& root : roots) whole_ += static_cast<double>(measure(weight_of(root)));
+    if (view_.gathers_loose_events && !view_.callers && !scope_.has_function()) gather_loose(roots);
     push_branches(std::move(roots), 0);
 
     while (!pending_.empty()) {
@@ -52,7 +53,9 @@ class Walk {
       if (!use(branch.line)) return;
       std::vector<Member> next;
       for (const Member& member : branch.members) {
-        if (!view_.callers) {
+        if (branch.line.gathers) {
+          next.push_back(member);
+        } else if (!view_.callers) {
           add_nearest_below(member.at, next, [&](NodeId id) { return shows(id); });
         } else if (const NodeId caller = caller_of(member); caller != kRootNode) {
           next.push_back({caller, member.origin});
@@ -99,6 +102,20 @@ class Walk {
       return false;
     };
     descend(top, enter, [](NodeId) {});
+  }
+
+  void gather_loose(std::vector<Member>& roots) {
+    const auto loose = std::ranges::partition(roots, [&](const Member& root) {
+      const TreeNode& node = nodes_[root.at];
+      return node.parent != kRootNode || scope_.model().callee(node.callee).layer < Layer::kSyscall;
+    });
+    if (loose.empty() || loose.size() == roots.size()) return;
+    Branch branch{{.gathers = true}, {loose.begin(), loose.end()}};
+    for (const Member& member : loose) branch.line.weight += weight_of(member);
+    branch.line.weight.self = 0;
+    branch.line.share = share_of(branch.line.weight);
+    roots.erase(loose.begin(), loose.end());
+    pending_.push_back(std::move(branch));
   }
 
   void find_ways_up() {

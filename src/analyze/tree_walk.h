@@ -13,6 +13,8 @@ struct TreeView {
   bool callers = false;
   double least_share = 0;  // Of the roots' time together. Lighter branches are left out.
   size_t most_depth = SIZE_MAX;
+  // Puts the system calls and kernel events that are in no function below one line, after the rest.
+  bool gathers_loose_events = false;
 };
 
 struct TreeLine {
@@ -21,6 +23,7 @@ struct TreeLine {
   size_t left_out = 0;          // How many those are.
   Weight weight;
   double share = 0;
+  bool gathers = false;  // It is that line, and has no callee.
 };
 
 // The smallest of 1%, 0.1%, 0.01% and none that keeps the tree within that many lines; else 1%.

@@ -96,8 +96,71 @@ std::string time_text(const analyze::Model& model, uint64_t ticks) {
 std::string time_text(const analyze::Model& model, analyze::CalleeId id, uint64_t ticks,
                       bool untimed) {
   if (model.callee(id).instant) return "-";
-  if (!untimed) return time_text(model, ticks);
+  if (!untimed) return resolved_text(model, ticks);
   return ticks == 0 ? "?" : time_text(model, ticks) + "?";
 }
+
+std::string resolved_text(const analyze::Model& model, uint64_t ticks) {
+  return model.is_unresolved(ticks) ? "<" + format_duration(model.resolution_ns())
+                                    : time_text(model, ticks);
+}
+
+std::string SumMarks::text(const Sum& sum) {
+  std::string time = time_text(model_, sum.callee, sum.ticks, sum.untimed);
+  if (model_.callee(sum.callee).instant) return time;
+  any_untimed_ = any_untimed_ || sum.untimed;
+  if (model_.is_unresolved(sum.ticks)) return time;
+  const bool unresolved =
+      !sum.untimed && sum.calls > 0 && model_.is_unresolved(sum.ticks / sum.calls);
+  any_unresolved_ = any_unresolved_ || unresolved;
+  any_over_threads_ = any_over_threads_ || sum.over_threads;
+  return fmt::format("{}{}{}", sum.over_threads ? "Σ" : "", unresolved ? "~" : "", time);
+}
+
+std::string SumMarks::footnotes() const {
+  std::string lines;
+  if (any_over_threads_) lines += "Σ Summed over threads, so not wall time.\n";
+  if (any_unresolved_) {
+    lines += fmt::format("~ Less for each call than the clock's step of {}, so an estimate.\n",
+                         format_duration(model_.resolution_ns()));
+  }
+  if (any_untimed_) lines += fmt::format("{}\n", kUntimedFootnote);
+  return lines;
+}
+
+std::string probes_text(const analyze::Scope& scope, const calls::ThreadTimes& times) {
+  const double probe_ns = scope.model().contents().clock.probe_ns;
+  if (probe_ns == 0) return "Times include sonde's probes, whose cost was not measured\n";
+  if (scope.filter().raw) {
+    return fmt::format(
+        "Times are raw: they include sonde's probes, about {:.1f} ns for each call\n",
+        2 * probe_ns);
+  }
+  return fmt::format(
+      "Times leave out sonde's probes: {:.1f} ns for each call, {} ({}) in all. See --raw\n",
+      2 * probe_ns, time_text(scope.model(), times.probes), percent(times.probes, times.wall));
+}
+
+void write_correction(Json& json, const analyze::Scope& scope) {
+  const trace::Clock& clock = scope.model().contents().clock;
+  json.boolean("raw", scope.roles().probes.empty());
+  json.real("probe_ns", clock.probe_ns);
+  json.real("resolution_ns", clock.resolution_ns);
+}
+
+void write_unresolved(Fields& fields, const analyze::Model& model, analyze::CalleeId id,
+                      const std::vector<std::pair<std::string_view, uint64_t>>& times) {
+  std::string keys;
+  for (const auto& [key, ticks] : times) {
+    if (model.is_unresolved(ticks)) keys.append(keys.empty() ? "" : " ").append(key);
+  }
+  fields.rare_text("below_resolution", model.callee(id).instant ? "" : keys);
+}
+
+std::string short_source(const std::string& source) {
+  return printable(source.substr(source.rfind('/') + 1));
+}
+
+std::string more_rows(size_t count) { return fmt::format("… {} more (--all)", with_commas(count)); }
 
 }  // namespace sonde::report

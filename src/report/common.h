@@ -44,12 +44,50 @@ void print_title(Output& out, const analyze::Scope& scope);
 void print_group_title(Output& out, const analyze::Scope& scope, const calls::Threads& group);
 
 std::string time_text(const analyze::Model& model, uint64_t ticks);
-// "-" for what has no duration. A `?` marks a time that lacks that of calls which were not timed.
+// "<10 ns" for less than a step of the clock.
+std::string resolved_text(const analyze::Model& model, uint64_t ticks);
+// Like that, and "-" for what has no duration. A `?` marks a time that lacks that of calls which
+// were not timed.
 std::string time_text(const analyze::Model& model, analyze::CalleeId id, uint64_t ticks,
                       bool untimed);
 inline constexpr std::string_view kUntimedFootnote =
     "? The returns of some calls could not be watched. Their time is unknown, and is in the "
     "callers'.";
+
+// The marks of a table's sums, which remembers those that it used and explains them.
+class SumMarks {
+ public:
+  struct Sum {
+    analyze::CalleeId callee = analyze::kNoCallee;
+    uint64_t ticks = 0;
+    uint64_t calls = 0;
+    bool untimed = false;
+    bool over_threads = false;
+  };
+
+  explicit SumMarks(const analyze::Model& model) : model_(model) {}
+
+  std::string text(const Sum& sum);
+  [[nodiscard]] std::string footnotes() const;  // Whole lines.
+
+ private:
+  const analyze::Model& model_;
+  bool any_untimed_ = false;
+  bool any_over_threads_ = false;
+  bool any_unresolved_ = false;
+};
+
+// A line on what was done about the probes' cost, of which `times` has the amount.
+std::string probes_text(const analyze::Scope& scope, const calls::ThreadTimes& times);
+// `raw`, `probe_ns` and `resolution_ns`.
+void write_correction(Json& json, const analyze::Scope& scope);
+// The field `below_resolution`: the names of those times that are less than a step of the clock.
+void write_unresolved(Fields& fields, const analyze::Model& model, analyze::CalleeId id,
+                      const std::vector<std::pair<std::string_view, uint64_t>>& times);
+
+// The file's name is enough beside the function's, and leaves room for it.
+std::string short_source(const std::string& source);
+std::string more_rows(size_t count);
 
 // From the start of the recording to its end, or to its last event.
 uint64_t length_ns(const analyze::Model& model);

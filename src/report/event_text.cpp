@@ -34,6 +34,7 @@ std::string kernel_text(const std::string& name, const trace::Detail& detail) {
     other += detail.other_name.empty() ? "thread" : detail.other_name;
     add(detail.other_tid ? fmt::format("{} {}", other, *detail.other_tid) : other);
   }
+  if (detail.wake_delay_ns) add("ran " + format_duration(*detail.wake_delay_ns) + " later");
   add(detail.file);
   if (detail.major.value_or(0) != 0) add("major");
   if (detail.pages.value_or(0) > 1) add(count_of(*detail.pages, "page"));
@@ -70,7 +71,7 @@ std::string describe_event(const analyze::Model& model, const analyze::FlowEvent
     const trace::Detail detail = trace::parse_detail(event.detail);
     text = callee.layer == Layer::kSyscall ? syscall_text(text, detail) : kernel_text(text, detail);
   }
-  if (event.resumed) text += " [continued]";
+  if (event.resumed) text += event.borrowed ? " [forked]" : " [continued]";
   if (event.ending != calls::Ending::kReturned)
     text += fmt::format(" [{}]", ending_name(event.ending));
   return text;

@@ -30,7 +30,10 @@ void write_event(Fields& fields, const analyze::Model& model, const FlowEvent& e
   fields.number("duration_ns",
                 event.ending == calls::Ending::kUntimed ? std::nullopt : std::optional(duration));
   fields.rare_number("tracer_ns", unless_zero(model.to_ns(event.tracer_ticks)));
-  fields.rare_text("beginning", event.resumed ? "continued" : "");
+  const bool timed = event.ending != calls::Ending::kUntimed && !model.callee(event.callee).instant;
+  fields.rare_text("below_resolution",
+                   timed && model.is_unresolved(event.ticks) ? "duration_ns" : "");
+  fields.rare_text("beginning", event.borrowed ? "forked" : event.resumed ? "continued" : "");
   fields.rare_text("ending", ending_name(event.ending));
 
   const trace::Detail detail = trace::parse_detail(event.detail);
@@ -78,15 +81,17 @@ class FlowText {
               ? ""
               : fmt::format(", at {:.3f} ms", static_cast<double>(model_.to_ns(event.start)) / 1e6);
       if (!origin_) origin_ = event.start;
-      out_.print("\n{}\n", out_.styled(Style::kBold, heading_ + describe_thread(*thread_) + when));
+      out_.print("\n{}\n", out_.styled(Style::kBold, std::exchange(heading_, "") +
+                                                         describe_thread(*thread_) + when));
     }
     const analyze::Callee& callee = model_.callee(event.callee);
-    folder_.add({.depth = event.depth,
-                 .text = describe_event(model_, event),
-                 .layer = callee.layer,
-                 .start = event.start,
-                 .ticks = event.ticks,
-                 .timed = !callee.instant && event.ending != calls::Ending::kUntimed});
+    folder_.add(
+        {.depth = event.depth,
+         .text = describe_event(model_, event),
+         .layer = callee.layer,
+         .start = event.start,
+         .ticks = event.ticks,
+         .timed = !callee.instant && !event.borrowed && event.ending != calls::Ending::kUntimed});
     tracer_ticks_ += event.depth == 0 ? event.tracer_ticks : 0;
     if (folder_.size() >= kMostHeldLines) print_held();
     return !cut_short_;
@@ -201,7 +206,7 @@ class FlowText {
             : out_.styled(style_of(line->layer), align_left(layer_name(line->layer), 7)),
         line == nullptr || !line->timed
             ? name
-            : align_left(name, name_width) + align_right(time_text(model_, line->ticks), 10));
+            : align_left(name, name_width) + align_right(resolved_text(model_, line->ticks), 10));
   }
 
   Output& out_;

@@ -1,8 +1,10 @@
 #include "report/profile_text.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
+#include "base/duration.h"
 #include "base/text.h"
 #include "report/common.h"
 #include "report/layout.h"
@@ -37,11 +39,6 @@ std::array<std::string, kLayers.size()> shares_of(const analyze::LayerTicks& lay
   return texts;
 }
 
-// The file's name is enough beside the function's, and leaves room for it.
-std::string short_source(const std::string& source) {
-  return printable(source.substr(source.rfind('/') + 1));
-}
-
 class ProfileText {
  public:
   ProfileText(Output& out, const analyze::Scope& scope, const analyze::Profile& profile,
@@ -51,11 +48,13 @@ class ProfileText {
         model_(scope.model()),
         profile_(profile),
         most_rows_(most_rows),
-        whole_names_(whole_names) {}
+        whole_names_(whole_names),
+        marks_(model_) {}
 
   void print_layers() {
+    if (scope_.filter().layers.has(Layer::kUser)) print_costs();
     // One table, so that the columns of all layers line up.
-    Table table({"NAME", "CALLS", "SELF", "%", "TOTAL", "MEAN", "MAX"}, 1, whole_names_);
+    Table table({"NAME", "CALLS", "SELF", "%", "TOTAL", "MEAN", "P99", "MAX"}, 1, whole_names_);
     for (const Layer layer : kLayers) {
       if (scope_.filter().layers.has(layer)) add_layer(table, layer);
     }
@@ -68,7 +67,7 @@ class ProfileText {
     out_.print("In no layer: {} ({}) outside any traced call, and {} ({}) of sonde's own pauses\n",
                time_text(model_, times.outside), percent(times.outside, times.wall),
                time_text(model_, times.tracer), percent(times.tracer, times.wall));
-    if (any_untimed_) out_.print("{}\n", kUntimedFootnote);
+    out_.write(probes_text(scope_, times) + marks_.footnotes());
   }
 
   void print_functions() {
@@ -79,7 +78,7 @@ class ProfileText {
       if (const Row& row = *rows[index]; row.focus) print_function(row, *row.focus);
     }
     if (rows.size() > most_rows_) out_.print("\n{}\n", left_out(rows.size()));
-    if (any_untimed_) out_.print("\n{}\n", kUntimedFootnote);
+    out_.print("\n{}{}", probes_text(scope_, profile_.times), marks_.footnotes());
   }
 
  private:
@@ -87,13 +86,54 @@ class ProfileText {
     return id == analyze::kNoCallee ? "(no traced caller)" : printable(model_.callee(id).label());
   }
 
-  [[nodiscard]] std::string left_out(size_t all) const {
-    return fmt::format("… {} more (--all)", with_commas(all - most_rows_));
-  }
+  [[nodiscard]] std::string left_out(size_t all) const { return more_rows(all - most_rows_); }
 
   std::string time_of(const Row& row, uint64_t ticks) {
-    any_untimed_ = any_untimed_ || row.untimed_calls > 0;
-    return time_text(model_, row.callee, ticks, row.untimed_calls > 0);
+    return marks_.text({row.callee, ticks, row.calls, row.untimed_calls > 0, row.threads > 1});
+  }
+
+  [[nodiscard]] std::string share_of_all(uint64_t ticks) const {
+    const size_t threads = profile_.threads.size();
+    return fmt::format(
+        "{} of the time{}", percent(ticks, profile_.times.wall),
+        threads > 1 ? fmt::format(", summed over {}", count_of(threads, "thread")) : "");
+  }
+
+  // The layers' tables would show a function that only sleeps or faults as costing nothing.
+  void print_costs() {
+    constexpr size_t kMostCosts = 5;
+    std::vector<const Row*> rows;
+    uint64_t whole = 0;
+    for (const Row& row : profile_.rows) {
+      if (row.cost > 0) rows.push_back(&row);
+      whole += row.cost;
+    }
+    std::ranges::stable_sort(rows, std::greater(), &Row::cost);
+    std::erase_if(rows, [&](const Row* row) { return row->cost < whole / 100; });
+    rows.resize(std::min({rows.size(), kMostCosts, most_rows_}));
+    if (rows.empty()) return;
+    out_.print("\n{}: functions with their library, system call and kernel time, less preemption\n",
+               out_.styled(Style::kBold, "largest costs"));
+    Table table({"NAME", "SPENT IN", "COST", "%"}, 2, whole_names_);
+    table.add_headings();
+    for (const Row* row : rows) {
+      table.add({label(row->callee), parts_of(*row), time_of(*row, row->cost),
+                 percent(row->cost, whole)});
+    }
+    table.print(out_);
+  }
+
+  [[nodiscard]] std::string parts_of(const Row& row) const {
+    std::string text;
+    for (const analyze::Relative& part :
+         std::span(row.cost_parts).first(std::min<size_t>(row.cost_parts.size(), 2))) {
+      if (!text.empty() && part.ticks < row.cost / 10) break;
+      text += fmt::format(
+          "{}{:.0f}% {}", text.empty() ? "" : ", ",
+          100 * static_cast<double>(part.ticks) / static_cast<double>(row.cost),
+          part.callee == row.callee ? "self" : label(part.callee) + " ×" + with_commas(part.calls));
+    }
+    return text;
   }
 
   std::string statistic(const Row& row, uint64_t analyze::Distribution::*member) {
@@ -115,8 +155,7 @@ class ProfileText {
       table.add_line(fmt::format("{}: {}", name, recorded ? "no calls" : "not recorded"));
       return;
     }
-    table.add_line(fmt::format("{}: {}, {} of the time", name, time_text(model_, whole),
-                               percent(whole, profile_.times.wall)));
+    table.add_line(fmt::format("{}: {}, {}", name, time_text(model_, whole), share_of_all(whole)));
     table.add_headings();
     Row rest;
     size_t rest_rows = 0;
@@ -127,17 +166,19 @@ class ProfileText {
         table.add({label(row.callee), with_commas(row.calls), time_of(row, row.self),
                    has_share ? percent(row.self, whole) : "-", time_of(row, row.total),
                    statistic(row, &analyze::Distribution::mean),
+                   statistic(row, &analyze::Distribution::p99),
                    statistic(row, &analyze::Distribution::max)});
         ++index;
       } else {
         ++rest_rows;
         rest.calls += row.calls;
         rest.self += row.self;
+        rest.threads = std::max(rest.threads, row.threads);
       }
     }
     if (rest_rows == 0) return;
-    table.add({left_out(most_rows_ + rest_rows), with_commas(rest.calls),
-               time_text(model_, rest.self), percent(rest.self, whole)},
+    table.add({left_out(most_rows_ + rest_rows), with_commas(rest.calls), time_of(rest, rest.self),
+               percent(rest.self, whole)},
               Style::kDim);
   }
 
@@ -148,39 +189,75 @@ class ProfileText {
     out_.print("\n{}  {}{}\n", out_.styled(Style::kBold, label(row.callee)),
                out_.styled(style_of(layer), layer_name(layer)),
                source.empty() ? "" : "  " + printable(source));
-    Table summary({"CALLS", "TOTAL", "OF ALL", "SELF", "MEAN", "MIN", "P50", "P99", "MAX"}, 0,
-                  true);
+    Table summary({"CALLS", "TOTAL", "OF ALL", "SELF", "MEAN", "MIN", "P50", "P99", "P99.9", "MAX"},
+                  0, true);
     summary.add_headings();
     summary.add({with_commas(row.calls), time_of(row, row.total),
                  percent(row.total, profile_.times.wall), time_of(row, row.self),
                  statistic(row, &Distribution::mean), statistic(row, &Distribution::min),
                  statistic(row, &Distribution::p50), statistic(row, &Distribution::p99),
-                 statistic(row, &Distribution::max)});
+                 statistic(row, &Distribution::p999), statistic(row, &Distribution::max)});
     summary.print(out_);
+    if (focus.rhythm) print_rhythm(*focus.rhythm, row.threads);
+    if (row.calls > 1 && !model_.callee(row.callee).instant) print_histogram(focus.histogram);
 
     Table table({"", "", "", "", ""}, 2, whole_names_);
-    if (row.total > 0) add_layer_shares(table, focus);
+    if (row.total > 0) add_layer_shares(table, row, focus);
     add_parents(table, row, focus);
     add_children(table, row, focus);
     table.print(out_);
   }
 
-  void add_layer_shares(Table& table, const analyze::Focus& focus) const {
+  void print_rhythm(const calls::Rhythm& rhythm, uint64_t threads) const {
+    out_.print("\n  Starts{}: period {}, jitter {}; from {} to {} apart\n",
+               threads > 1 ? " in each thread" : "", resolved_text(model_, rhythm.period),
+               resolved_text(model_, rhythm.jitter()), resolved_text(model_, rhythm.shortest),
+               resolved_text(model_, rhythm.longest));
+  }
+
+  void print_histogram(const std::vector<analyze::HistogramBin>& bins) const {
+    constexpr double kLongestBar = 40;
+    if (bins.empty()) return;
+    const auto most =
+        static_cast<double>(std::ranges::max(bins, {}, &analyze::HistogramBin::calls).calls);
+    Table table({"FROM", "BELOW", "CALLS", ""}, 0, true);
+    table.add_line("");
+    table.add_headings();
+    uint64_t reached = bins.front().from_ns;
+    for (const analyze::HistogramBin& bin : bins) {
+      if (reached < bin.from_ns)
+        table.add({format_duration(reached), format_duration(bin.from_ns), "0"}, Style::kDim);
+      reached = bin.below_ns;
+      std::string bar;
+      for (long left = std::lround(kLongestBar * static_cast<double>(bin.calls) / most); left > 0;
+           --left)
+        bar += "█";
+      table.add({format_duration(bin.from_ns), format_duration(bin.below_ns),
+                 with_commas(bin.calls),
+                 align_left(bar.empty() ? "▏" : bar, static_cast<size_t>(kLongestBar))});
+    }
+    table.print(out_);
+  }
+
+  void add_layer_shares(Table& table, const Row& row, const analyze::Focus& focus) {
     const auto shares = shares_of(focus.layers);
     table.add_line("");
     table.add({"BY LAYER", "", "", "TIME", "%"}, Style::kDim);
     for (const trace::LayerState& state : model_.contents().layers) {
       const auto index = static_cast<size_t>(state.layer);
       table.add({std::string(layer_name(state.layer)), state.recorded ? "" : "not recorded", "",
-                 time_text(model_, focus.layers[index]), shares[index]});
+                 focus.layers[index] == 0
+                     ? "-"
+                     : marks_.text({.ticks = focus.layers[index], .over_threads = row.threads > 1}),
+                 shares[index]});
     }
   }
 
   void add_relative(Table& table, const Row& row, const analyze::Relative& relative,
                     analyze::CalleeId timed, std::string remark) {
-    any_untimed_ = any_untimed_ || relative.untimed_calls > 0;
     table.add({label(relative.callee), std::move(remark), with_commas(relative.calls),
-               time_text(model_, timed, relative.ticks, relative.untimed_calls > 0),
+               marks_.text({timed, relative.ticks, relative.calls, relative.untimed_calls > 0,
+                            row.threads > 1}),
                model_.callee(timed).instant ? "-" : percent(relative.ticks, row.total)});
   }
 
@@ -214,7 +291,7 @@ class ProfileText {
   const analyze::Profile& profile_;
   size_t most_rows_;
   bool whole_names_;
-  bool any_untimed_ = false;
+  SumMarks marks_;
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "report/caveats.h"
 #include "report/common.h"
 #include "report/profile_text.h"
+#include "report/regions.h"
 
 namespace sonde::report {
 namespace {
@@ -21,15 +22,23 @@ void write_row(Fields& fields, const analyze::Scope& scope, const trace::Thread&
   fields.number("calls", row.calls);
   fields.number("total_ns", model.to_ns(row.total));
   fields.number("self_ns", model.to_ns(row.self));
+  const uint64_t calls = std::max<uint64_t>(row.calls, 1);
+  std::vector<std::pair<std::string_view, uint64_t>> per_call = {{"total_ns", row.total / calls},
+                                                                 {"self_ns", row.self / calls}};
   for (const auto& [key, member] :
        {std::pair("mean_ns", &Distribution::mean), std::pair("min_ns", &Distribution::min),
         std::pair("p50_ns", &Distribution::p50), std::pair("p99_ns", &Distribution::p99),
-        std::pair("max_ns", &Distribution::max)}) {
+        std::pair("p999_ns", &Distribution::p999), std::pair("max_ns", &Distribution::max)}) {
     fields.number(key, row.distribution ? std::optional(model.to_ns(*row.distribution.*member))
                                         : std::nullopt);
+    if (row.distribution) per_call.emplace_back(key, *row.distribution.*member);
   }
   fields.rare_number("untimed_calls", unless_zero(row.untimed_calls));
   fields.rare_text("file", model.callee(row.callee).file);
+  fields.rare_number("cost_ns", unless_zero(model.to_ns(row.cost)));
+  fields.rare_number("summed_threads", unless_zero(row.threads > 1 ? row.threads : 0));
+  fields.rare_text("symbol", model.callee(row.callee).outlined_name);
+  write_unresolved(fields, model, row.callee, per_call);
   write_group(fields, scope, thread);
 }
 
@@ -49,6 +58,23 @@ void write_layer_times(Json& json, const Model& model, const analyze::LayerTicks
   json.end();
 }
 
+void write_spread(Json& json, const Model& model, const analyze::Focus& focus) {
+  json.begin_array("histogram");
+  for (const analyze::HistogramBin& bin : focus.histogram) {
+    json.begin_object();
+    json.number("from_ns", bin.from_ns);
+    json.number("below_ns", bin.below_ns);
+    json.number("calls", bin.calls);
+    json.end();
+  }
+  json.end();
+  if (!focus.rhythm) return;
+  json.number("period_ns", model.to_ns(focus.rhythm->period));
+  json.number("min_period_ns", model.to_ns(focus.rhythm->shortest));
+  json.number("max_period_ns", model.to_ns(focus.rhythm->longest));
+  json.number("jitter_ns", model.to_ns(focus.rhythm->jitter()));
+}
+
 void write_relatives(Json& json, const Model& model, const Row& row) {
   json.begin_array("parents");
   for (const analyze::Relative& parent : row.parents) {
@@ -60,6 +86,7 @@ void write_relatives(Json& json, const Model& model, const Row& row) {
 
   json.rare_text("source", model.source_of(row.callee));
   write_layer_times(json, model, row.focus->layers);
+  write_spread(json, model, *row.focus);
   json.begin_array("call_sites");
   for (const analyze::Caller& caller : analyze::callers_by_line(model, *row.focus)) {
     if (caller.callee == analyze::kNoCallee) continue;
@@ -107,7 +134,9 @@ void list_rows(Output& out, const analyze::Scope& scope, Format format, size_t m
   listing.finish([&](Json& json) {
     write_times(json, model, all.times);
     write_layer_times(json, model, all.layers);
+    write_correction(json, scope);
     write_open_stacks(json, scope);
+    write_regions(json, scope);
     if (scope.filter().split == analyze::Split::kNone) return;
     json.begin_array("groups");
     for (const auto& [thread, times] : groups) {
@@ -131,6 +160,7 @@ void print_report(Output& out, const analyze::Scope& scope, View view,
   analyze::make_profiles(scope, [&](const analyze::Profile& profile) {
     print_profile(out, scope, profile, most_rows, view.all);
   });
+  print_regions(out, scope, most_rows, view.all);
 }
 
 }  // namespace sonde::report

@@ -50,29 +50,35 @@ TEST(Report, HasATablePerLayer) {
   const Model model(Script("400").add(kRow).add("tracer:wait{ 2000 }").open());
   EXPECT_EQ(report(model), R"(./app: 10.0 µs, 1 thread
 
+largest costs: functions with their library, system call and kernel time, less preemption
+  NAME      SPENT IN         COST       %
+  put_rows  89% write ×1  7.60 µs  100.0%
+
 user: 200 ns, 2.0% of the time
-  NAME        CALLS     SELF       %    TOTAL     MEAN      MAX
-  put_rows        1   200 ns  100.0%  7.60 µs  7.60 µs  7.60 µs
+  NAME        CALLS     SELF       %    TOTAL     MEAN      P99      MAX
+  put_rows        1   200 ns  100.0%  7.60 µs  7.60 µs  7.60 µs  7.60 µs
 
 library: 600 ns, 6.0% of the time
-  NAME        CALLS     SELF       %    TOTAL     MEAN      MAX
-  fwrite          1   600 ns  100.0%  7.40 µs  7.40 µs  7.40 µs
+  NAME        CALLS     SELF       %    TOTAL     MEAN      P99      MAX
+  fwrite          1   600 ns  100.0%  7.40 µs  7.40 µs  7.40 µs  7.40 µs
 
 syscall: 6.80 µs, 68.0% of the time
-  NAME        CALLS     SELF       %    TOTAL     MEAN      MAX
-  write           1  6.80 µs  100.0%  6.80 µs  6.80 µs  6.80 µs
+  NAME        CALLS     SELF       %    TOTAL     MEAN      P99      MAX
+  write           1  6.80 µs  100.0%  6.80 µs  6.80 µs  6.80 µs  6.80 µs
 
 kernel: 0 ns, 0.0% of the time
-  NAME        CALLS     SELF       %    TOTAL     MEAN      MAX
-  page_alloc      1        -       -        -        -        -
+  NAME        CALLS     SELF       %    TOTAL     MEAN      P99      MAX
+  page_alloc      1        -       -        -        -        -        -
 
 4 calls in 10.0 µs
 In no layer: 400 ns (4.0%) outside any traced call, and 2.00 µs (20.0%) of sonde's own pauses
+Times include sonde's probes, whose cost was not measured
 )");
   EXPECT_HAS(
       report(model, {Format::kJson}),
       R"({"layer": "library", "name": "fwrite", "calls": 1, "total_ns": 7400, "self_ns": 600, )"
-      R"("mean_ns": 7400, "min_ns": 7400, "p50_ns": 7400, "p99_ns": 7400, "max_ns": 7400, )"
+      R"("mean_ns": 7400, "min_ns": 7400, "p50_ns": 7400, "p99_ns": 7400, "p999_ns": 7400, )"
+      R"("max_ns": 7400, )"
       R"("parents": [{"layer": "user", "name": "put_rows", "calls": 1}]})");
 }
 
@@ -87,6 +93,21 @@ TEST(Report, MarksUnknownTimes) {
   EXPECT_HAS(report(model), "Their time is unknown");
   EXPECT_HAS(report(model, {Format::kJson}), R"("max_ns": null, "untimed_calls": 1)");
   EXPECT_HAS(flow(model, {Format::kJson}), R"("duration_ns": null, "ending": "untimed")");
+}
+
+TEST(Report, MarksWhatTheClockCannotResolve) {
+  Script script("main{ " + repeated("f{ } f{ 10 } 50", 10) + "}");
+  script.writer.add(trace::Clock{.resolution_ns = 10});
+  const Model model(script.open());
+  EXPECT_HAS(report(model), "~100 ns  <10 ns");
+  EXPECT_HAS(tree(model), "~100 ns");
+  EXPECT_HAS(report(model, {Format::kJson}), R"("total_ns self_ns mean_ns min_ns p50_ns")");
+}
+
+TEST(Tree, PutsWhatIsInNoFunctionLast) {
+  const std::string text = tree(Model(Script("sys:mmap{ 90 } main{ 10 }").open()));
+  EXPECT_LT(text.find("main"), text.find("(in no function"));
+  EXPECT_HAS(text, "└ mmap");
 }
 
 TEST(Report, ShowsWhereTheProgramDied) {

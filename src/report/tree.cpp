@@ -26,6 +26,11 @@ void list_nodes(Output& out, const analyze::Scope& scope, Format format,
     fields.number("self_ns", model.to_ns(line.weight.self));
     fields.rare_number("untimed_calls", unless_zero(line.weight.untimed_calls));
     fields.rare_text("file", model.callee(line.callee).file);
+    fields.rare_number("summed_over_threads", unless_zero(line.weight.is_sum() ? 1 : 0));
+    const uint64_t calls = std::max<uint64_t>(line.weight.calls, 1);
+    write_unresolved(
+        fields, model, line.callee,
+        {{"total_ns", line.weight.total / calls}, {"self_ns", line.weight.self / calls}});
     write_group(fields, scope, thread);
     fields.end_record();
   };
@@ -45,7 +50,10 @@ void list_nodes(Output& out, const analyze::Scope& scope, Format format,
       path.push_back(last_id);
     });
   });
-  listing.finish([&](Json& json) { write_times(json, model, times); });
+  listing.finish([&](Json& json) {
+    write_times(json, model, times);
+    write_correction(json, scope);
+  });
 }
 
 // The numbers come first, so that they line up however deep the tree and however long a name.
@@ -53,7 +61,7 @@ class TreeText {
  public:
   TreeText(Output& out, const analyze::Scope& scope, const analyze::TreeView& view,
            bool whole_names)
-      : out_(out), scope_(scope), view_(view), whole_names_(whole_names) {}
+      : out_(out), scope_(scope), view_(view), whole_names_(whole_names), marks_(scope.model()) {}
 
   void print(const analyze::CallTree& tree) {
     print_group_title(out_, scope_, tree.threads);
@@ -65,13 +73,15 @@ class TreeText {
                     view_.callers ? "NAME, AND BELOW IT ITS CALLERS" : "NAME");
     out_.print("\n{}\n", out_.styled(Style::kDim, headings));
     analyze::walk_tree(scope_, tree, view_, [&](const TreeLine& line) { print(line); });
-    print_footnotes(tree.threads.size());
+    print_footnotes(tree);
   }
 
  private:
-  void print_footnotes(size_t threads) const {
-    if (threads > 1 || any_left_out_ || any_untimed_) out_.write("\n");
-    if (threads > 1) out_.print("Times are summed over {}.\n", count_of(threads, "thread"));
+  void print_footnotes(const analyze::CallTree& tree) const {
+    out_.print("\n{}", probes_text(scope_, tree.times));
+    if (tree.threads.size() > 1) {
+      out_.print("% is of the time summed over {}.\n", count_of(tree.threads.size(), "thread"));
+    }
     if (any_left_out_) {
       std::string what =
           view_.least_share > 0 ? fmt::format("under {:g}%", 100 * view_.least_share) : "";
@@ -80,25 +90,30 @@ class TreeText {
       }
       out_.print("… Left out: what is {}. See --min-percent, --depth and --all.\n", what);
     }
-    if (any_untimed_) out_.print("{}\n", kUntimedFootnote);
+    out_.write(marks_.footnotes());
   }
 
   [[nodiscard]] std::string numbers(std::string_view total, std::string_view share,
                                     std::string_view self, std::string_view calls) const {
-    return fmt::format("{}  {}  {}  {}", align_right(total, 8), align_right(share, 6),
-                       align_right(self, 8), align_right(calls, calls_width_));
+    return fmt::format("{}  {}  {}  {}", align_right(total, 9), align_right(share, 6),
+                       align_right(self, 9), align_right(calls, calls_width_));
   }
 
   void print(const TreeLine& line) {
     const analyze::Model& model = scope_.model();
     const analyze::Callee& callee = model.callee(line.callee);
     const analyze::Weight& weight = line.weight;
-    const bool untimed = weight.untimed_calls > 0;
-    any_untimed_ = any_untimed_ || untimed;
+    const auto time = [&](uint64_t ticks) {
+      return marks_.text(
+          {line.callee, ticks, weight.calls, weight.untimed_calls > 0, weight.is_sum()});
+    };
     const std::string lead =
-        numbers(time_text(model, line.callee, weight.total, untimed),
-                callee.instant ? "-" : fmt::format("{:.1f}%", 100 * line.share),
-                time_text(model, line.callee, weight.self, untimed), with_commas(weight.calls));
+        numbers(time(weight.total), callee.instant ? "-" : fmt::format("{:.1f}%", 100 * line.share),
+                line.gathers || weight.calls + weight.self == 0 ? "-" : time(weight.self),
+                line.gathers ? "-" : with_commas(weight.calls));
+    if (line.gathers) {
+      return out_.print("{}  {:7}  (in no function: the loader, idle threads, exit)\n", lead, "");
+    }
     const std::string branch = indent(line.depth);
     if (line.callee == analyze::kNoCallee) {
       any_left_out_ = true;
@@ -118,10 +133,10 @@ class TreeText {
   const analyze::Scope& scope_;
   analyze::TreeView view_;
   bool whole_names_;
+  SumMarks marks_;
   size_t calls_width_ = 0;
   bool any_left_out_ = false;
   bool reached_most_depth_ = false;
-  bool any_untimed_ = false;
 };
 
 }  // namespace
@@ -132,6 +147,7 @@ void print_tree(Output& out, const analyze::Scope& scope, View view, const TreeO
                           .most_depth = view.limit(options.depth, kDefaultDepth)};
   if (view.format != Format::kText) return list_nodes(out, scope, view.format, shape);
   print_title(out, scope);
+  shape.gathers_loose_events = true;
   analyze::make_call_trees(scope, [&](const analyze::CallTree& tree) {
     if (!options.least_percent && !view.all) {
       shape.least_share = analyze::least_share_to_fit(scope, tree, shape, kDefaultLines);
