@@ -28,6 +28,8 @@ std::string fate_of(const trace::Contents& contents, trace::FunctionRef ref) {
                              : "was traced, but not called in what is left of the trace";
 }
 
+}  // namespace
+
 std::vector<symbols::InlinedCopy> inlined_copies(const Model& model,
                                                  const symbols::NamePattern& pattern) {
   const auto is_traced = [](const trace::Function& function) {
@@ -42,8 +44,6 @@ std::vector<symbols::InlinedCopy> inlined_copies(const Model& model,
   }
   return all;
 }
-
-}  // namespace
 
 std::string explain_absence(const Model& model, const std::string& name) {
   const trace::Contents& contents = model.contents();
