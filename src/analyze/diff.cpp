@@ -1,6 +1,3 @@
-// A caller's time holds all of its callees' noise, so it is a poor judge of itself. Each function
-// is judged by its own time and its count. What passes is carried up the joint call tree, which
-// gives each caller its part of the change, and the callee to blame for it.
 #include "analyze/diff.h"
 
 #include <algorithm>
@@ -8,7 +5,7 @@
 #include <future>
 #include <map>
 
-#include "analyze/diff_paths.h"
+#include "analyze/diff_blame.h"
 #include "base/error.h"
 
 namespace sonde::analyze {
@@ -50,46 +47,28 @@ Both<Filter> filters_of(Both<const Model*> models, const Filter& given) {
   return filters;
 }
 
-// The largest rise and the largest fall at or below a node.
-struct Culprits {
-  struct Culprit {
-    double size = 0;
-    MatchId match = kNoMatch;
-  };
-
-  Culprit& towards(double growth) { return both[growth > 0 ? 1 : 0]; }
-  void offer(double growth, MatchId match, double handicap = 1) {
-    Culprit& held = towards(growth);
-    if (std::abs(growth) > held.size * handicap) held = {std::abs(growth), match};
-  }
-  void offer(const Culprits& others) {
-    offer(-others.both[0].size, others.both[0].match);
-    offer(others.both[1].size, others.both[1].match);
-  }
-
-  Both<Culprit> both;
-};
-
 class Comparer {
  public:
   Comparer(Both<const Model*> models, const Filter& filter)
       : models_(models), filter_(filter), matching_(match_callees(models)) {
     if (filter_.layers.empty()) filter_.layers = LayerSet::all();
     for (MatchId id = 0; id < matching_.matches.size(); ++id) rows_.push_back({.match = id});
+    diff_.models = models;
+    diff_.matches = matching_.matches;
+    diff_.from_statistics = models[kOld]->contents().reduced || models[kNew]->contents().reduced;
   }
 
   Diff compare() && {
     if (!filter_.function.empty()) try_both([this](Side side) { mark_targets(side); });
     measure();
-    diff_.models = models_;
-    diff_.noise = measure_noise(models_, matching_, samples_);
+    diff_.noise = measure_noise(models_, matching_, samples_, filter_.raw);
+    diff_.noise.run = std::min(nodes_[kRootNode].net[kOld], nodes_[kRootNode].net[kNew]);
     for (DiffRow& row : rows_) judge(row);
-    excuse_inlining();
     choose_nodes();
-    carry_up();
+    assign_blame(nodes_, diff_);
+    judge_layers();
     find_paths();
     choose_rows();
-    diff_.matches = std::move(matching_.matches);
     return std::move(diff_);
   }
 
@@ -109,6 +88,12 @@ class Comparer {
     const Both<Filter> filters = filters_of(models_, filter_);
     const Both<Scope> scopes = {Scope(*models_[kOld], filters[kOld]),
                                 Scope(*models_[kNew], filters[kNew])};
+    const auto raw_scope = [&](Side side) {
+      Filter filter = filters[side];
+      filter.raw = true;
+      return Scope(*models_[side], filter);
+    };
+    const Both<Scope> raw_scopes = {raw_scope(kOld), raw_scope(kNew)};
     Both<std::vector<Row>> rows;
     Both<std::vector<TreeNode>> trees;
     std::vector<std::future<void>> passes;
@@ -116,7 +101,9 @@ class Comparer {
       passes.push_back(std::async(std::launch::async, std::move(pass)));
     };
     for (const Side side : kSides) {
-      start([&, side] { samples_[side] = take_samples(scopes[side], matching_, side); });
+      if (!diff_.from_statistics) {
+        start([&, side] { samples_[side] = take_samples(raw_scopes[side], matching_, side); });
+      }
       start([&, side] {
         make_profiles(scopes[side], [&](const Profile& profile) { rows[side] = profile.rows; });
       });
@@ -129,17 +116,41 @@ class Comparer {
     nodes_ = join_trees(models_, matching_, trees);
     for (const Side side : kSides) {
       for (const Row& row : rows[side]) add_figures(side, row);
+      if (diff_.from_statistics)
+        samples_[side] = estimate_samples(*models_[side], rows[side], matching_, side);
+    }
+    complete_from_tree();
+  }
+
+  // Where one clone calls another, their rows add up to too much, and the joint tree does not.
+  void complete_from_tree() {
+    const std::vector<bool> outermost = outermost_nodes(nodes_, rows_.size());
+    for (const Side side : kSides) {
+      std::vector<Figures> folded(rows_.size());
       std::vector<uint64_t> children(rows_.size());
-      for (const JointNode& node : nodes_) children[nodes_[node.parent].match] += node.calls[side];
+      std::vector<double> kernel(rows_.size());
+      for (NodeId id = 1; id < nodes_.size(); ++id) {
+        const JointNode& node = nodes_[id];
+        children[nodes_[node.parent].match] += node.calls[side];
+        folded[node.match].calls += node.calls[side];
+        if (!outermost[id]) continue;
+        folded[node.match].total += static_cast<uint64_t>(node.total[side]);
+        folded[node.match].net_total += node.net[side];
+        kernel[node.match] += node.kernel[side];
+      }
       for (DiffRow& row : rows_) {
         Figures& figures = row.figures[side];
-        Samples& samples = samples_[side][row.match];
+        figures.net_calls = folded[row.match].calls;
+        figures.net_total = folded[row.match].net_total;
+        samples_[side][row.match].kernel_share =
+            kernel[row.match] / std::max(figures.net_total, 1.0);
         if (match(row.match).members[side].size() > 1 && match(row.match).unseen.empty()) {
-          figures.calls -= std::min(figures.calls, samples.inner_calls);
-          figures.total = static_cast<uint64_t>(std::llround(samples.gross_total));
+          figures.calls = folded[row.match].calls;
+          figures.total = folded[row.match].total;
         }
-        samples.children = static_cast<double>(children[row.match]) /
-                           static_cast<double>(std::max<uint64_t>(figures.calls, 1));
+        samples_[side][row.match].children =
+            static_cast<double>(children[row.match]) /
+            static_cast<double>(std::max<uint64_t>(figures.calls, 1));
       }
     }
   }
@@ -186,7 +197,8 @@ class Comparer {
     }
     if (!row.unknown.empty()) row.presence = Presence::kUnknown;
     if (row.presence == Presence::kUnknown || matched.interference) return;
-    row.calls_changed = counts_differ(row.match, calls);
+    row.calls_changed =
+        counts_differ(row.match, {row.figures[kOld].net_calls, row.figures[kNew].net_calls});
     const Evidence evidence{matched.callee.layer,
                             {&samples_[kOld][row.match], &samples_[kNew][row.match]}};
     row.own = judge_own(diff_.noise, evidence);
@@ -194,35 +206,13 @@ class Comparer {
     row.tail = judge_tail(diff_.noise, evidence);
   }
 
-  // A callee that is inlined in one build, or timed in one trace, moves time into its caller's own.
-  void excuse_inlining() {
-    std::vector<double> moved(rows_.size());
-    for (const JointNode& node : nodes_) {
-      if (layer_of(node.match) > Layer::kLibrary) continue;
-      const Both<Figures>& figures = rows_[node.match].figures;
-      if (node.present[kOld] != node.present[kNew] ||
-          (figures[kOld].untimed_calls == 0) != (figures[kNew].untimed_calls == 0)) {
-        moved[nodes_[node.parent].match] += node.total[kOld] - node.total[kNew];
-      }
-    }
-    for (DiffRow& row : rows_) {
-      if (!row.own || moved[row.match] * row.own->growth() <= 0) continue;
-      const double explained =
-          std::abs(moved[row.match]) / static_cast<double>(samples_[kNew][row.match].own.count);
-      const bool confirmed = row.whole && row.whole->growth() * row.own->growth() > 0;
-      if (confirmed || 2 * explained < std::abs(row.own->growth())) continue;
-      row.own.reset();
-      absorbs_.push_back(row.match);
-    }
-    std::ranges::sort(absorbs_);
-  }
-
   void choose_nodes() {
-    chosen_.assign(nodes_.size(), filter_.function.empty());
     for (NodeId id = 0; id < nodes_.size(); ++id) {
-      const JointNode& node = nodes_[id];
-      chosen_[id] = chosen_[node.parent] || rows_[node.match].is_target;
-      if (!chosen_[id]) continue;
+      JointNode& node = nodes_[id];
+      node.calls_changed = counts_differ(node.match, node.calls);
+      node.chosen =
+          filter_.function.empty() || nodes_[node.parent].chosen || rows_[node.match].is_target;
+      if (!node.chosen) continue;
       for (const Side side : kSides) {
         diff_.interference[side] += node.interference[side];
         if (id != kRootNode) layer_change(layer_of(node.match)).self[side] += node.self[side];
@@ -232,68 +222,7 @@ class Comparer {
 
   LayerChange& layer_change(Layer layer) { return diff_.layers[static_cast<size_t>(layer)]; }
 
-  // What a node's own time grew by, counting only what was judged to have changed.
-  [[nodiscard]] double growth_of(const JointNode& node) const {
-    const DiffRow& row = rows_[node.match];
-    const Both<double> calls = {static_cast<double>(node.calls[kOld]),
-                                static_cast<double>(node.calls[kNew])};
-    double growth = row.own ? row.own->growth() * std::min(calls[kOld], calls[kNew]) : 0;
-    const bool absorbed = node.present[kOld] != node.present[kNew] &&
-                          std::ranges::binary_search(absorbs_, nodes_[node.parent].match);
-    if (!absorbed && counts_differ(node.match, node.calls)) {
-      const Side more = calls[kNew] > calls[kOld] ? kNew : kOld;
-      growth += (calls[kNew] - calls[kOld]) * node.self[more] / calls[more];
-    }
-    return growth;
-  }
-
-  void carry_up() {
-    struct Below {
-      double growth = 0;
-      Culprits total;
-      Culprits tail;
-    };
-    const std::vector<bool> outermost = outermost_nodes(nodes_, rows_.size());
-    std::vector<Below> at(nodes_.size());
-    std::vector<Below> of(rows_.size());
-    for (auto id = static_cast<NodeId>(nodes_.size() - 1); id != kRootNode; --id) {
-      if (!chosen_[id]) continue;
-      const JointNode& node = nodes_[id];
-      DiffRow& row = rows_[node.match];
-      const double growth = growth_of(node);
-      row.effect += growth;
-      layer_change(layer_of(node.match)).growth += growth;
-      Below& below = at[id];
-      below.growth += growth;
-      below.total.offer(growth, node.match);
-      // A callee that explains half of a tail keeps the blame.
-      if (row.tail) below.tail.offer(row.tail->growth(), node.match, 2);
-      if (node.present[kOld] != node.present[kNew]) {
-        const auto calls =
-            static_cast<double>(std::max({node.calls[kOld], node.calls[kNew], uint64_t{1}}));
-        if (counts_differ(node.match, node.calls)) {
-          below.tail.offer((node.total[kNew] - node.total[kOld]) / calls, node.match, 2);
-        }
-      }
-      for (Below* above : {&at[node.parent], outermost[id] ? &of[node.match] : nullptr}) {
-        if (above == nullptr) continue;
-        above->growth += below.growth;
-        above->total.offer(below.total);
-        above->tail.offer(below.tail);
-      }
-    }
-    for (DiffRow& row : rows_) {
-      if (row.presence != Presence::kBoth) continue;
-      Below& below = of[row.match];
-      const auto unless_itself = [&](MatchId id) { return id == row.match ? kNoMatch : id; };
-      const Change total{"total",
-                         {samples_[kOld][row.match].total, samples_[kNew][row.match].total}};
-      const bool inherited =
-          matters(below.growth, total.values[kOld]) && total.growth() / below.growth > 0.5;
-      if (inherited || (row.whole && row.whole->growth() * total.growth() > 0)) row.total = total;
-      if (inherited) row.total_through = unless_itself(below.total.towards(below.growth).match);
-      if (row.tail) row.tail_through = unless_itself(below.tail.towards(row.tail->growth()).match);
-    }
+  void judge_layers() {
     for (const Layer layer : kLayers) {
       LayerChange& change = layer_change(layer);
       change.compared = std::ranges::all_of(models_, [&](const Model* model) {
@@ -315,8 +244,8 @@ class Comparer {
       const JointNode& node = nodes_[id];
       depths[id] = depths[node.parent] + 1;
       told[id] = told[node.parent];
-      if (told[id] || !chosen_[id] || node.present[kOld] == node.present[kNew] ||
-          !shows(rows_[node.match]) || !counts_differ(node.match, node.calls)) {
+      if (told[id] || !node.chosen || !node.is_one_sided() || !shows(rows_[node.match]) ||
+          !node.calls_changed) {
         continue;
       }
       told[id] = true;
@@ -346,9 +275,9 @@ class Comparer {
   void choose_rows() {
     std::vector<bool> below_target(rows_.size(), filter_.function.empty());
     for (NodeId id = 1; id < nodes_.size(); ++id) {
-      if (chosen_[id]) below_target[nodes_[id].match] = true;
+      if (nodes_[id].chosen) below_target[nodes_[id].match] = true;
     }
-    for (DiffRow& row : rows_) {
+    for (DiffRow& row : std::exchange(diff_.rows, {})) {
       const auto ran = [](const Figures& figures) { return figures.calls + figures.total > 0; };
       if (!shows(row) || !(below_target[row.match] || row.is_target) ||
           std::ranges::none_of(row.figures, ran)) {
@@ -366,7 +295,7 @@ class Comparer {
     }
     std::ranges::stable_sort(diff_.rows, {}, [](const DiffRow& row) {
       const auto total = static_cast<double>(row.figures[kNew].total);
-      if (row.own || (row.calls_changed && matters(row.effect, 0))) {
+      if (row.own || matters(row.effect, 0)) {
         return std::pair(0, -std::abs(row.effect));
       }
       if (row.tail && row.tail_through == kNoMatch) {
@@ -382,10 +311,8 @@ class Comparer {
   Matching matching_;
   Both<std::vector<Samples>> samples_;
   std::vector<JointNode> nodes_;
-  std::vector<bool> chosen_;      // By node: whether it is at or below a target, if there is one.
-  std::vector<DiffRow> rows_;     // By match.
-  std::vector<MatchId> absorbs_;  // The callers whose own time holds a callee's in one trace.
   Diff diff_;
+  std::vector<DiffRow>& rows_ = diff_.rows;  // By match, until choose_rows().
 };
 
 }  // namespace

@@ -18,6 +18,9 @@ struct Figures {
   uint64_t self = 0;
   std::optional<uint64_t> mean, p99, max;
   uint64_t untimed_calls = 0;
+  // Without interference, or what the kernel did inside it:
+  uint64_t net_calls = 0;
+  double net_total = 0;
 };
 
 struct DiffRow {
@@ -32,8 +35,9 @@ struct DiffRow {
   std::optional<Change> whole;  // and with its callees.
   std::optional<Change> tail;
   std::optional<Change> total;
-  // What the changes to its own time and to its count add to the run.
-  double effect = 0;
+  double effect = 0;  // The part of the run's growth that it is to blame for.
+  // If it is to blame for `whole` although its own time is the same: the callee that grew most.
+  MatchId whole_in = kNoMatch;
   // The callees that are most to blame for `total` and `tail`, unless it is itself.
   MatchId total_through = kNoMatch;
   MatchId tail_through = kNoMatch;
@@ -65,6 +69,8 @@ struct Diff {
   Both<double> interference{};
   std::vector<DiffRow> rows;      // Those to blame, then their callers, then the rest.
   std::vector<PathChange> paths;  // Longest first.
+
+  bool from_statistics = false;  // A bounded trace has no single calls to judge by.
   size_t compared_rows = 0;
   size_t noise_rows = 0;  // Of those, the ones with no change in time.
 

@@ -145,6 +145,7 @@ class Matcher {
     const Callee& callee = callee_of(first);
     result_.matches.push_back(
         {.callee = {.layer = callee.layer, .name = std::move(name), .instant = callee.instant},
+         .wait = callee.layer == Layer::kKernel && callee.name == "sched:blocked",
          .interference = is_interference(callee)});
     return static_cast<MatchId>(result_.matches.size() - 1);
   }

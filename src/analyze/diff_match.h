@@ -26,6 +26,7 @@ struct Match {
   // came nor went, and in the other trace its time has to count as its caller's too.
   std::string unseen;
   bool not_in_build = false;  // The side without members has no such function at all.
+  bool wait = false;          // Time off the CPU, asleep.
   bool interference = false;  // An interrupt or a preemption, which the program did not ask for.
 };
 

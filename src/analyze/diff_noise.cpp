@@ -15,8 +15,10 @@ constexpr double kLeastShareInKernel = 1;  // Its work depends on caches and lis
 constexpr double kMoreForMean = 0.35;
 constexpr double kMoreForMeanUnseen = 1.85;
 constexpr double kLeastSum = 100e3;
+constexpr double kLeastShareOfRun = 0.005;
+constexpr double kColdCall = 1e3;  // What cold caches add to a call that is made now and then.
+constexpr double kWakeUp = 100e3;
 constexpr double kErrors = 3;
-constexpr uint64_t kFewestForSpread = 5;
 
 constexpr double kMostDrift = 1.6;  // Beyond this it is the program, such as a build with -O0.
 constexpr double kMostScatter = 0.6;
@@ -26,14 +28,15 @@ constexpr size_t kFewestWitnesses = 3;
 constexpr size_t kWitnessesForMedian = 8;
 
 constexpr double kLeastStall = 500e3;
-constexpr double kLeastStallUnseen = 10e6;  // A few time slices.
+constexpr double kTimeSlice = 1.5e6;
+constexpr double kBusyStall = 10e6;
 constexpr double kTailFactor = 3;
 constexpr double kLeastTail = 2e3;  // Cold caches cost this much.
 
-double median_of(std::vector<double> values) {
-  const auto middle = values.begin() + static_cast<ptrdiff_t>(values.size() / 2);
-  std::ranges::nth_element(values, middle);
-  return *middle;
+double quantile_of(std::vector<double>& values, size_t one_in) {
+  const auto place = values.begin() + static_cast<ptrdiff_t>(values.size() / one_in);
+  std::ranges::nth_element(values, place);
+  return *place;
 }
 
 void measure_drift(std::vector<double> logs, Noise& noise) {
@@ -44,9 +47,10 @@ void measure_drift(std::vector<double> logs, Noise& noise) {
     const auto [least, most] = std::ranges::minmax(logs);
     drift = std::clamp(0.0, least, most);
   } else {
-    drift = median_of(logs);
+    drift = quantile_of(logs, 2);
     for (double& value : logs) value = std::abs(value - drift);
-    noise.scatter = std::min(kScatters * std::expm1(median_of(logs)), kMostScatter);
+    const double stray = quantile_of(logs, logs.size() < 4 * kWitnessesForMedian ? 4 : 2);
+    noise.scatter = std::min(kScatters * std::expm1(stray), kMostScatter);
   }
   noise.drift = std::clamp(std::exp(drift), 1 / kMostDrift, kMostDrift);
 }
@@ -69,54 +73,108 @@ struct Rise {
   double drift;
 };
 
-std::optional<Change> judge(const Noise& noise, const Evidence& evidence, Spread Samples::*member) {
-  const Spread& before = evidence.samples[kOld]->*member;
-  const Spread& after = evidence.samples[kNew]->*member;
-  const uint64_t count = std::min(before.count, after.count);
-  if (count == 0) return std::nullopt;
-  const auto calls = static_cast<double>(count);
-  const double share =
-      noise.scatter + (evidence.layer > Layer::kLibrary ? kLeastShareInKernel : kLeastShare);
-  // Each probe inside a call may be off, and a call's own time has those of its children.
-  double inside = 0;
-  double waited = 0;
-  for (const Samples* samples : evidence.samples) {
-    inside = std::max(inside, member == &Samples::own ? samples->children : samples->inside);
-    if (member == &Samples::whole || evidence.layer == Layer::kKernel) {
-      waited = std::max(waited, samples->waited / static_cast<double>(samples->whole.count));
-    }
-  }
-  const double clock = noise.clock * (1 + inside / 2) + kLeastSum / calls;
-  const double wait = std::min(waited, noise.wake_delay);
+// Judges one call's own time or its whole time.
+class Trial {
+ public:
+  Trial(const Noise& noise, const Evidence& evidence, Spread Samples::*member)
+      : noise_(noise), evidence_(evidence), member_(member) {}
 
-  if (count >= kFewestForSpread) {
-    const double error = kErrors * std::hypot(before.error, after.error);
-    const Rise rise(noise, before.typical, after.typical);
-    const Rise mean(noise, before.mean, after.mean);
-    // Without preemptions to take out, a call longer than a time slice nearly always holds some.
-    const bool exposed = !noise.sees_preemption && rise.high > kLeastStall;
-    const bool agrees = mean.low_side == rise.low_side || !noise.sees_preemption;
-    if (agrees && rise.exceeds(exposed ? share + 1 : share, clock + error + wait)) {
-      return Change{"typical", {before.typical, after.typical}};
+  [[nodiscard]] std::optional<Change> verdict() const {
+    const uint64_t count = std::min(spread(kOld).count, spread(kNew).count);
+    if (count == 0 || fills_the_same_time()) return std::nullopt;
+    const auto calls = static_cast<double>(count);
+    const double kernel = evidence_.layer > Layer::kLibrary ? 1
+                          : member_ == &Samples::own
+                              ? 0
+                              : std::min(samples(kOld).kernel_share, samples(kNew).kernel_share);
+    const double share = noise_.scatter + std::lerp(kLeastShare, kLeastShareInKernel, kernel);
+    const double floor = 2 * noise_.clock + kLeastSum / calls + wait(calls) +
+                         std::min(kColdCall, kLeastShareOfRun * noise_.run / calls);
+    const bool unseen =
+        !noise_.sees_preemption || (member_ == &Samples::whole && samples(kOld).estimated);
+
+    if (count >= kFewestForSpread) {
+      const double error = kErrors * std::hypot(spread(kOld).error, spread(kNew).error);
+      // A call that is longer than a time slice nearly always holds a preemption.
+      const bool exposed =
+          unseen && std::max(spread(kOld).typical, spread(kNew).typical) > kLeastStall;
+      const auto change =
+          weigh("typical", &Spread::typical, exposed ? share + 1 : share, floor + error);
+      // After a late wake-up, a periodic sleeper catches up with short sleeps.
+      const double in_mean = spread(kNew).mean - spread(kOld).mean;
+      if (change && (wait(calls) < kWakeUp || in_mean / change->growth() > 0.5)) return change;
     }
+    // The time may all be in a few of the calls, which no spread vouches for.
+    return weigh("mean", &Spread::mean, share + (unseen ? kMoreForMeanUnseen : kMoreForMean),
+                 floor + (unseen ? 4 : 2) * noise_.stall / calls);
   }
-  // The time may all be in a few of the calls, which no spread vouches for.
-  const double stalls = noise.sees_preemption ? 2 : 4;
-  const double more = noise.sees_preemption ? kMoreForMean : kMoreForMeanUnseen;
-  if (Rise(noise, before.mean, after.mean)
-          .exceeds(share + more, clock + wait + stalls * noise.stall / calls)) {
-    return Change{"mean", {before.mean, after.mean}};
+
+ private:
+  [[nodiscard]] const Samples& samples(Side side) const { return *evidence_.samples[side]; }
+  [[nodiscard]] const Spread& spread(Side side) const { return samples(side).*member_; }
+
+  // A loop that waits for the clock does less when it is preempted, and is no faster for it.
+  [[nodiscard]] bool fills_the_same_time() const {
+    Both<double> gross{};
+    for (const Side side : kSides) {
+      const Spread& whole = samples(side).whole;
+      gross[side] = whole.mean + samples(side).interference / static_cast<double>(whole.count);
+    }
+    const double net = std::abs(samples(kNew).whole.mean - samples(kOld).whole.mean);
+    return std::abs(gross[kNew] - gross[kOld]) < std::min(net / 10, gross[kOld] / 50);
   }
-  return std::nullopt;
-}
+
+  // A sleeper has to get the CPU back, and may be waiting for a thread that was preempted.
+  [[nodiscard]] double wait(double calls) const {
+    if (member_ == &Samples::own && evidence_.layer != Layer::kKernel) return 0;
+    const auto of = [&](Side side) {
+      return samples(side).waited / static_cast<double>(spread(side).count);
+    };
+    return std::min(std::max(of(kOld), of(kNew)), kWakeUp + noise_.interference / calls);
+  }
+
+  // More calls bring more probes, so the change must be there without them too.
+  [[nodiscard]] std::optional<Change> weigh(std::string_view measure, double Spread::*figure,
+                                            double share, double floor) const {
+    Both<double> raw{};
+    Both<double> probes_of{};
+    Change change{measure};
+    for (const Side side : kSides) {
+      const double value = spread(side).*figure;
+      const Samples& of = samples(side);
+      const double calls_inside =
+          member_ == &Samples::own ? of.children : 2 * std::max(of.inside, of.children);
+      const double probes = evidence_.layer > Layer::kLibrary
+                                ? 0
+                                : noise_.probe[side] * (1 + calls_inside) *
+                                      std::min(1.0, (value + 1) / (spread(side).mean + 1));
+      probes_of[side] = probes;
+      raw[side] = of.estimated ? value + probes : value;
+      change.values[side] = std::max(0.0, raw[side] - probes);
+    }
+    const Rise rise(noise_, raw[kOld], raw[kNew]);
+    const double corrected = rise.low_side == kOld ? change.growth() : -change.growth();
+    // Own time is what little is left after its children's probes, and errs with their number.
+    const double doubt = member_ == &Samples::own ? std::abs(probes_of[kNew] - probes_of[kOld]) : 0;
+    if (!rise.exceeds(share, floor) || corrected < std::max(doubt, (rise.high - rise.low) / 5))
+      return std::nullopt;
+    return change;
+  }
+
+  const Noise& noise_;
+  const Evidence& evidence_;
+  Spread Samples::*member_;
+};
 
 }  // namespace
 
 Noise measure_noise(Both<const Model*> models, const Matching& matching,
-                    const Both<std::vector<Samples>>& samples) {
+                    const Both<std::vector<Samples>>& samples, bool raw) {
   Noise noise{.sees_preemption = true};
-  for (const Model* model : models) {
+  for (const Side side : kSides) {
+    const Model* model = models[side];
     const trace::Clock& clock = model->contents().clock;
+    noise.probe[side] = raw ? 0 : clock.probe_ns;
     noise.clock = std::max({noise.clock, clock.resolution_ns, clock.probe_ns});
     const size_t kernel = static_cast<size_t>(Layer::kKernel);
     noise.sees_preemption = noise.sees_preemption && model->contents().layers[kernel].recorded &&
@@ -124,38 +182,51 @@ Noise measure_noise(Both<const Model*> models, const Matching& matching,
   }
   std::vector<double> logs;
   std::vector<double> outliers;
+  double longest_interference = 0;
+  Both<double> interference{};
   for (MatchId id = 1; id < matching.matches.size(); ++id) {
     const Spread& before = samples[kOld][id].own;
     const Spread& after = samples[kNew][id].own;
     const Match& match = matching.matches[id];
-    if (match.interference) noise.wake_delay = std::max({noise.wake_delay, before.max, after.max});
+    for (const Side side : kSides) {
+      if (!match.interference) break;
+      const Spread& each = samples[side][id].whole;
+      longest_interference = std::max(longest_interference, each.max);
+      interference[side] += each.mean * static_cast<double>(each.count);
+    }
     if (match.callee.layer > Layer::kLibrary ||
         std::min(before.count, after.count) < kFewestForWitness) {
       continue;
     }
     outliers.push_back(std::abs((after.max - after.p99) - (before.max - before.p99)));
-    if (std::min(before.typical, after.typical) > noise.clock) {
+    const auto [fewer, more] = std::minmax(samples[kOld][id].children, samples[kNew][id].children);
+    if (std::min(before.typical, after.typical) > 2 * noise.clock && more <= fewer * 1.05) {
       logs.push_back(std::log(after.typical / before.typical));
     }
   }
   measure_drift(std::move(logs), noise);
 
+  noise.interference = std::max(interference[kOld], interference[kNew]);
+
+  // A machine that is busy where a trace can see it is also busy where it cannot, as in its host.
+  noise.stall = noise.sees_preemption
+                    ? std::clamp(2 * longest_interference, kLeastStall, kBusyStall)
+                    : kBusyStall;
   // A stall hits whatever is running, so what three functions suffered was not their own doing.
-  noise.stall = noise.sees_preemption ? kLeastStall : kLeastStallUnseen;
   if (outliers.size() >= kWitnessesForMedian) {
     std::ranges::nth_element(outliers, outliers.begin() + 2, std::greater());
     noise.stall = std::max(noise.stall, 3 * outliers[2]);
   }
-  noise.wake_delay = std::max(noise.wake_delay, noise.stall);
+
   return noise;
 }
 
 std::optional<Change> judge_own(const Noise& noise, const Evidence& evidence) {
-  return judge(noise, evidence, &Samples::own);
+  return Trial(noise, evidence, &Samples::own).verdict();
 }
 
 std::optional<Change> judge_whole(const Noise& noise, const Evidence& evidence) {
-  return judge(noise, evidence, &Samples::whole);
+  return Trial(noise, evidence, &Samples::whole).verdict();
 }
 
 std::optional<Change> judge_tail(const Noise& noise, const Evidence& evidence) {
@@ -181,12 +252,19 @@ std::optional<Change> judge_tail(const Noise& noise, const Evidence& evidence) {
 
     // Long stalls are rare, so the more calls are that slow, the less of it a stall explains.
     double stall = noise.stall / std::pow(calls, 1.25);
-    if (!noise.sees_preemption && high.total > calls * kLeastStall) stall = noise.stall;
+    const bool unseen = !noise.sees_preemption || high.estimated;
+    const bool often_preempted =
+        unseen && low.whole.mean * static_cast<double>(count) > calls * kTimeSlice;
+    if (often_preempted) {
+      stall = std::max(noise.stall, kBusyStall);
+    } else if (high.estimated || 2 * high.longest_wait > rise.high - rise.low) {
+      stall = std::max(noise.stall, kBusyStall) / std::sqrt(calls);
+    }
     // A slowest call that did far more than any call of the other trace was not merely held up.
     if (calls == 1 && noise.sees_preemption && high.slowest_inside > 2 * low.most_inside + 1) {
       stall = kLeastSum;
     }
-    if (2 * high.longest_wait > rise.high - rise.low) stall = std::max(stall, noise.wake_delay);
+
     if (rise.exceeds(kTailFactor - 1 + noise.scatter, stall + kLeastTail)) {
       return Change{rank.measure, {before.*rank.member, after.*rank.member}};
     }

@@ -16,12 +16,16 @@ struct Change {
   [[nodiscard]] double growth() const { return values[kNew] - values[kOld]; }
 };
 
+inline constexpr uint64_t kFewestForSpread = 5;
+
 struct Noise {
-  double drift = 1;       // How much longer the same work took in the new trace.
-  double scatter = 0;     // How far single functions stray from that, as a share.
-  double clock = 0;       // What the clock and the probes can get wrong in one call.
-  double stall = 0;       // The longest that a call may have been held up without a trace of it.
-  double wake_delay = 0;  // The longest that a woken thread may have waited for the CPU.
+  Both<double> probe{};     // What to take out of the samples for one; 0 for raw times.
+  double drift = 1;         // How much longer the same work took in the new trace.
+  double scatter = 0;       // How far single functions stray from that, as a share.
+  double clock = 0;         // What the clock and the probes can get wrong in one call.
+  double stall = 0;         // The longest that a call may have been held up without a trace of it.
+  double interference = 0;  // In all, in the trace with more of it.
+  double run = 0;           // The time of all calls, in the trace with less of it.
   bool sees_preemption = false;  // In both traces.
 };
 
@@ -32,7 +36,7 @@ struct Evidence {
 };
 
 Noise measure_noise(Both<const Model*> models, const Matching& matching,
-                    const Both<std::vector<Samples>>& samples);
+                    const Both<std::vector<Samples>>& samples, bool raw);
 
 // Of one call: its own time, its whole time, and the whole time of the slowest ones.
 std::optional<Change> judge_own(const Noise& noise, const Evidence& evidence);

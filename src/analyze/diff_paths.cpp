@@ -39,6 +39,17 @@ std::vector<JointNode> join_trees(Both<const Model*> models, const Matching& mat
       joint[place[id]].self[side] += ns(node.weight.self);
     }
   }
+  for (size_t id = joint.size() - 1; id != kRootNode; --id) {
+    JointNode& node = joint[id];
+    const Match& match = matching.matches[node.match];
+    const bool kernel_works = match.callee.layer > Layer::kLibrary && !match.wait;
+    for (const Side side : kSides) {
+      node.net[side] += node.self[side];
+      node.kernel[side] += kernel_works ? node.self[side] : 0;
+      joint[node.parent].net[side] += node.net[side];
+      joint[node.parent].kernel[side] += node.kernel[side];
+    }
+  }
   return joint;
 }
 

@@ -15,7 +15,14 @@ struct JointNode {
   Both<uint64_t> calls{};
   Both<double> total{};
   Both<double> self{};
+  Both<double> net{};           // The total without interference.
+  Both<double> kernel{};        // The part of `net` in which the kernel worked.
   Both<double> interference{};  // Directly inside it.
+  // Left to the caller:
+  bool chosen = false;  // It is at or below a target, if there is one.
+  bool calls_changed = false;
+
+  [[nodiscard]] bool is_one_sided() const { return present[kOld] != present[kNew]; }
 };
 
 // It has no node for interference, for what only one trace could see, or for a clone that its own

@@ -35,15 +35,14 @@ class Sampler : public calls::Visitor {
   struct Tally {
     calls::Durations own;
     calls::Durations whole;
-    uint64_t open = 0;
-    uint64_t total = 0;
+
     uint64_t inside = 0;
     uint64_t most_inside = 0;
     uint64_t slowest_inside = 0;
     uint64_t stolen = 0;
     uint64_t waited = 0;
     uint64_t longest_wait = 0;
-    uint64_t inner_calls = 0;
+
     Kind kind = Kind::kPlain;
   };
 
@@ -67,11 +66,11 @@ class Sampler : public calls::Visitor {
       : model_(model), tallies_(matching.matches.size()) {
     for (MatchId id = 1; id < tallies_.size(); ++id) {
       const Match& match = matching.matches[id];
-      tallies_[id].kind = match.interference                     ? Kind::kInterference
-                          : !match.unseen.empty()                ? Kind::kUnseen
-                          : match.callee.name == "sched:blocked" ? Kind::kWait
-                          : match.members[side].size() > 1       ? Kind::kCloned
-                                                                 : Kind::kPlain;
+      tallies_[id].kind = match.interference               ? Kind::kInterference
+                          : !match.unseen.empty()          ? Kind::kUnseen
+                          : match.wait                     ? Kind::kWait
+                          : match.members[side].size() > 1 ? Kind::kCloned
+                                                           : Kind::kPlain;
     }
     for (const CalleeId id : model.callee_of_site()) {
       of_site_.push_back(&tallies_[matching.of_callee[side][id]]);
@@ -80,9 +79,9 @@ class Sampler : public calls::Visitor {
 
   void enter(Data& call, const Data& parent, const calls::Entry& entry) {
     call = {of_site_[entry.site], ++entries_, entry.site, 0};
-    ++call.tally->open;
+
     if (call.tally->kind != Kind::kPlain) [[unlikely]] {
-      enter_unusual(call, parent, entry);
+      enter_unusual(call, parent);
     }
   }
 
@@ -108,15 +107,13 @@ class Sampler : public calls::Visitor {
     for (const Tally& tally : tallies_) {
       all.push_back({.own = spread_of(tally.own, tick),
                      .whole = spread_of(tally.whole, tick),
-                     .total = ns(tally.total - tally.stolen),
+                     .interference = ns(tally.stolen),
                      .waited = ns(tally.waited),
                      .longest_wait = ns(tally.longest_wait),
                      .inside = static_cast<double>(tally.inside) /
                                static_cast<double>(std::max<uint64_t>(tally.whole.count(), 1)),
                      .most_inside = tally.most_inside,
-                     .slowest_inside = tally.slowest_inside,
-                     .inner_calls = tally.inner_calls,
-                     .gross_total = ns(tally.total)});
+                     .slowest_inside = tally.slowest_inside});
     }
     return all;
   }
@@ -132,7 +129,7 @@ class Sampler : public calls::Visitor {
 
   void count(const Data& call, const calls::Exit& exit, uint64_t own, uint64_t stolen) const {
     Tally& tally = *call.tally;
-    tally.total += --tally.open == 0 ? exit.ticks : 0;
+
     if (!exit.whole) return;
     const uint64_t whole = exit.whole_ticks - stolen;
     const uint64_t inside = entries_ - call.entries;
@@ -143,7 +140,7 @@ class Sampler : public calls::Visitor {
     tally.own.add(own);
   }
 
-  [[gnu::noinline]] void enter_unusual(Data& call, const Data& parent, const calls::Entry& entry) {
+  [[gnu::noinline]] void enter_unusual(Data& call, const Data& parent) {
     Tally& tally = *call.tally;
     if (tally.kind == Kind::kCloned) {
       const std::vector<CalleeId>& callees = model_.callee_of_site();
@@ -151,7 +148,6 @@ class Sampler : public calls::Visitor {
           !is_part_of(model_.callee(callees[call.site]), model_.callee(callees[parent.site]))) {
         return;
       }
-      tally.inner_calls += entry.counted ? 1 : 0;
     }
     if (tally.kind != Kind::kWait) call.entries = --entries_;
     unusual(call).is_inner = tally.kind == Kind::kCloned || tally.kind == Kind::kUnseen;
@@ -166,15 +162,13 @@ class Sampler : public calls::Visitor {
       const uint64_t delay = std::min(own, inside.wake_delay.value_or(0));
       own -= delay;
       inside.stolen += delay;
-      if (!inside.wake_delay) inside.waited += own;
+      inside.waited += own;
     }
     inside.stolen = std::min(inside.stolen, exit.ticks);
-    if (inside.is_inner) {
-      --tally.open;
-    } else {
+    if (!inside.is_inner) {
       const uint64_t stolen = tally.kind == Kind::kInterference ? 0 : inside.stolen;
       count(call, exit, own, stolen);
-      tally.stolen += tally.open == 0 ? stolen : 0;
+      tally.stolen += stolen;
       tally.waited += inside.waited;
       tally.longest_wait = std::max(tally.longest_wait, inside.waited);
     }
@@ -198,6 +192,32 @@ std::vector<Samples> take_samples(const Scope& scope, const Matching& matching, 
   Sampler sampler(scope.model(), matching, side);
   scope.replay_groups(sampler, [](const calls::Threads&, const calls::ThreadTimes&) {});
   return sampler.samples();
+}
+
+std::vector<Samples> estimate_samples(const Model& model, const std::vector<Row>& rows,
+                                      const Matching& matching, Side side) {
+  const auto ns = [&](uint64_t ticks) { return static_cast<double>(model.to_ns(ticks)); };
+  std::vector<Samples> all(matching.matches.size(), {.estimated = true});
+  for (const Row& row : rows) {
+    Samples& samples = all[matching.of_callee[side][row.callee]];
+    if (!row.distribution || row.calls <= samples.whole.count) continue;  // A lesser clone.
+    const Distribution& lengths = *row.distribution;
+    const auto calls = static_cast<double>(row.calls);
+    samples.whole = {.count = row.calls,
+                     .mean = ns(lengths.mean),
+                     .typical = ns(lengths.p50),
+                     .error = ns(lengths.p50 - lengths.min) / std::sqrt(calls),
+                     .p99 = ns(lengths.p99),
+                     .p999 = ns(lengths.p999),
+                     .max = ns(lengths.max)};
+    // Its own time has only a sum, which the slowest calls may have spoilt.
+    const double own = ns(row.self) / calls;
+    samples.own = {.count = row.calls,
+                   .mean = own,
+                   .typical = own,
+                   .error = std::abs(samples.whole.mean - samples.whole.typical)};
+  }
+  return all;
 }
 
 }  // namespace sonde::analyze

@@ -1,11 +1,13 @@
 // What it takes to tell change from noise, and a profile lacks: each call's own time, and its whole
-// time without the interrupts and preemptions that fell into it. Times are in nanoseconds.
+// time without the interrupts and preemptions that fell into it. Times are in nanoseconds, and
+// hold the probes: those drift with the machine, and what is left without them would drift far
+// more.
 #pragma once
 
 #include <vector>
 
 #include "analyze/diff_match.h"
-#include "analyze/scope.h"
+#include "analyze/profile.h"
 
 namespace sonde::analyze {
 
@@ -24,20 +26,22 @@ struct Spread {
 struct Samples {
   Spread own;
   Spread whole;
-  double total = 0;  // Counts each moment once.
-  // Off the CPU, for all that is known partly waiting for it: in all calls, and the most in one.
+  double interference = 0;  // In all calls, and left out of `whole`.
+  bool estimated = false;   // From a profile, whose times hold interference but no probes.
+  // Asleep: in all calls, and the most in one.
   double waited = 0;
   double longest_wait = 0;
+  double kernel_share = 0;      // Of `whole`, in which the kernel worked.
   double children = 0;          // The mean number of calls that a call makes,
   double inside = 0;            // and of all calls and events inside it.
   uint64_t most_inside = 0;     // The most inside one call,
   uint64_t slowest_inside = 0;  // and those inside the slowest.
-  // Of clones that another part of the same function called, which are no calls of their own.
-  uint64_t inner_calls = 0;
-  double gross_total = 0;  // As a profile would give it, were there no clones.
 };
 
 // By match. One that the other trace could not see has none: its time is its caller's.
 std::vector<Samples> take_samples(const Scope& scope, const Matching& matching, Side side);
+// The little that a profile tells of the same.
+std::vector<Samples> estimate_samples(const Model& model, const std::vector<Row>& rows,
+                                      const Matching& matching, Side side);
 
 }  // namespace sonde::analyze

@@ -73,6 +73,7 @@ void write_row(Fields& fields, const Diff& diff, const DiffRow& row) {
   const int64_t effect = std::llround(std::clamp(row.effect, -9e18, 9e18));
   fields.rare_number("effect_ns", effect == 0 ? std::nullopt : std::optional(effect));
   fields.rare_text("through", diff.callee(row.total_through).label());
+  fields.rare_text("in", diff.callee(row.whole_in).label());
   fields.rare_text("tail_through", diff.callee(row.tail_through).label());
   fields.rare_text("reason", row.unknown);
   fields.rare_text("file", diff.callee(row.match).file);

@@ -31,14 +31,13 @@ std::string time(double ns) {
   return format_duration(static_cast<uint64_t>(std::round(std::min(std::abs(ns), 9e18))));
 }
 
-// "31% slower", "2.5× faster". Both are of the smaller figure, so swapping the traces swaps the
-// word.
+// "31% slower", "2.5× faster". A percentage is of the old figure.
 std::string in_words(Both<double> values, std::string_view up, std::string_view down) {
   const std::string_view word = values[kNew] > values[kOld] ? up : down;
   const auto [low, high] = std::minmax(values[kOld], values[kNew]);
   if (low < 1 || high < low * 1.01) return std::string(word);
   const double ratio = high / low;
-  if (ratio < 1.995) return fmt::format("{:.0f}% {}", (ratio - 1) * 100, word);
+  if (ratio < 1.995) return fmt::format("{:.0f}% {}", (high - low) / values[kOld] * 100, word);
   return fmt::format("{:.{}f}× {}", ratio, ratio < 10 ? 1 : 0, word);
 }
 
@@ -65,7 +64,7 @@ class DiffText {
     for (const DiffRow& row : diff_.rows) {
       if (row.is_target) print_target(row);
     }
-    print_own_times();
+    print_culprits();
     print_tails();
     print_counts();
     print_callers();
@@ -106,12 +105,14 @@ class DiffText {
     const DiffRow& row = diff_.rows.front();
     const std::string who = elide(diff_.callee(row.match).label(), kPageWidth / 2);
     if (row.own) return fmt::format("{} is {} in its own time.", who, speed(*row.own));
+    if (row.whole_in != kNoMatch) {
+      return fmt::format("{} is {}, most of it in {}.", who, speed(*row.whole),
+                         row.whole_in == row.match ? "itself" : diff_.callee(row.whole_in).label());
+    }
     if (row.calls_changed && analyze::matters(row.effect, 0)) {
-      return fmt::format("{} has {} {} calls, which make the run {}.", who,
-                         row.figures[kNew].calls > row.figures[kOld].calls ? "more" : "fewer",
-                         fmt::format("({} → {})", with_commas(row.figures[kOld].calls),
-                                     with_commas(row.figures[kNew].calls)),
-                         effect(row.effect));
+      return fmt::format("{} has {} instead of {}, which makes the run {}.", who,
+                         count_of(row.figures[kNew].calls, "call"),
+                         with_commas(row.figures[kOld].calls), effect(row.effect));
     }
     if (row.tail)
       return fmt::format("{} is {} in its {}.", who, speed(*row.tail), row.tail->measure);
@@ -181,14 +182,17 @@ class DiffText {
             time(change.values[kOld]), time(change.values[kNew]), speed(change)};
   }
 
-  void print_own_times() {
+  void print_culprits() {
     std::vector<Cells> rows;
     for (const DiffRow& row : diff_.rows) {
-      if (!row.own) continue;
-      rows.push_back(cells(row, std::string(row.own->measure), *row.own));
+      if (!row.own && row.whole_in == kNoMatch) continue;
+      const Change& change = row.own ? *row.own : *row.whole;
+      const std::string place =
+          row.own || row.whole_in == row.match ? "itself" : name(row.whole_in);
+      rows.push_back(cells(row, change.measure == "mean" ? place + " (mean)" : place, change));
       rows.back().push_back(effect(row.effect));
     }
-    print_table("Own time of a call", {"NAME", "LAYER", "CALL", "OLD", "NEW", "CHANGE", "IN ALL"},
+    print_table("Time of a typical call", {"NAME", "LAYER", "IN", "OLD", "NEW", "CHANGE", "IN ALL"},
                 3, std::move(rows));
   }
 
@@ -201,8 +205,8 @@ class DiffText {
         rows.back().emplace(rows.back().begin() + 3, row.tail->measure);
       }
     }
-    print_table("Slowest calls", {"NAME", "LAYER", "THROUGH", "TAIL", "OLD", "NEW", "CHANGE"}, 4,
-                std::move(rows));
+    print_table("Slowest calls, with the probes in them",
+                {"NAME", "LAYER", "THROUGH", "TAIL", "OLD", "NEW", "CHANGE"}, 4, std::move(rows));
   }
 
   void print_counts() {
@@ -226,9 +230,8 @@ class DiffText {
   void print_callers() {
     std::vector<Cells> rows;
     for (const DiffRow& row : diff_.rows) {
-      const bool inherited = row.total_through != kNoMatch;
-      if (!row.total || (!inherited && (row.own || row.calls_changed))) continue;
-      rows.push_back(cells(row, inherited ? name(row.total_through) : "several", *row.total));
+      if (row.total_through != kNoMatch)
+        rows.push_back(cells(row, name(row.total_through), *row.total));
     }
     print_table("Total time of callers", {"NAME", "LAYER", "THROUGH", "OLD", "NEW", "CHANGE"}, 3,
                 std::move(rows));
@@ -331,6 +334,9 @@ class DiffText {
       text +=
           " Without the whole kernel layer in both traces, preemption counts as the program's "
           "time, so only large changes show in long or rare calls.";
+    }
+    if (diff_.from_statistics) {
+      text += " A bounded recording keeps no time of single calls, so only large changes show.";
     }
     if (!filter_.function.empty()) {
       text += " A callee's figures cover all of its calls, also those from elsewhere.";
