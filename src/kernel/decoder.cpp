@@ -213,9 +213,7 @@ bool Decoder::decode_fields(const Source& source, Bytes raw, Abi abi, Event& eve
     event.text = std::make_shared<const std::string>(source.printed->fields_as_text(raw));
     return true;
   }
-  if (translates_tids_ && event.tid != UINT32_MAX) {  // That is a thread which has been reaped.
-    local_tids_[static_cast<uint32_t>(source.global_tid.number(raw))] = event.tid;
-  }
+  if (translates_tids_) learn_tid(static_cast<uint32_t>(source.global_tid.number(raw)), event.tid);
   const uint64_t first = source.fields[0].number(raw);
   switch (source.kind) {
     case Kind::kSyscallEnter:
@@ -266,6 +264,14 @@ void Decoder::decode_span(const Source& source, Bytes raw, Event& event) {
   }
 }
 
+void Decoder::learn_tid(uint32_t global, uint32_t local) {
+  if (local == 0 || local == kReapedTid) {
+    local_tids_.erase(global);
+  } else {
+    local_tids_[global] = local;
+  }
+}
+
 void Decoder::decode_other_task(const Source& source, Bytes raw, Event& event) {
   event.context = context_of(source.flags.number(raw));
   event.other_tid = static_cast<uint32_t>(source.fields[0].number(raw));
@@ -274,6 +280,7 @@ void Decoder::decode_other_task(const Source& source, Bytes raw, Event& event) {
     const auto known = local_tids_.find(event.other_tid);
     event.other_tid = known == local_tids_.end() ? 0 : known->second;
   }
+  if (source.fields[1].size == 0) return;
   const std::string_view name = source.fields[1].text(raw);
   event.of_tracer = is_tracer(event.other_tid, name);
   event.text = std::make_shared<const std::string>(name);

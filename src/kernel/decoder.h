@@ -33,6 +33,7 @@ class Decoder {
   bool decode_sample(Bytes body, Event& event);
   bool decode_fields(const Source& source, Bytes raw, Abi abi, Event& event);
   void decode_span(const Source& source, Bytes raw, Event& event);
+  void learn_tid(uint32_t global, uint32_t local);
   void decode_other_task(const Source& source, Bytes raw, Event& event);
   [[nodiscard]] bool is_tracer(uint32_t tid, std::string_view name) const;
 

@@ -52,6 +52,9 @@ enum class Family : uint8_t { kVector, kIrq, kSoftirq, kFileSystem };
 // What the CPU was serving.
 enum class Context : uint8_t { kThread, kSoftirq, kInterrupt };
 
+// What perf gives for a thread in its very last moments. One outside our PID namespace is 0.
+inline constexpr uint32_t kReapedTid = UINT32_MAX;
+
 struct Event {
   uint64_t time_ns = 0;  // On CLOCK_MONOTONIC_RAW.
   uint32_t pid = 0;

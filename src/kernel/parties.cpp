@@ -86,7 +86,7 @@ bool Parties::follow(Event& event, size_t index, std::vector<Event>& out) {
       return true;
     case Kind::kWakeup:
       if (!note_wakeup(event, cpu, out)) return false;
-      // It comes twice if both threads are traced.
+      // Some kernels also give it to the sleeper's events, so it comes twice if both are traced.
       if (just_woken != 0 && just_woken == event.other_tid) return false;
       cpu.just_woken = event.other_tid;
       return true;
@@ -101,9 +101,7 @@ bool Parties::follow(Event& event, size_t index, std::vector<Event>& out) {
 // do with the thread that it happens to hit. Those of a softirq may, as when it delivers what the
 // thread has sent, and they lie under that softirq.
 bool Parties::note_wakeup(const Event& event, Cpu& cpu, std::vector<Event>& out) {
-  const auto sleeper = threads_.find(event.other_tid);
-  const bool wakes_tracer = event.of_tracer && sleeper == threads_.end();
-  if (sleeper != threads_.end()) sleeper->second.waker = waker_of(event, cpu);
+  const bool wakes_tracer = !note_waker(event, cpu) && event.of_tracer;
   if (find(event) == nullptr) return false;
   if (event.context != Context::kInterrupt) return !wakes_tracer;
   if (cpu.vector && out[*cpu.vector].name == cpu.interrupt) {
@@ -113,6 +111,14 @@ bool Parties::note_wakeup(const Event& event, Cpu& cpu, std::vector<Event>& out)
   return false;
 }
 
+// Returns whether the sleeper is traced.
+bool Parties::note_waker(const Event& event, const Cpu& cpu) {
+  const auto sleeper = threads_.find(event.other_tid);
+  if (sleeper == threads_.end()) return false;
+  sleeper->second.waker = waker_of(event, cpu);
+  return true;
+}
+
 Parties::Party Parties::waker_of(const Event& event, const Cpu& cpu) {
   if (event.context == Context::kInterrupt) {
     return {0, shared(cpu.interrupt != nullptr ? cpu.interrupt : "irq:other"), event.time_ns};
@@ -120,7 +126,7 @@ Parties::Party Parties::waker_of(const Event& event, const Cpu& cpu) {
   if (event.context == Context::kSoftirq) {
     return {0, shared(cpu.softirq != nullptr ? cpu.softirq : "softirq:other"), event.time_ns};
   }
-  if (event.tid == 0 || event.tid == UINT32_MAX) return {0, nullptr, event.time_ns};
+  if (event.tid == 0 || event.tid == kReapedTid) return {0, nullptr, event.time_ns};
   const Thread* thread = find(event);
   return {event.tid, thread != nullptr ? thread->name : name_of_stranger(event.tid, event.time_ns),
           event.time_ns};
@@ -161,6 +167,8 @@ void Parties::overhear(const Event& event, size_t cpu, std::vector<Event>& out) 
   Cpu& state = cpus_[cpu];
   if (event.kind == Kind::kSwitch) {
     note_switch(event, cpu, out);
+  } else if (event.kind == Kind::kWakeup) {
+    note_waker(event, state);
   } else if (event.kind == Kind::kLost) {
     state = {};
   } else if (event.family == Family::kSoftirq) {

@@ -1,9 +1,8 @@
 // Finds the other party of each wait: who woke a thread, and who took its CPU.
 //
-// The kernel gives a wake-up to the sleeper's events as well as to the waker's, so those need no
-// view of the whole machine. Two things do: who runs after a preemption, and which interrupt is
-// being served when it has hit a stranger or an idle CPU. Those records are only overheard. Each
-// replaces a word of its CPU's state, and leaves here only as a detail of a traced thread's event.
+// That party may be any task or interrupt on the machine, so whole CPUs must be watched. Their
+// records are only overheard: they have rings of their own, where they cannot crowd out the
+// program's, and they leave here only as a detail of a traced thread's event.
 #pragma once
 
 #include <array>
@@ -60,6 +59,7 @@ class Parties {
   void note_preemption(Event& event, size_t index, std::vector<Event>& out);
   void note_running(Event& event);
   void note_switch(const Event& event, size_t index, std::vector<Event>& out);
+  bool note_waker(const Event& event, const Cpu& cpu);
   Party waker_of(const Event& event, const Cpu& cpu);
   Name name_of_stranger(uint32_t tid, uint64_t time_ns);
   Name shared(const char* name);

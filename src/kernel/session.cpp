@@ -16,8 +16,8 @@
 namespace sonde::kernel {
 namespace {
 
-// For all CPUs together. It holds a few seconds of an ordinary machine's interrupts.
-constexpr size_t kOverheardBytes = 1 << 20;
+// For all CPUs together. It holds some 25,000 wake-ups, and is read every millisecond.
+constexpr size_t kOverheardBytes = 2 << 20;
 
 void append(std::string& list, std::string_view separator, std::string_view item) {
   if (item.empty() || list.find(item) != std::string::npos) return;

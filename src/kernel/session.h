@@ -38,7 +38,7 @@ class Session {
 
   [[nodiscard]] const Coverage& syscalls() const;
   [[nodiscard]] const Coverage& kernel() const;
-  // Whether preempting tasks and waking interrupts are named. No reason is given if kernel() does.
+  // Whether a wait can name an untraced party. No reason is given if kernel() does.
   [[nodiscard]] const Coverage& parties() const;
   // False if the machine refuses perf events altogether: drain() then yields nothing.
   [[nodiscard]] bool follows_threads() const;

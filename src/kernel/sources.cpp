@@ -109,7 +109,8 @@ Feature overheard_feature() {
   switches.filter = fmt::format(
       R"((prev_pid != 0 && !(prev_state & 255)) || prev_comm == "{}" || prev_comm == "{}")",
       recorder_name(), kKeeperName);
-  std::vector<Source> sources = {switches, softirqs().front()};
+  std::vector<Source> sources = {switches, point("sched:sched_waking", Kind::kWakeup, "pid"),
+                                 softirqs().front()};
   for (const Source& source : device_interrupts()) sources.push_back(source);
   const std::vector<Source> without_timer = sources;
   for (const Source& source : vector_interrupts(cpu::vectors().front())) sources.push_back(source);

@@ -1,0 +1,71 @@
+"""The other party of each wait, and system calls that are easy to miscount."""
+
+import os
+import re
+import threading
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from e2e import oracles
+from e2e.harness import Sonde, needs_kernel, program, tool, wait_until
+
+pytestmark = needs_kernel
+
+
+def events(sonde: Sonde, function: str, name: str) -> list[Any]:
+    flow = sonde.json("flow", "--function", function)["events"]
+    return [event for event in flow if event["name"] == name]
+
+
+def longest_wait(sonde: Sonde, function: str) -> Any:
+    wait = max(events(sonde, function, "sched:blocked"), key=lambda event: event["duration_ns"])
+    assert 0 < wait["wake_delay_ns"] < wait["duration_ns"]
+    return wait
+
+
+@pytest.mark.parametrize("wrapper", [[], ["unshare", "--pid", "--fork", "--mount-proc"]])
+def test_waits_name_the_other_party(sonde: Sonde, wrapper: list[str]) -> None:
+    sonde.wrapper = [*wrapper]
+    output = sonde.record(program("parties.c")).output
+    tids = {name: int(tid) for name, tid in re.findall(r"(\w+) (\d+)", output)}
+    nap = longest_wait(sonde, "nap")
+    assert "irq:" in nap["other_name"] and "other_tid" not in nap
+    read = longest_wait(sonde, "await_byte")
+    assert (read["other_name"], read["other_tid"]) == ("writer", tids["writer"])
+    preemptions = events(sonde, "compete", "sched:preempted")
+    assert ("hog", tids["hog"]) in {(e.get("other_name"), e.get("other_tid")) for e in preemptions}
+    text = sonde.text("flow", "--function", "await_byte")
+    assert re.search(rf"woken by writer {tids['writer']}, delay \d", text)
+
+
+def test_a_waker_outside_the_program_is_named(sonde: Sonde) -> None:
+    os.mkfifo(sonde.folder / "fifo")
+    with sonde.start("record", program("parties.c"), "fifo") as recorder:
+        pid = sonde.await_text("stdout", r"reader (\d+)")[1]
+        wait_until(lambda: "pipe_read" in Path(f"/proc/{pid}/wchan").read_text(), "it sleeps")
+        (sonde.folder / "fifo").write_text("x")
+        assert recorder.wait(60) == 0
+    read = longest_wait(sonde, "await_byte")
+    assert read["other_tid"] == threading.get_native_id()
+    assert read["other_name"] == Path("/proc/thread-self/comm").read_text().strip()
+
+
+def test_the_recorders_turns_are_not_preemptions(sonde: Sonde) -> None:
+    sonde.wrapper = [tool("taskset"), "--cpu-list", str(min(os.sched_getaffinity(0)))]
+    with sonde.start("record", program("parties.c")) as recorder:
+        assert recorder.wait(60) == 0
+    preemptions = events(sonde, "compete", "sched:preempted")
+    assert preemptions and recorder.pid not in {event.get("other_tid") for event in preemptions}
+    assert events(sonde, "compete", "compete")[0]["tracer_ns"] > 0
+
+
+@pytest.mark.parametrize("act", ["threads", "restart", "exec"])
+def test_awkward_system_calls_equal_strace(sonde: Sonde, act: str) -> None:
+    command = [program("awkward.c"), act]
+    expected = oracles.strace(sonde, command)
+    sonde.record(*command)
+    found = sonde.calls("syscall")
+    del expected["futex"], found["futex"]  # Whether a join has to wait is a matter of timing.
+    assert dict(found) == dict(expected)
