@@ -81,7 +81,7 @@ trace::End capture(const Options& options, Planner& planner, trace::Writer& writ
   }
   if (const kernel::Coverage& parties = session->parties(); !parties.reason.empty()) {
     writer.add(trace::Note{trace::Note::Weight::kAside,
-                           "preempting tasks and waking interrupts have no names", parties.reason,
+                           "waits do not name preempting tasks or outside wakers", parties.reason,
                            parties.remedy});
   }
 

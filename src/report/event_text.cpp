@@ -34,7 +34,7 @@ std::string kernel_text(const std::string& name, const trace::Detail& detail) {
     other += detail.other_name.empty() ? "thread" : detail.other_name;
     add(detail.other_tid ? fmt::format("{} {}", other, *detail.other_tid) : other);
   }
-  if (detail.wake_delay_ns) add("ran " + format_duration(*detail.wake_delay_ns) + " later");
+  if (detail.wake_delay_ns) add("delay " + format_duration(*detail.wake_delay_ns));
   add(detail.file);
   if (detail.major.value_or(0) != 0) add("major");
   if (detail.pages.value_or(0) > 1) add(count_of(*detail.pages, "page"));
