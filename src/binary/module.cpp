@@ -24,6 +24,12 @@ std::string_view text_of(Bytes bytes) {
 
 }  // namespace
 
+bool Section::holds_data() const {
+  const bool data = type == SHT_PROGBITS || type == SHT_DYNAMIC ||
+                    (type >= SHT_INIT_ARRAY && type <= SHT_PREINIT_ARRAY);
+  return data && !executable && !name.starts_with(".eh_frame");
+}
+
 void Module::ElfCloser::operator()(Elf* elf) const { elf_end(elf); }
 
 Module::Module(const Descriptor& file, std::string name)

@@ -32,6 +32,8 @@ struct Section {
   Bytes bytes;        // As in the file: empty for SHT_NOBITS, and not decompressed.
   uint32_t link = 0;
   bool executable = false;
+
+  [[nodiscard]] bool holds_data() const;  // Of the program, which may point to its code.
 };
 
 // A symbol that the module defines.
@@ -58,6 +60,8 @@ struct Relocations {
   std::vector<LinkAddress> pointers;  // Addresses in the module that explicit addends give.
 };
 
+struct Linkage;
+
 class Module {
  public:
   // Both throw an Error unless it is an ELF program or library. `name` is for errors.
@@ -73,6 +77,7 @@ class Module {
   [[nodiscard]] bool position_independent() const { return position_independent_; }
   [[nodiscard]] bool is_program() const;
   [[nodiscard]] bool has_text_relocations() const;
+  [[nodiscard]] Linkage linkage() const;
   [[nodiscard]] bool has_symbol_table() const;  // False if it is stripped.
   [[nodiscard]] LinkAddress entry() const { return entry_; }
   [[nodiscard]] std::string_view interpreter() const { return interpreter_; }  // May be empty.

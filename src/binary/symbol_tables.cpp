@@ -2,8 +2,11 @@
 #include <gelf.h>
 
 #include <algorithm>
+#include <cstring>
 #include <optional>
+#include <unordered_map>
 
+#include "binary/linkage.h"
 #include "binary/module.h"
 
 namespace sonde::binary {
@@ -39,6 +42,57 @@ bool fills_slot(uint16_t machine, uint64_t type) {
   return machine == EM_X86_64 && (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT);
 }
 
+bool runs_resolver(uint16_t machine, uint64_t type) {
+  return machine == EM_X86_64 && type == R_X86_64_IRELATIVE;
+}
+
+bool fills_pointer(uint16_t machine, uint64_t type) {
+  return machine == EM_X86_64 && (type == R_X86_64_64 || type == R_X86_64_RELATIVE);
+}
+
+std::string_view string_at(Bytes strings, uint64_t offset) {
+  if (offset >= strings.size()) return {};
+  std::string_view text(reinterpret_cast<const char*>(strings.data()), strings.size());
+  text.remove_prefix(offset);
+  return text.substr(0, text.find('\0'));
+}
+
+// All zeros if it is not wholly there.
+template <typename T>
+T record_at(Bytes bytes, uint64_t offset) {
+  T record{};
+  if (offset + sizeof record <= bytes.size()) std::memcpy(&record, &bytes[offset], sizeof record);
+  return record;
+}
+
+// The names of versions by their numbers. These records are the same in both classes.
+std::unordered_map<uint16_t, std::string_view> read_versions(Bytes defined, Bytes needed,
+                                                             Bytes strings) {
+  std::unordered_map<uint16_t, std::string_view> names;
+  int allowance = UINT16_MAX;
+  for (uint64_t at = 0; at < defined.size() && --allowance > 0;) {
+    const auto version = record_at<GElf_Verdef>(defined, at);
+    if ((version.vd_flags & VER_FLG_BASE) == 0) {
+      names[version.vd_ndx] =
+          string_at(strings, record_at<GElf_Verdaux>(defined, at + version.vd_aux).vda_name);
+    }
+    if (version.vd_next == 0) break;
+    at += version.vd_next;
+  }
+  for (uint64_t at = 0; at < needed.size() && --allowance > 0;) {
+    const auto library = record_at<GElf_Verneed>(needed, at);
+    uint64_t next = at + library.vn_aux;
+    for (unsigned i = 0; i < library.vn_cnt && --allowance > 0; ++i) {
+      const auto version = record_at<GElf_Vernaux>(needed, next);
+      names[version.vna_other] = string_at(strings, version.vna_name);
+      next += version.vna_next;
+    }
+    if (library.vn_next == 0) break;
+    at += library.vn_next;
+  }
+  return names;
+}
+
 }  // namespace
 
 struct Module::SymbolTable {
@@ -47,10 +101,7 @@ struct Module::SymbolTable {
   size_t count = 0;
 
   [[nodiscard]] std::string_view name(const GElf_Sym& symbol) const {
-    if (symbol.st_name >= strings.size()) return {};
-    std::string_view text(reinterpret_cast<const char*>(strings.data()), strings.size());
-    text.remove_prefix(symbol.st_name);
-    return text.substr(0, text.find('\0'));
+    return string_at(strings, symbol.st_name);
   }
 };
 
@@ -132,6 +183,67 @@ Relocations Module::relocations() const {
   const auto same = [](const ImportSlot& a, const ImportSlot& b) { return a.slot == b.slot; };
   found.imports.erase(std::unique(found.imports.begin(), found.imports.end(), same),
                       found.imports.end());
+  return found;
+}
+
+Linkage Module::linkage() const {
+  constexpr uint16_t kHiddenVersion = 0x8000;
+  const auto table_at = [&](int64_t tag) {
+    return dynamic(tag) != 0 ? bytes_at({dynamic(tag)}) : Bytes();
+  };
+  Linkage found;
+  const Bytes strings = table_at(DT_STRTAB);
+  for (const Tag& entry : dynamic_) {
+    if (entry.tag == DT_NEEDED) found.needed.push_back(string_at(strings, entry.value));
+    if (entry.tag == DT_SONAME) found.soname = string_at(strings, entry.value);
+    if (entry.tag == DT_RPATH) found.rpath = string_at(strings, entry.value);
+    if (entry.tag == DT_RUNPATH) found.runpath = string_at(strings, entry.value);
+  }
+
+  auto versions = read_versions(table_at(DT_VERDEF), table_at(DT_VERNEED), strings);
+  const Bytes numbers = table_at(DT_VERSYM);
+  const SymbolTable table = symbol_table(SHT_DYNSYM);
+  found.symbols.reserve(table.count + 1);
+  found.symbols.emplace_back();
+  GElf_Sym symbol;
+  for (int i = 1; gelf_getsym(table.entries, i, &symbol) != nullptr; ++i) {
+    const auto number = record_at<GElf_Versym>(numbers, i * sizeof(GElf_Versym));
+    const bool defined = symbol.st_shndx != SHN_UNDEF && symbol.st_shndx != SHN_ABS;
+    found.symbols.push_back(
+        {.name = table.name(symbol),
+         .version = versions[number & (kHiddenVersion - 1)],
+         .address = {defined ? symbol.st_value : 0},
+         .is_data = kind_of(symbol).value_or(Symbol::Kind::kObject) == Symbol::Kind::kObject,
+         .weak = binding_of(symbol) == Symbol::Binding::kWeak,
+         .hidden_version = (number & kHiddenVersion) != 0});
+  }
+
+  std::vector<Bytes> tables;
+  for (const auto& [start, size] : {std::pair(DT_RELA, DT_RELASZ), {DT_JMPREL, DT_PLTRELSZ}}) {
+    tables.push_back(bytes_in({{dynamic(start)}, {dynamic(start) + dynamic(size)}}));
+  }
+  // A static program applies those of its ifuncs itself.
+  for (const Section& section : sections_) {
+    if (dynamic_.empty() && section.type == SHT_RELA && section.range.size() > 0) {
+      tables.push_back(section.bytes);
+    }
+  }
+  for (const Bytes bytes : tables) {
+    Elf_Data* data = chunk(bytes, ELF_T_RELA);
+    GElf_Rela entry;
+    for (int i = 0; gelf_getrela(data, i, &entry) != nullptr; ++i) {
+      const uint64_t type = GELF_R_TYPE(entry.r_info);
+      const bool is_slot = fills_slot(machine_, type) || runs_resolver(machine_, type);
+      if (GELF_R_SYM(entry.r_info) < found.symbols.size() &&
+          (is_slot || fills_pointer(machine_, type))) {
+        found.fixups.push_back({{entry.r_offset},
+                                static_cast<uint32_t>(GELF_R_SYM(entry.r_info)),
+                                {static_cast<uint64_t>(entry.r_addend)},
+                                is_slot});
+      }
+    }
+  }
+  std::ranges::sort(found.fixups, {}, &Fixup::place);
   return found;
 }
 

@@ -36,7 +36,8 @@ CodeMap::CodeMap(const binary::Module& module, const binary::FunctionList& funct
       irregular_(bounds_),
       last_jump_(bounds_.size() / kBucket + 1) {}
 
-void CodeMap::scan_all() {
+void CodeMap::scan_all(Listener listener) {
+  listener_ = std::move(listener);
   all_scanned_ = true;
   jumps_.reserve(bounds_.size() / 20);
   calls_.reserve(bounds_.size() / 32);

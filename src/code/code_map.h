@@ -6,7 +6,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
+#include <span>
 #include <unordered_set>
 #include <vector>
 
@@ -22,7 +24,10 @@ class CodeMap {
   // The module must have text. Nothing is decoded yet.
   CodeMap(const binary::Module& module, const binary::FunctionList& functions, Cpu& cpu);
 
-  void scan_all();  // Before any other scan.
+  // Hears of the instructions as they are decoded, and whether they are surely code.
+  using Listener = std::function<void(std::span<const Instruction>, bool sure)>;
+
+  void scan_all(Listener listener = {});  // Before any other scan.
   // Scans just the body that holds an address, or else the gap between two. Gives its range.
   LinkRange scan_around(LinkAddress address);
   // After the last scan: follows pointers and jump tables, and settles what is padding.
@@ -123,6 +128,7 @@ class CodeMap {
   std::vector<bool> scanned_;                  // For each body.
   std::unordered_set<uint64_t> gaps_scanned_;  // By their starts; only if they are taken singly.
   bool all_scanned_ = false;
+  Listener listener_;
   AddressSet starts_;
   AddressSet code_;
   AddressSet jumped_to_;

@@ -66,6 +66,13 @@ using Registers = uint32_t;  // A bit for each.
 inline constexpr Register kNoRegister = 31;
 constexpr bool has(Registers set, Register one) { return (set >> one & 1) != 0; }
 
+// An address made of a register and a constant.
+struct Indirection {
+  Register base = kNoRegister;
+  int64_t offset = 0;
+  bool indexed = false;  // A second register is added.
+};
+
 // What an instruction does to the general registers; for a call, not what the callee does.
 struct Effects {
   Registers reads = 0;
@@ -76,12 +83,15 @@ struct Effects {
   bool whole = false;                  // The move is as wide as a pointer.
   std::optional<uint32_t> constant;    // What it moves there.
   std::optional<int32_t> pushes = 0;   // How many bytes the stack grows by, if that is fixed.
+  std::optional<Indirection> loads;    // Where a move or an indirect branch gets its pointer.
+  std::optional<int64_t> adds;         // A constant, to the one register that it writes.
 };
 
 struct Conventions {
   Register stack_pointer = 0;
   Register frame_pointer = 0;
   Register syscall_number = 0;
+  Register first_argument = 0;
   Registers preserved = 0;  // Across a call.
   Registers arguments = 0;
   Registers results = 0;

@@ -1,7 +1,5 @@
 // The part of CodeMap that finds code addresses in data. One too many costs a few bytes of room;
 // one too few sends a jump into the middle of a patch. So whatever looks like one counts.
-#include <elf.h>
-
 #include <algorithm>
 #include <cstring>
 
@@ -40,10 +38,7 @@ void CodeMap::pin_pointers() {
     return;
   }
   for (const binary::Section& section : module_.sections()) {
-    const bool data = section.type == SHT_PROGBITS || section.type == SHT_DYNAMIC ||
-                      (section.type >= SHT_INIT_ARRAY && section.type <= SHT_PREINIT_ARRAY);
-    if (!data || section.executable || section.name.starts_with(".eh_frame")) continue;
-    pin_words(section.range);
+    if (section.holds_data()) pin_words(section.range);
   }
 }
 

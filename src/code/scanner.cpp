@@ -126,6 +126,7 @@ bool CodeMap::sweep(LinkRange range, bool many, bool live) {
     live = in.falls_through();
     record(in, many ? range : bounds_);
   }
+  if (listener_) listener_(batch_, true);
   return true;
 }
 
@@ -155,6 +156,7 @@ void CodeMap::descend(LinkRange range, std::vector<LinkAddress> roots) {
       if (!in.falls_through()) break;
     }
   }
+  if (listener_) listener_(batch_, true);
   for (LinkAddress at = range.begin; at < range.end;) {
     const LinkAddress end = code_.first_in({at, range.end});
     if (at < end) sweep_doubtful({at, end});
@@ -181,6 +183,7 @@ void CodeMap::sweep_doubtful(LinkRange range) {
     if (in.is_jump() || in.flow == Flow::kCall) pinned_.add(in.target);
     if (in.is_call()) ++call_count_;
     note_operand(in);
+    if (listener_) listener_({&in, 1}, false);
     at = in.end();
   }
   if (only_fill && !entered) fill_.push_back(range);

@@ -1,52 +1,11 @@
 #include "code/syscall_sites.h"
 
 #include <algorithm>
-#include <utility>
+
+#include "code/value_flow.h"
 
 namespace sonde::code {
 namespace {
-
-// Walks back along every path to the site, until each meets the same constant.
-std::optional<uint32_t> number_at(const CodeMap& map, LinkAddress site) {
-  constexpr size_t kMostSteps = 96;
-  const Conventions& abi = map.cpu().conventions();
-  std::vector<std::pair<LinkAddress, Register>> wanted = {{site, abi.syscall_number}};
-  std::optional<uint32_t> number;
-  bool known = true;
-  const auto want = [&](LinkAddress before, Register holder) {
-    if (std::ranges::find(wanted, std::pair(before, holder)) != wanted.end()) return;
-    known = known && wanted.size() < kMostSteps;
-    if (known) wanted.emplace_back(before, holder);
-  };
-  for (size_t i = 0; known && i < wanted.size(); ++i) {
-    const LinkAddress at = wanted[i].first;
-    const Register holder = wanted[i].second;
-    const binary::Function* function = map.functions().function_at(at);
-    if (map.pinned().has(at) || map.called().has(at) ||
-        (function != nullptr && function->range.begin == at)) {
-      return std::nullopt;
-    }
-    map.each_jump_to(at, [&](LinkAddress from) { want(from, holder); });
-    const std::optional<Instruction> last = map.falling_into(at);
-    if (!last) {
-      known = known && (map.jumped_to().has(at) || map.at(at)->flow == Flow::kFill);
-      continue;
-    }
-    const Effects effects = map.effects(*last);
-    if (last->is_call() && !has(abi.preserved, holder)) return std::nullopt;
-    if (!has(effects.writes, holder)) {
-      want(last->address, holder);
-    } else if (effects.destination == holder && effects.constant) {
-      known = known && (!number || number == effects.constant);
-      number = effects.constant;
-    } else if (effects.destination == holder && effects.source != kNoRegister) {
-      want(last->address, effects.source);
-    } else {
-      return std::nullopt;
-    }
-  }
-  return known ? number : std::nullopt;
-}
 
 // Data may decode cleanly. A real system call is reached by a branch or follows a move of its
 // number.
@@ -84,7 +43,7 @@ std::optional<SyscallSite> examine_syscall(const CodeMap& map, LinkAddress candi
   const binary::Segment& segment = *map.module().segment_at(candidate);
   SyscallSite site{.address = candidate,
                    .fixture = map.cpu().fixture_at(segment.bytes, segment.range.begin, candidate)};
-  if (starts) site.number = number_at(map, candidate);
+  if (starts) site.number = constant_in(map, candidate, map.cpu().conventions().syscall_number);
   if (site.number || site.fixture || (starts && is_plausible(map, candidate))) return site;
   site.doubtful = true;
   site.number = map.cpu().number_before(segment.bytes.first(candidate - segment.range.begin));

@@ -151,6 +151,17 @@ Register register_in(const ZydisDecodedOperand& operand) {
   return operand.type == ZYDIS_OPERAND_TYPE_REGISTER ? number_of(operand.reg.value) : kNoRegister;
 }
 
+// Nothing for what is relative to the instruction or to a thread.
+std::optional<Indirection> indirection_in(const ZydisDecodedOperand& operand) {
+  if (operand.type != ZYDIS_OPERAND_TYPE_MEMORY || operand.size != 64 ||
+      operand.mem.base == ZYDIS_REGISTER_RIP || operand.mem.segment == ZYDIS_REGISTER_FS ||
+      operand.mem.segment == ZYDIS_REGISTER_GS) {
+    return std::nullopt;
+  }
+  return Indirection{number_of(operand.mem.base), operand.mem.disp.value,
+                     operand.mem.index != ZYDIS_REGISTER_NONE};
+}
+
 constexpr Register kRsp = 7;
 
 std::optional<int32_t> pushed_by(const ZydisDecodedInstruction& in,
@@ -254,10 +265,14 @@ Effects Cpu::effects(Bytes bytes) const {
     effects.writes |= 1U << conventions().syscall_number;
   } else if (in.mnemonic == ZYDIS_MNEMONIC_CALL || in.mnemonic == ZYDIS_MNEMONIC_JMP) {
     effects.source = register_in(first);
+    effects.loads = indirection_in(first);
+  } else if (in.mnemonic == ZYDIS_MNEMONIC_ADD && second.type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
+    effects.adds = second.imm.value.s;
   } else if (in.mnemonic == ZYDIS_MNEMONIC_MOV && first.size >= 32) {
     effects.destination = register_in(first);
     effects.source = register_in(second);
     effects.whole = first.size == 64;
+    effects.loads = indirection_in(second);
     if (second.type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
       effects.constant = static_cast<uint32_t>(second.imm.value.u);
     }

@@ -59,6 +59,7 @@ const Conventions& Cpu::conventions() const {
       .stack_pointer = 7,
       .frame_pointer = 6,
       .syscall_number = 0,
+      .first_argument = 5,
       .preserved = set_of({3, 6, 7, 12, 13, 14, 15}),  // rbx rbp rsp r12-r15
       .arguments = set_of({5, 4, 1, 2, 8, 9}),         // rdi rsi rdx rcx r8 r9
       .results = set_of({0, 1}),                       // rax rdx
