@@ -17,6 +17,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "kernel/parties.h"
 
 namespace sonde::kernel {
 namespace {
@@ -213,6 +214,26 @@ TEST_F(SessionTest, RecordsATracepointThatTheUserNames) {
     return event.kind == Kind::kPoint && std::string_view(event.name) == "task:task_rename" &&
            event.text->find("newcomm=reader") != std::string::npos;
   }));
+}
+
+TEST(Parties, SplitsAPreemptionWhereTheTracerPassesTheCpuOn) {
+  Parties parties(1);
+  std::vector<Event> out;
+  const auto name = std::make_shared<const std::string>("name");
+  parties.take({1, 5, 5, Kind::kExec}, 0, out);
+  parties.overhear(
+      {.time_ns = 2, .pid = 5, .tid = 5, .kind = Kind::kSwitch, .of_tracer = true, .other_tid = 6},
+      0, out);
+  parties.take({3, 5, 5, Kind::kPreempted}, 0, out);
+  for (const uint32_t tid : {6U, 7U}) {
+    parties.overhear(
+        {.time_ns = tid, .tid = tid, .kind = Kind::kSwitch, .other_tid = tid + 1, .text = name}, 0,
+        out);
+  }
+  ASSERT_EQ(out.size(), 3U) << "a switch between strangers leaves nothing";
+  EXPECT_TRUE(out[1].of_tracer);
+  EXPECT_EQ(std::tuple(out[2].kind, out[2].time_ns, out[2].tid, out[2].other_tid, out[2].of_tracer),
+            std::tuple(Kind::kPreempted, 6U, 5U, 7U, false));
 }
 
 TEST(Syscalls, AreNamedByAbi) {
