@@ -30,7 +30,7 @@ class TreeBuilder : public calls::Visitor {
     const bool hit = first.parent == above && first.callee == callee;
     call.node = __builtin_expect(hit, true) ? first.node : find_or_add(above, callee);
     Weight& weight = nodes_[call.node].weight;
-    weight.calls += entry.counted ? 1 : 0;
+    weight.calls += entry.calls();
     weight.add_thread(thread_id_);
   }
 
@@ -38,7 +38,7 @@ class TreeBuilder : public calls::Visitor {
     Weight& weight = nodes_[call.node].weight;
     weight.total += exit.ticks;
     weight.self += exit.self_ticks;
-    if (exit.ending == calls::Ending::kUntimed) ++weight.untimed_calls;
+    weight.untimed_calls += exit.untimed_calls();
     if (parent.node != kRootNode) return;
     for (NodeId id = nodes_[call.node].parent; id != kRootNode; id = nodes_[id].parent) {
       nodes_[id].weight += {.total = exit.ticks, .thread = thread_id_};
@@ -130,13 +130,14 @@ class TreeBuilder : public calls::Visitor {
 void make_call_trees(const Scope& scope, const std::function<void(const CallTree&)>& use) {
   TreeBuilder builder(scope.model());
   bool any = false;
-  scope.replay_groups(builder, [&](const calls::Threads& group, const calls::ThreadTimes& times) {
+  const auto after = [&](const calls::Threads& group, const calls::ThreadTimes& times) {
     const CallTree tree{group, times, builder.take_nodes()};
     const auto is_target = [&](const TreeNode& node) { return scope.is_target(node.callee); };
     if (scope.has_function() && std::ranges::none_of(tree.nodes, is_target)) return;
     any = true;
     use(tree);
-  });
+  };
+  scope.sum_groups(builder, after, calls::Sums::Shape::kTree);
   if (!any && scope.has_function()) scope.fail_not_called();
 }
 

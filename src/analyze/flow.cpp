@@ -5,6 +5,7 @@
 
 #include <unordered_map>
 
+#include "analyze/kept.h"
 #include "base/text.h"
 
 namespace sonde::analyze {
@@ -203,8 +204,7 @@ calls::FoundCall find_call(const Scope& scope, uint64_t number) {
   const Model& model = scope.model();
   std::vector<bool> wanted;
   for (const CalleeId id : model.callee_of_site()) wanted.push_back(scope.is_target(id));
-  const calls::FoundCall found =
-      calls::find_call(model.reader(), scope.threads(), scope.window(), wanted, number);
+  const calls::FoundCall found = Numbering(scope, wanted).find(number);
   if (found.calls == 0) scope.fail_not_called();
   if (!found.place) {
     fail("there is no call {} of `{}`: it has {}", number, scope.filter().function,
@@ -218,6 +218,10 @@ void play_flow(const Scope& scope, const std::optional<calls::CallPlace>& call, 
   FirstPass first;
   Picker picker(scope, most_depth, first);
   picker.play(call);
+  if (picker.events() == 0 && scope.has_function() && scope.uses_statistics()) {
+    fail("the trace is reduced, and no call of `{}` was kept. --keep-slow keeps some",
+         scope.filter().function);
+  }
   if (picker.events() == 0 && scope.has_function()) scope.fail_not_called();
   SecondPass second(first.large_calls, use);
   Picker(scope, most_depth, second).play(call);

@@ -31,6 +31,8 @@ class Model {
   [[nodiscard]] const std::vector<CalleeId>& callee_of_site() const { return callee_of_site_; }
   // For SiteRoles. Empty if the probes' cost was not measured.
   [[nodiscard]] std::vector<calls::ProbeAccount> probe_accounts() const;
+  // For calls::Sums.
+  [[nodiscard]] SiteId other_paths() const { return other_paths_; }
   [[nodiscard]] const Regions& regions() const { return regions_; }
   // Who made the call: the function that jumped if it is a tail call, the fork if it is an OpenMP
   // worker's share of a region, and otherwise `below`.
@@ -64,6 +66,7 @@ class Model {
   calls::SiteRoles roles_;
   std::vector<CalleeId> callee_of_site_;
   std::unordered_map<SiteId, CalleeId> jumpers_;
+  SiteId other_paths_ = 0;
   Regions regions_;
   mutable symbols::DebugSearch search_;
   mutable std::map<trace::ModuleId, symbols::ModuleSymbols> symbols_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "calls/replay.h"
+#include "calls/sums.h"
 #include "symbols/name_pattern.h"
 
 namespace sonde::analyze {
@@ -12,14 +13,6 @@ namespace {
 
 constexpr std::string_view kGccMark = "._omp_fn.";
 constexpr std::string_view kClangMark = ".omp_outlined";
-
-bool is_fork(std::string_view name) {
-  // GOMP_parallel_start and its kin, which compilers gave up in 2014, return before the body runs.
-  return (name.starts_with("GOMP_parallel") && !name.ends_with("_start") &&
-          !name.ends_with("_end")) ||
-         name == "GOMP_teams_reg" || name.starts_with("__kmpc_fork_call") ||
-         name == "__kmpc_fork_teams";
-}
 
 bool has(std::string_view name, std::string_view part) { return name.find(part) != name.npos; }
 
@@ -37,6 +30,14 @@ std::string region_name(std::string_view function, std::string_view number) {
 }
 
 }  // namespace
+
+bool is_openmp_fork(std::string_view name) {
+  // GOMP_parallel_start and its kin, which compilers gave up in 2014, return before the body runs.
+  return (name.starts_with("GOMP_parallel") && !name.ends_with("_start") &&
+          !name.ends_with("_end")) ||
+         name == "GOMP_teams_reg" || name.starts_with("__kmpc_fork_call") ||
+         name == "__kmpc_fork_teams";
+}
 
 bool is_openmp_barrier(std::string_view name) {
   constexpr std::string_view kBarriers[] = {
@@ -59,9 +60,9 @@ class Regions::Finder : public calls::Visitor {
          std::vector<Callee>& callees)
       : regions_(regions), callee_of_site_(callee_of_site), callees_(callees) {
     for (const CalleeId id : callee_of_site) {
-      kinds_.push_back(is_fork(callees[id].name)  ? Kind::kFork
-                       : may_be_body(callees[id]) ? Kind::kMayBeBody
-                                                  : Kind::kOther);
+      kinds_.push_back(is_openmp_fork(callees[id].name) ? Kind::kFork
+                       : may_be_body(callees[id])       ? Kind::kMayBeBody
+                                                        : Kind::kOther);
     }
   }
 
@@ -75,9 +76,14 @@ class Regions::Finder : public calls::Visitor {
     if (kinds_[entry.site] != Kind::kOther) enter_special(call, parent, entry);
   }
 
-  void leave(const Data& /*call*/, const Data& /*parent*/, const calls::Exit& exit) {
+  void leave(const Data& call, Data& parent, const calls::Exit& exit) {
     if (kinds_[exit.site] == Kind::kFork) leave_fork(exit.time);
     stack_.pop_back();
+    // In statistics, all of a function's forks are one, which has all of their bodies.
+    if (exit.ending != calls::Ending::kSummed || !call.is_body) return;
+    leave_fork(exit.time);
+    open_.emplace_back();
+    parent.awaits_body = true;
   }
 
   void name_bodies() {
@@ -175,6 +181,10 @@ Regions::Regions(const trace::Reader& reader, const calls::SiteRoles& roles,
   if (finder.has_forks()) {
     calls::Threads threads;
     for (const trace::ThreadEvents& thread : reader.contents().threads) threads.push_back(&thread);
+    if (const auto& reduced = reader.contents().reduced) {
+      const calls::Sums sums(*reduced, roles, {.other_paths = roles.unknown});
+      for (const trace::ThreadEvents* thread : threads) sums.play(*thread, finder);
+    }
     calls::Replay replay(reader, roles, threads, calls::kAllTime, finder);
     for (const trace::ThreadEvents* thread : threads) replay.play(*thread);
   }

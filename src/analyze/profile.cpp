@@ -36,9 +36,12 @@ class Profiler : public calls::Visitor {
       : model_(scope.model()), totals_(model_.callees().size()), row_of_(totals_.size()) {
     slots_.reserve(model_.callee_of_site().size());
     for (const CalleeId id : model_.callee_of_site()) {
-      slots_.push_back({.totals = &totals_[id],
-                        .parent = unused(),
-                        .pays = model_.callee(id).layer == Layer::kUser});
+      const Callee& callee = model_.callee(id);
+      // To wait for an OpenMP team is no cost: the time is in the work of the others.
+      const bool waits = is_openmp_fork(callee.name) || is_openmp_barrier(callee.name);
+      Totals* const own = callee.layer == Layer::kUser ? &totals_[id] : nullptr;
+      slots_.push_back(
+          {.totals = &totals_[id], .parent = unused(), .own_payer = waits ? unused() : own});
     }
   }
 
@@ -52,9 +55,12 @@ class Profiler : public calls::Visitor {
     if (slot.parent != parent.totals) [[unlikely]] {
       change_parent(entry.site, parent.totals);
     }
-    slot.calls += entry.counted ? 1 : 0;
+    slot.calls += entry.calls();
     call.totals = slot.totals;
-    call.payer = slot.pays ? slot.totals : parent.payer;
+    Totals* const inherited = parent.payer;  // Loaded first, so that the choice takes no branch.
+    call.payer = __builtin_expect_with_probability(slot.own_payer != nullptr, true, 0.5)
+                     ? slot.own_payer
+                     : inherited;
     ++call.totals->open;
   }
 
@@ -64,11 +70,15 @@ class Profiler : public calls::Visitor {
       change_payer(slot, call.payer);
     }
     slot.self += exit.self_ticks;
-    ++slot.exits;
+    slot.exits += exit.summed;
     Totals& totals = *call.totals;
     totals.total += --totals.open == 0 ? exit.ticks : 0;
-    if (exit.ending == calls::Ending::kUntimed) ++totals.untimed;
+    totals.untimed += exit.untimed_calls();
     if (exit.whole) totals.durations.add(exit.whole_ticks);
+  }
+
+  void lengths(const trace::CallLengths& record, const trace::Spread& whole) {
+    slots_[record.site].totals->durations.add(whole);
   }
 
   [[nodiscard]] CalleeId callee_of(const Data& call) const {
@@ -122,7 +132,7 @@ class Profiler : public calls::Visitor {
     Totals* payer = nullptr;
     uint64_t self = 0;  // For that payer, and not yet in costs_.
     uint64_t exits = 0;
-    bool pays = false;
+    Totals* own_payer = nullptr;  // Null to take the parent's; unused() for none.
   };
 
   // No frame has these totals, so a slot with them as its parent takes the slow path first.
@@ -223,6 +233,15 @@ class FocusProfiler : public calls::Visitor {
     if (call.target != nullptr || parent.target != nullptr) leave_near_target(call, parent, exit);
   }
 
+  void lengths(const trace::CallLengths& record, const trace::Spread& whole) {
+    plain_.lengths(record, whole);
+  }
+
+  void starts(const trace::StartTimes& record) {
+    const auto target = targets_.find(model_.callee_of_site()[record.site]);
+    if (target != targets_.end()) target->second.starts.add(record.intervals);
+  }
+
   std::vector<Row> take_rows() {
     std::unordered_map<CalleeId, Focus> focuses;
     for (const auto& [id, target] : targets_) focuses.emplace(id, focus_of(id, target));
@@ -246,14 +265,14 @@ class FocusProfiler : public calls::Visitor {
     call.own_covered = target.covered;
     if (target.open++ > 0) return;
     target.layers_at_entry = layers_;
-    if (call.counted) target.starts.add(thread_, time);
+    if (call.counted && !scope_.uses_statistics()) target.starts.add(thread_, time);
   }
 
   [[gnu::noinline]] void leave_near_target(const Data& call, const Data& parent,
                                            const calls::Exit& exit) {
     const auto count = [&](Relative& relative) {
-      relative.calls += call.counted ? 1 : 0;
-      relative.untimed_calls += exit.ending == calls::Ending::kUntimed ? 1 : 0;
+      relative.calls += call.counted ? exit.summed : 0;
+      relative.untimed_calls += exit.untimed_calls();
     };
     if (Target* target = call.target) {
       const CalleeId caller = model_.caller(exit.site, plain_.callee_of(parent.plain));
@@ -326,7 +345,7 @@ template <typename P>
 void profile_groups(const Scope& scope, const std::function<void(const Profile&)>& use) {
   P profiler(scope);
   bool any = false;
-  scope.replay_groups(profiler, [&](const calls::Threads& group, const calls::ThreadTimes& times) {
+  scope.sum_groups(profiler, [&](const calls::Threads& group, const calls::ThreadTimes& times) {
     Profile profile{.threads = group, .times = times};
     set_rows(scope, profiler.take_rows(), profile);
     if (scope.has_function() && profile.rows.empty()) return;

@@ -89,7 +89,7 @@ void add_forks(const Scope& scope, const Region& region, RegionTimes& times) {
     };
     if (std::ranges::none_of(times.team, in_process)) continue;
     for (const Fork& fork : forks) {
-      if (fork.end < window.begin || fork.start >= window.end) continue;
+      if (fork.end < window.begin || fork.end == Ticks{} || fork.start >= window.end) continue;
       times.forks += window.contains(fork.start) ? 1 : 0;
       times.wall += std::min(fork.end, window.end) - std::max(fork.start, window.begin);
     }
@@ -105,7 +105,7 @@ std::vector<RegionTimes> region_times(const Scope& scope) {
     if (!scope.has_function()) return scope.shows(each.first);
     return scope.is_target(each.first) || scope.is_target(each.second.starter);
   };
-  if (std::ranges::none_of(regions.all(), is_wanted)) return all;
+  if (scope.uses_statistics() || std::ranges::none_of(regions.all(), is_wanted)) return all;
 
   TeamTimer timer(scope);
   scope.replay_groups(timer, [](const calls::Threads&, const calls::ThreadTimes&) {});

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analyze/absence.h"
+#include "analyze/kept.h"
 #include "base/error.h"
 #include "symbols/name_pattern.h"
 
@@ -38,7 +39,9 @@ Scope::Scope(const Model& model, Filter filter)
   if (filter_.from) window_.begin = model.at(*filter_.from);
   if (filter_.to) window_.end = model.at(*filter_.to);
   if (!filter_.raw) roles_.probes = model.probe_accounts();
+  if (filter_.from || filter_.to) require_kept(model, window_);
   choose_threads();
+  if (uses_statistics() && !filter_.threads.empty()) require_own_statistics(model, threads_);
   if (has_function()) choose_targets();
 }
 

@@ -7,6 +7,7 @@
 
 #include "analyze/model.h"
 #include "calls/replay.h"
+#include "calls/sums.h"
 
 namespace sonde::analyze {
 
@@ -58,6 +59,27 @@ class Scope {
     for (const calls::Threads& group : all) {
       calls::ThreadTimes times;
       for (const trace::ThreadEvents* thread : group) times += replay.play(*thread);
+      after(group, times);
+    }
+  }
+
+  // Whether the trace is reduced, so that the events are only a part of what the scope covers.
+  [[nodiscard]] bool uses_statistics() const {
+    return model_.contents().reduced && !filter_.from && !filter_.to;
+  }
+
+  // Like replay_groups(), for a visitor that only adds up, and so can do with the statistics.
+  template <typename V>
+  void sum_groups(V& visitor, auto after,
+                  calls::Sums::Shape shape = calls::Sums::Shape::kTable) const {
+    if (!uses_statistics()) return replay_groups(visitor, after);
+    const calls::Sums sums(*model_.contents().reduced, roles_,
+                           {filter_.raw, model_.other_paths(), shape});
+    for (calls::Threads& group : groups()) {
+      std::erase_if(group, [&](const trace::Thread* thread) { return !sums.has(*thread); });
+      if (group.empty() && filter_.split != Split::kNone) continue;
+      calls::ThreadTimes times;
+      for (const trace::ThreadEvents* thread : group) times += sums.play(*thread, visitor);
       after(group, times);
     }
   }

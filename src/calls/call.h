@@ -34,7 +34,10 @@ struct SiteRoles {
 struct Entry {
   SiteId site;
   Ticks time;
-  bool counted;  // False if the call began earlier or elsewhere, or only hosts an event.
+  bool counted;         // False if the call began earlier or elsewhere, or only hosts an event.
+  uint64_t summed = 1;  // The calls that it stands for, if it comes from sums.h.
+
+  [[nodiscard]] uint64_t calls() const { return counted ? summed : 0; }
 };
 
 enum class Ending : uint8_t {
@@ -44,6 +47,7 @@ enum class Ending : uint8_t {
   kSuspended,  // Its fiber was switched out.
   kOpen,       // The thread ended inside it.
   kCut,        // It goes on past the chosen time, or into a damaged part of the trace.
+  kSummed,     // It stands for many calls, in a reduced trace.
 };
 
 // Durations leave out the tracer's pauses, and the probes if SiteRoles has their cost. Points in
@@ -57,7 +61,16 @@ struct Exit {
   bool whole;                // Whether the length of the whole call is known,
   uint64_t whole_ticks;      // which for a resumed one includes what it ran before.
   uint64_t probe_ticks = 0;  // What was taken out of `ticks` for the probes.
+  uint64_t summed = 1;
+  uint64_t summed_untimed = 0;
+
+  [[nodiscard]] uint64_t untimed_calls() const {
+    return ending == Ending::kUntimed ? 1 : summed_untimed;
+  }
 };
+
+// A pause so short is within the error of any measurement.
+constexpr bool is_stall(uint64_t ticks, uint64_t pause) { return pause > ticks / 100; }
 
 // One thread's time is the self time of its calls, plus the last three.
 struct ThreadTimes {

@@ -6,11 +6,12 @@
 // step() handles one event of any kind. A frame that needs more than a plain return has a flag.
 //
 // The tracer's pauses cost the plain path nothing: the machine keeps a clock that stands still
-// during them, and measures every duration on that. When a call ends, the same clock is set back
-// by what the probes added to its self time.
+// during them, and measures every duration on that. The probes are counted beside it, as each call
+// ends, and what that count grew by during a call is taken out of its duration.
 #pragma once
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "base/error.h"
@@ -82,14 +83,15 @@ class Machine {
   }
 
   [[nodiscard]] bool is_open() const { return open_; }
-  [[nodiscard]] Ticks now() const { return clock_zero_ + clock_ + probe_ticks_; }
+  [[nodiscard]] Ticks now() const { return clock_zero_ + clock_; }
+  [[nodiscard]] uint64_t tracer_ticks() const { return tracer_ticks_; }
   [[nodiscard]] bool empty() const { return top_ == stack_.data(); }
 
   void pass_to(Ticks time) {
     if (time > now()) pass(time - now());
   }
   // The time in between is nobody's.
-  void jump_to(Ticks time) { clock_zero_ = time - (clock_ + probe_ticks_); }
+  void jump_to(Ticks time) { clock_zero_ = time - clock_; }
 
   // Runs the events before index `end`.
   void run(trace::EventCursor& events, size_t end) {
@@ -143,7 +145,7 @@ class Machine {
     const uint64_t own = clock_ - top_->start;
     const uint64_t outside = own - top_->children;
     const uint64_t paid = std::min(outside, top_->owed >> ProbeAccount::kFractionBits);
-    return {.wall = own + tracer_ticks_ + probe_ticks_,
+    return {.wall = own + tracer_ticks_,
             .outside = outside - paid,
             .tracer = tracer_ticks_,
             .probes = probe_ticks_ + paid};
@@ -212,26 +214,27 @@ class Machine {
         }
         top->site = site;
         top->flags = 0;
-        if (kOpen)
-          visitor.enter(top->data, top[-1].data, {site, clock_zero_ + clock + probes, true});
+        if (kOpen) visitor.enter(top->data, top[-1].data, {site, clock_zero_ + clock, true});
       } else {
         if ((op | top->flags) != 0) [[unlikely]] {
           break;
         }
         clock += trace::read_delta(deltas[index], longs);
-        if (kCorrect) {
-          const uint64_t paid = accounts[top->site].settle(clock - top->start - top->children,
-                                                           top->owed, 2, top[-1].owed);
-          clock -= paid;
-          probes += paid;
-        }
         if (kOpen) {
-          const uint64_t ticks = clock - top->start;
+          uint64_t ticks = clock - top->start;
+          uint64_t self = ticks - top->children;
           top[-1].children += ticks;
-          visitor.leave(
-              top->data, top[-1].data,
-              {top->site, clock_zero_ + clock + probes, Ending::kReturned, ticks,
-               ticks - top->children, true, ticks, kCorrect ? probes - top->probes_before : 0});
+          uint64_t probes_inside = 0;
+          if (kCorrect) {
+            const uint64_t paid = accounts[top->site].settle(self, top->owed, 2, top[-1].owed);
+            self -= paid;
+            probes += paid;
+            probes_inside = probes - top->probes_before;
+            ticks -= probes_inside;
+          }
+          visitor.leave(top->data, top[-1].data,
+                        {top->site, clock_zero_ + clock, Ending::kReturned, ticks, self, true,
+                         ticks, probes_inside});
         }
         --top;
       }
@@ -240,7 +243,7 @@ class Machine {
     events.longs = longs;
     top_ = top;
     clock_ = clock;
-    probe_ticks_ = probes;
+    if (kCorrect) probe_ticks_ = probes;
   }
 
   [[nodiscard]] bool hidden() const { return (top_->flags & kHidden) != 0; }
@@ -303,7 +306,6 @@ class Machine {
     Frame& frame = *top_;
     Frame& parent = *--top_;
     if (!open_) return;
-    if (!accounts_.empty() && (frame.flags & kHidden) == 0) take_out_probes(frame, parent, ending);
     const uint64_t ticks = ending == Ending::kUntimed ? frame.children : clock_ - frame.start;
     if ((frame.flags & kHidden) != 0) {
       parent.children += frame.children;
@@ -314,24 +316,21 @@ class Machine {
     const bool ended =
         ending == Ending::kReturned || ending == Ending::kUnwound || ending == Ending::kOpen;
     const uint64_t earlier = (frame.flags & kResumed) != 0 ? frame.earlier : 0;
+    const uint64_t self = ticks - frame.children;
+    const uint64_t paid = accounts_.empty() ? 0 : settle(frame, parent, ending, self);
+    probe_ticks_ += paid;
+    const uint64_t probes = probe_ticks_ - frame.probes_before;
     visitor_.leave(frame.data, parent.data,
-                   {frame.site, now(), ending, ticks, ticks - frame.children,
-                    ended && (frame.flags & kPartial) == 0, earlier + ticks,
-                    accounts_.empty() ? 0 : probe_ticks_ - frame.probes_before});
+                   {frame.site, now(), ending, ticks - probes, self - paid,
+                    ended && (frame.flags & kPartial) == 0, earlier + ticks - probes, probes});
   }
 
-  void take_out_probes(const Frame& frame, Frame& parent, Ending ending) {
+  uint64_t settle(Frame& frame, Frame& parent, Ending ending, uint64_t self) {
     const unsigned probes = ((frame.flags & (kResumed | kPartial)) == 0 ? 1 : 0) +
                             (ending == Ending::kReturned ? 1 : 0);
-    ProbeAccount& account = accounts_[frame.site];
     // The caller gets an untimed call's own time, and so all that is owed on it.
-    const bool untimed = ending == Ending::kUntimed;
-    if (untimed) parent.owed += frame.owed;
-    const uint64_t paid = untimed ? account.settle(0, 0, probes, parent.owed)
-                                  : account.settle(clock_ - frame.start - frame.children,
-                                                   frame.owed, probes, parent.owed);
-    clock_ -= paid;
-    probe_ticks_ += paid;
+    if (ending == Ending::kUntimed) parent.owed += std::exchange(frame.owed, 0);
+    return accounts_[frame.site].settle(self, frame.owed, probes, parent.owed);
   }
 
   const SiteRoles& sites_;
@@ -343,7 +342,7 @@ class Machine {
   uint64_t clock_ = 0;  // Stands still while the tracer has the thread.
   Ticks clock_zero_;
   uint64_t tracer_ticks_ = 0;
-  uint64_t probe_ticks_ = 0;  // By which clock_ was set back.
+  uint64_t probe_ticks_ = 0;  // Of the calls that have ended.
   bool open_ = false;
 };
 

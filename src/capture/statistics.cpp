@@ -64,17 +64,24 @@ inline void Statistics::enter(Data& call, const Data& parent, const calls::Entry
   const Slot& first = slots_[first_slot(key)];
   Path& path =
       __builtin_expect(first.key == key, true) ? *first.path : find_or_add(context, entry.site);
-  call = {&path, path.context, 0};
+  call = {&path, path.context, 0, entry.time};
   const bool is_outermost = sites_[path.function].open++ == 0;
   if (path.rule != kNoRule) [[unlikely]] {
-    thread_->watched.push_back(entry.time);
+    if (thread_->watched++ == 0) thread_->watched_since = entry.time;
   }
   if (!entry.counted) return;
   ++path.calls;
   if (sites_[entry.site].calls++ == 0) [[unlikely]] {
     called_.push_back(entry.site);
   }
-  if (is_outermost) path.starts->add(thread_id_, entry.time);
+  if (!is_outermost) return;
+  Starts& starts = *path.starts;
+  starts.times.add(thread_id_, entry.time);
+  if (const uint64_t pauses = thread_->machine.tracer_ticks(); pauses != starts.pauses)
+      [[unlikely]] {
+    starts.longest_pause = std::max(starts.longest_pause, pauses - std::min(pauses, starts.pauses));
+    starts.pauses = pauses;
+  }
 }
 
 inline void Statistics::leave(const Data& call, Data& parent, const calls::Exit& exit) {
@@ -87,9 +94,14 @@ inline void Statistics::leave(const Data& call, Data& parent, const calls::Exit&
     if (exit.whole) {
       lengths.corrected.add(exit.whole_ticks);
       lengths.raw.add(exit.whole_ticks + exit.probe_ticks);
+      lengths.self.add(exit.self_ticks);
+      if (const uint64_t pause = exit.time - call.start - exit.ticks - exit.probe_ticks)
+          [[unlikely]] {
+        lengths.add_paused(exit.whole_ticks + exit.probe_ticks, pause);
+      }
     }
     if (path.rule != kNoRule) [[unlikely]] {
-      leave_watched(path, exit);
+      leave_watched(call, exit);
     }
   };
   if (exit.ending != calls::Ending::kOpen || preview_ == nullptr) {
@@ -102,19 +114,24 @@ inline void Statistics::leave(const Data& call, Data& parent, const calls::Exit&
   Lengths lengths;
   book(path, lengths);
   write(path, preview_->writer);
-  preview_->writer.add(trace::CallLengths{thread_->tables->thread, contexts_[path.parent].function,
-                                          path.site, lengths.corrected.spread(),
-                                          lengths.raw.spread()});
+  preview_->writer.add(
+      lengths.record(thread_->tables->thread, contexts_[path.parent].function, path.site));
 }
 
-[[gnu::noinline]] void Statistics::leave_watched(const Path& path, const calls::Exit& exit) {
-  std::vector<Ticks>& starts = preview_ != nullptr ? preview_->watched : thread_->watched;
+[[gnu::noinline]] void Statistics::Lengths::add_paused(uint64_t ticks, uint64_t pause) {
+  pauses += pause;
+  with_pauses.add(ticks + pause);
+  if (calls::is_stall(ticks, pause)) stalled.add(ticks);
+}
+
+[[gnu::noinline]] void Statistics::leave_watched(const Data& call, const calls::Exit& exit) {
+  if (preview_ == nullptr) --thread_->watched;
+  if (!exit.whole) return;
   // A fiber's call may have begun before it was last resumed.
   const uint64_t ticks = exit.whole_ticks + exit.probe_ticks;
-  const WatchedCall call{path.rule, {std::min(starts.back(), exit.time - ticks), exit.time}, ticks};
-  starts.pop_back();
-  if (!exit.whole) return;
-  preview_ != nullptr ? preview_->open.push_back(call) : slow_calls_.add(call);
+  const WatchedCall watched{
+      call.path->rule, {std::min(call.start, exit.time - ticks), exit.time}, ticks};
+  preview_ != nullptr ? preview_->open.push_back(watched) : slow_calls_.add(watched);
 }
 
 size_t Statistics::first_slot(uint64_t key) const { return key * 0x9e37'79b9'7f4a'7c15 >> shift_; }
@@ -253,8 +270,8 @@ void Statistics::end_thread(trace::ThreadId id) {
 std::optional<Ticks> Statistics::watched_since() const {
   std::optional<Ticks> since;
   for (const auto& [id, thread] : threads_) {
-    if (!thread.watched.empty() && (!since || thread.watched[0] < *since))
-      since = thread.watched[0];
+    if (thread.watched > 0)
+      since = std::min(since.value_or(Ticks{UINT64_MAX}), thread.watched_since);
   }
   return since;
 }
@@ -277,21 +294,20 @@ std::vector<WatchedCall> Statistics::write(Ticks now, trace::Writer& writer) {
   for (const Tables& tables : tables_) {
     write_times(tables, tables.times);
     for (const auto& [key, lengths] : tables.lengths) {
-      writer.add(trace::CallLengths{tables.thread, key.first, key.second,
-                                    lengths.corrected.spread(), lengths.raw.spread()});
+      writer.add(lengths.record(tables.thread, key.first, key.second));
     }
     // In the pool, the starts of different threads are mixed up.
     if (tables.thread == trace::kThreadPool) continue;
     for (const auto& [function, starts] : tables.starts) {
-      if (starts.rhythm())
-        writer.add(trace::StartTimes{tables.thread, function, starts.intervals()});
+      if (!starts.times.rhythm()) continue;
+      writer.add(trace::StartTimes{tables.thread, function, starts.times.intervals(),
+                                   starts.longest_pause});
     }
   }
   Preview preview{writer};
   preview_ = &preview;
   for (auto& [id, thread] : threads_) {
     switch_to(thread);
-    preview.watched = thread.watched;
     write_times(*thread.tables, thread.machine.preview_end(now));
   }
   preview_ = nullptr;

@@ -3,7 +3,7 @@
 // It is a visitor of the stack machine, one machine to a thread. An entry does one lookup, by its
 // site and its parent's context, which finds a Path; that points to all else that a call touches.
 // A context is a chain of functions, not of sites, or two sites in a recursion would double the
-// tree at each level. Histograms are large, so all paths with one site and caller share a pair.
+// tree at each level. Histograms are large, so all paths with one site and caller share theirs.
 //
 // Memory is bounded in two ways, and neither loses a call. When the paths run out, a call's context
 // is only its caller. When there are too many threads, the rest share one set of tables.
@@ -60,6 +60,7 @@ class Statistics : public calls::Visitor {
     Path* path;  // Null at the bottom.
     uint32_t context;
     uint64_t probes_of_children;
+    Ticks start;
   };
   void enter(Data& call, const Data& parent, const calls::Entry& entry);
   void leave(const Data& call, Data& parent, const calls::Exit& exit);
@@ -71,6 +72,23 @@ class Statistics : public calls::Visitor {
   struct Lengths {
     calls::Durations corrected;
     calls::Durations raw;
+    calls::Durations self;
+    uint64_t pauses = 0;
+    calls::Durations with_pauses;
+    calls::Durations stalled;
+
+    void add_paused(uint64_t ticks, uint64_t pause);
+    [[nodiscard]] trace::CallLengths record(trace::ThreadId thread, Caller caller,
+                                            trace::SiteId site) const {
+      return {thread,          caller,        site,   corrected.spread(),
+              raw.spread(),    self.spread(), pauses, with_pauses.spread(),
+              stalled.spread()};
+    }
+  };
+  struct Starts {
+    calls::Starts times;
+    uint64_t pauses = UINT64_MAX;  // Of its thread, up to the latest.
+    uint64_t longest_pause = 0;
   };
   struct Tables {
     trace::ThreadId thread = trace::kThreadPool;
@@ -78,7 +96,7 @@ class Statistics : public calls::Visitor {
     bool is_few = false;  // One of the first, which are never pooled.
     calls::ThreadTimes times;
     std::map<std::pair<Caller, trace::SiteId>, Lengths> lengths;
-    std::map<trace::SiteId, calls::Starts> starts;
+    std::map<trace::SiteId, Starts> starts;
     std::map<trace::SiteId, uint32_t> loose_contexts;  // For calls whose path is not known.
   };
   struct Context {
@@ -91,7 +109,7 @@ class Statistics : public calls::Visitor {
     trace::CallTimes corrected;
     trace::CallTimes probes;
     Lengths* lengths = nullptr;
-    calls::Starts* starts = nullptr;
+    Starts* starts = nullptr;
     uint64_t untimed_calls = 0;
     trace::SiteId function = 0;  // Its first site.
     uint32_t rule = kNoRule;
@@ -116,7 +134,8 @@ class Statistics : public calls::Visitor {
 
     calls::Machine<Statistics> machine;
     Tables* tables;
-    std::vector<Ticks> watched;  // When its open calls that a rule names began.
+    size_t watched = 0;   // Its open calls that a rule names,
+    Ticks watched_since;  // and when the first began.
   };
 
   Tables& tables_for_new(trace::ThreadId thread);
@@ -127,7 +146,7 @@ class Statistics : public calls::Visitor {
   Tables& tables_to_grow(Tables& tables);
   uint32_t loose_context(Tables& tables, trace::SiteId function);
   uint32_t add_context(Context context);
-  void leave_watched(const Path& path, const calls::Exit& exit);
+  void leave_watched(const Data& call, const calls::Exit& exit);
   void write(const Path& path, trace::Writer& writer) const;
 
   Limits limits_;
@@ -158,7 +177,6 @@ class Statistics : public calls::Visitor {
   struct Preview {
     trace::Writer& writer;
     std::vector<WatchedCall> open;
-    std::vector<Ticks> watched;
   };
   Preview* preview_ = nullptr;
 };

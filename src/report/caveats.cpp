@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "report/layout.h"
+#include "report/reduced.h"
 
 namespace sonde::report {
 namespace {
@@ -38,7 +39,7 @@ void add_layer_caveats(const trace::Contents& contents, std::vector<std::string>
 }
 
 std::vector<std::string> caveats_of(const trace::Contents& contents) {
-  std::vector<std::string> lines;
+  std::vector<std::string> lines = reduction_caveats(contents);
   add_layer_caveats(contents, lines);
   for (const Layer layer : kLayers) {
     if (const uint64_t lost = contents.lost_events[static_cast<size_t>(layer)]; lost > 0) {
@@ -103,6 +104,7 @@ void print_caveats(Output& out, Format format, const trace::Contents& contents) 
 
 void write_caveats(Json& json, const trace::Contents& contents, bool with_asides) {
   json.boolean("complete", contents.complete());
+  write_reduction(json, contents);
   json.number("lost_events", analyze::lost_events(contents));
   json.number("skipped_functions", analyze::coverage_of(contents).skipped());
   json.begin_object("layers");

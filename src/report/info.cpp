@@ -9,6 +9,7 @@
 #include "report/caveats.h"
 #include "report/common.h"
 #include "report/layout.h"
+#include "report/reduced.h"
 #include "report/report.h"
 #include "symbols/names.h"
 #include "trace/chunk.h"
@@ -85,6 +86,7 @@ class InfoText {
     print_notes("Limits", trace::Note::Weight::kAside);
     print_modules();
     print_threads();
+    print_stretches(out_, scope_.model(), all_);
     print_open_stacks(out_, scope_, all_);
   }
 
@@ -299,6 +301,7 @@ void write_info(Json& json, const analyze::Scope& scope) {
     json.end();
   }
   json.end();
+  write_stretches(json, scope.model());
   write_open_stacks(json, scope);
   json.end();
 }

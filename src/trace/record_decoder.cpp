@@ -197,8 +197,9 @@ void RecordDecoder::add_record(protozero::pbf_reader& chunk) {
       return reduced().paths.push_back(decoded<PathTotals>(chunk));
     case kCallLengthsRecord: {
       auto lengths = decoded<CallLengths>(chunk);
-      check(lengths.corrected);
-      check(lengths.raw);
+      for (const Spread* spread : {&lengths.corrected, &lengths.raw, &lengths.self,
+                                   &lengths.with_pauses, &lengths.stalled})
+        check(*spread);
       return reduced().lengths.push_back(std::move(lengths));
     }
     case kStartTimesRecord: {

@@ -25,7 +25,7 @@ struct Reduction {
   uint64_t pooled_threads = 0;  // Their statistics are all under kThreadPool.
 };
 
-inline constexpr ThreadId kThreadPool = UINT32_MAX;
+inline constexpr ThreadId kThreadPool = UINT32_MAX - 1;
 
 struct SiteCount {
   SiteId site = 0;
@@ -84,6 +84,11 @@ struct CallLengths {
   SiteId site = 0;
   Spread corrected;
   Spread raw;
+  Spread self;  // Corrected.
+  // Of the calls in which the tracer paused the thread:
+  uint64_t pauses = 0;
+  Spread with_pauses;  // Raw, and with those.
+  Spread stalled;      // Raw, of those where they were more than 1% of that.
 };
 
 struct Intervals {
@@ -98,6 +103,7 @@ struct StartTimes {
   ThreadId thread = 0;
   SiteId site = 0;  // Any of the function's.
   Intervals intervals;
+  uint64_t longest_pause = 0;  // The most of one that was the tracer's.
 };
 
 struct Reduced : Reduction {

@@ -95,13 +95,14 @@ void for_each_field(Record& record, Field field) {
   } else if constexpr (std::same_as<Type, Spread>) {
     fields(r.sum, r.min, r.max, r.steps, r.counts);
   } else if constexpr (std::same_as<Type, CallLengths>) {
-    fields(r.thread, r.caller, r.site, r.corrected, r.raw);
+    fields(r.thread, r.caller, r.site, r.corrected, r.raw, r.self, r.pauses, r.with_pauses,
+           r.stalled);
   } else if constexpr (std::same_as<Type, CallTimes>) {
     fields(r.total, r.self, r.outermost);
   } else if constexpr (std::same_as<Type, Intervals>) {
     fields(r.count, r.sum, r.shortest, r.longest);
   } else if constexpr (std::same_as<Type, StartTimes>) {
-    fields(r.thread, r.site, r.intervals);
+    fields(r.thread, r.site, r.intervals, r.longest_pause);
   } else {
     static_assert(std::same_as<Type, End>);
     fields(r.time, r.wait_status);

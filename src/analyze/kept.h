@@ -1,0 +1,36 @@
+// What a reduced trace has kept of the events, and the true numbers of the calls among them.
+#pragma once
+
+#include <vector>
+
+#include "analyze/scope.h"
+#include "calls/find_call.h"
+
+namespace sonde::analyze {
+
+// Throws, and names the nearest time that was, unless all events of the window were kept.
+void require_kept(const Model& model, calls::Window window);
+
+// Throws if the statistics of one of them are only in the pool.
+void require_own_statistics(const Model& model, const calls::Threads& threads);
+
+// Turns a call's rank among the events into its number among all calls. They differ only if the
+// scope's answers come from statistics.
+class Numbering {
+ public:
+  // `wanted` is by site. Throws if such calls cannot be numbered within the chosen threads.
+  Numbering(const Scope& scope, const std::vector<bool>& wanted);
+
+  // The calls that began before that time, in a stretch, and whose events were not kept.
+  [[nodiscard]] uint64_t skipped_before(Ticks time) const;
+  // Throws if there is such a call, and it was not kept.
+  [[nodiscard]] calls::FoundCall find(uint64_t number) const;
+
+ private:
+  const Scope& scope_;
+  const std::vector<bool>& wanted_;
+  std::vector<std::pair<calls::Window, uint64_t>> stretches_;  // With all skipped before each.
+  uint64_t calls_ = 0;
+};
+
+}  // namespace sonde::analyze
