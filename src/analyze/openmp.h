@@ -18,6 +18,7 @@
 
 namespace sonde::analyze {
 
+bool is_openmp_fork(std::string_view name);
 // Whether it is a call in which libgomp or libomp waits for the rest of the team.
 bool is_openmp_barrier(std::string_view name);
 

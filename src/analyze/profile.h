@@ -48,8 +48,8 @@ struct Row {
   std::optional<Focus> focus;
   uint64_t threads = 0;  // That its times are summed over.
   // Of a user function: its self time, and that of the other layers' calls below it for which it is
-  // the nearest user function. So each moment is the cost of at most one. Preemption is that of
-  // none.
+  // the nearest user function. So each moment is the cost of at most one. Preemption, and a wait
+  // for an OpenMP team, is that of none.
   uint64_t cost = 0;
   std::vector<Relative> cost_parts;  // Longest first.
 };
