@@ -58,9 +58,9 @@ class Comparer {
     diff_.from_statistics = models[kOld]->contents().reduced || models[kNew]->contents().reduced;
   }
 
-  Diff compare() && {
+  Diff compare(bool with_distributions) && {
     if (!filter_.function.empty()) try_both([this](Side side) { mark_targets(side); });
-    measure();
+    measure(with_distributions || diff_.from_statistics);
     diff_.noise = measure_noise(models_, matching_, samples_, filter_.raw);
     diff_.noise.run = std::min(nodes_[kRootNode].net[kOld], nodes_[kRootNode].net[kNew]);
     for (DiffRow& row : rows_) judge(row);
@@ -84,7 +84,7 @@ class Comparer {
   }
 
   // The passes share nothing that changes, so all run at once.
-  void measure() {
+  void measure(bool with_profiles) {
     const Both<Filter> filters = filters_of(models_, filter_);
     const Both<Scope> scopes = {Scope(*models_[kOld], filters[kOld]),
                                 Scope(*models_[kNew], filters[kNew])};
@@ -104,9 +104,11 @@ class Comparer {
       if (!diff_.from_statistics) {
         start([&, side] { samples_[side] = take_samples(raw_scopes[side], matching_, side); });
       }
-      start([&, side] {
-        make_profiles(scopes[side], [&](const Profile& profile) { rows[side] = profile.rows; });
-      });
+      if (with_profiles) {
+        start([&, side] {
+          make_profiles(scopes[side], [&](const Profile& profile) { rows[side] = profile.rows; });
+        });
+      }
       start([&, side] {
         make_call_trees(scopes[side], [&](const CallTree& tree) { trees[side] = tree.nodes; });
       });
@@ -116,14 +118,15 @@ class Comparer {
     nodes_ = join_trees(models_, matching_, trees);
     for (const Side side : kSides) {
       for (const Row& row : rows[side]) add_figures(side, row);
+      if (!with_profiles) add_figures(side, trees[side]);
       if (diff_.from_statistics)
         samples_[side] = estimate_samples(*models_[side], rows[side], matching_, side);
     }
-    complete_from_tree();
+    complete_from_tree(with_profiles);
   }
 
   // Where one clone calls another, their rows add up to too much, and the joint tree does not.
-  void complete_from_tree() {
+  void complete_from_tree(bool with_profiles) {
     const std::vector<bool> outermost = outermost_nodes(nodes_, rows_.size());
     for (const Side side : kSides) {
       std::vector<Figures> folded(rows_.size());
@@ -144,7 +147,10 @@ class Comparer {
         figures.net_total = folded[row.match].net_total;
         samples_[side][row.match].kernel_share =
             kernel[row.match] / std::max(figures.net_total, 1.0);
-        if (match(row.match).members[side].size() > 1 && match(row.match).unseen.empty()) {
+        const Match& matched = match(row.match);
+        if (!matched.unseen.empty() || matched.interference) continue;
+        if (!with_profiles) figures.total = folded[row.match].total;
+        if (matched.members[side].size() > 1) {
           figures.calls = folded[row.match].calls;
           figures.total = folded[row.match].total;
         }
@@ -172,6 +178,15 @@ class Comparer {
     figures.untimed_calls += row.untimed_calls;
   }
 
+  void add_figures(Side side, const std::vector<TreeNode>& tree) {
+    for (const TreeNode& node : tree) {
+      Figures& figures = rows_[matching_.of_callee[side][node.callee]].figures[side];
+      figures.calls += node.weight.calls;
+      figures.self += models_[side]->to_ns(node.weight.self);
+      figures.untimed_calls += node.weight.untimed_calls;
+    }
+  }
+
   // Whether the side with fewer calls may just have failed to record the rest.
   [[nodiscard]] bool may_be_lost(Layer layer, Both<uint64_t> calls) const {
     const Side fewer = calls[kOld] < calls[kNew] ? kOld : kNew;
@@ -189,7 +204,7 @@ class Comparer {
     const Both<uint64_t> calls = {row.figures[kOld].calls, row.figures[kNew].calls};
     const auto ran = [&](Side side) { return calls[side] > 0 || row.figures[side].total > 0; };
     row.unknown = matched.unseen;
-    if (row.unknown.empty() && ran(kOld) != ran(kNew)) {
+    if (row.unknown.empty() && !matched.interference && ran(kOld) != ran(kNew)) {
       row.presence = ran(kNew) ? Presence::kCame : Presence::kWent;
       if (calls[kOld] != calls[kNew] && may_be_lost(matched.callee.layer, calls)) {
         row.unknown = fmt::format("perhaps among what {} lost", ran(kNew) ? "OLD" : "NEW");
@@ -294,7 +309,7 @@ class Comparer {
            filter_.function);
     }
     std::ranges::stable_sort(diff_.rows, {}, [](const DiffRow& row) {
-      const auto total = static_cast<double>(row.figures[kNew].total);
+      const auto total = row.figures[kNew].net_total;
       if (row.own || matters(row.effect, 0)) {
         return std::pair(0, -std::abs(row.effect));
       }
@@ -317,8 +332,8 @@ class Comparer {
 
 }  // namespace
 
-Diff compare(Both<const Model*> models, const Filter& filter) {
-  return Comparer(models, filter).compare();
+Diff compare(Both<const Model*> models, const Filter& filter, bool with_distributions) {
+  return Comparer(models, filter).compare(with_distributions);
 }
 
 }  // namespace sonde::analyze

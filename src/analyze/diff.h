@@ -77,7 +77,8 @@ struct Diff {
   [[nodiscard]] const Callee& callee(MatchId id) const { return matches[id].callee; }
 };
 
-// The filter's function and threads need only be in one of the traces.
-Diff compare(Both<const Model*> models, const Filter& filter);
+// The filter's function and threads need only be in one of the traces. A row's mean, p99 and max
+// take a third pass over each, and no verdict rests on them.
+Diff compare(Both<const Model*> models, const Filter& filter, bool with_distributions);
 
 }  // namespace sonde::analyze

@@ -14,7 +14,7 @@ using trace::Script;
 std::string changes(Script&& before, Script&& after) {
   const Model old_model(before.open());
   const Model new_model(after.open());
-  const Diff diff = compare({&old_model, &new_model}, {});
+  const Diff diff = compare({&old_model, &new_model}, {}, false);
   std::string text;
   for (const DiffRow& row : diff.rows) {
     std::string words;
@@ -66,7 +66,7 @@ TEST(Diff, AllowsForDriftButNotForAnyAmount) {
 TEST(Diff, APreemptionIsNoTail) {
   const std::string plain = loop("f{ 100000 }", "f{ 100000 }");
   EXPECT_EQ(changes(plain, loop("f{ 100000 }", "f{ 100000 kernel:sched:preempted{ 9000000 } }")),
-            "sched:preempted:came");
+            "");
   EXPECT_EQ(changes(plain, loop("f{ 100000 }", "f{ 5000000 }")), "f:tail+");
 }
 

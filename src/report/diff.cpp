@@ -148,7 +148,8 @@ void write_paths(Json& json, const Diff& diff, size_t most) {
 
 void print_diff(Output& out, Both<const analyze::Model*> models, const analyze::Filter& filter,
                 View view, const DiffOptions& options) {
-  const Diff diff = analyze::compare(models, filter);
+  const Diff diff =
+      analyze::compare(models, filter, view.format != Format::kText || !filter.function.empty());
   if (view.format == Format::kText) return print_diff_text(out, diff, filter, view, options);
   for (const Side side : kSides) {
     const trace::Contents& contents = models[side]->contents();
