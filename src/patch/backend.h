@@ -11,6 +11,9 @@ struct Backend {
   JumpForms forms;
   // Fills in the area, the patches and Plan::probes.
   void (*write)(const Layout& layout, const Probes& probes, abi::Plan& plan) = nullptr;
+  // A place in each run of bytes that would be a near branch to a target, if it were code.
+  std::vector<LinkAddress> (*find_branch_bytes)(Bytes bytes, LinkAddress address,
+                                                const code::AddressSet& targets) = nullptr;
 };
 
 // Null for a machine (EM_*) that is not supported.

@@ -4,13 +4,42 @@
 #include "patch/imports.h"
 
 #include <algorithm>
+#include <array>
 #include <functional>
 #include <unordered_map>
 
+#include "binary/linkage.h"
 #include "code/pointer_flow.h"
 #include "patch/roles.h"
 
 namespace sonde::patch {
+namespace {
+
+// Compilers take these addresses in nearly every module: to test whether the function exists, or to
+// hand it to a library. No traced code calls through them.
+bool is_plumbing(std::string_view name) {
+  static constexpr auto kNames = std::to_array<std::string_view>(
+      {"__gmon_start__", "__cxa_finalize", "__cxa_pure_virtual", "__cxa_deleted_virtual",
+       "__register_frame_info", "__deregister_frame_info", "_Jv_RegisterClasses",
+       "__pthread_key_create", "_ZNSt8ios_base4InitD1Ev"});
+  return std::ranges::find(kNames, name) != kNames.end() || name.starts_with("_ITM_") ||
+         name.ends_with("_personality_v0") || name.ends_with("_eh_personality");
+}
+
+// Those whose addresses the loader writes into variables, such as tables of methods.
+std::vector<std::string_view> stored_imports(const binary::Module& module) {
+  const binary::Linkage linkage = module.linkage();
+  std::vector<std::string_view> names;
+  for (const binary::Fixup& fixup : linkage.fixups) {
+    const binary::DynamicSymbol& symbol = linkage.symbols[fixup.symbol];
+    if (fixup.symbol != 0 && !fixup.is_slot && !symbol.is_data && symbol.address.value == 0) {
+      names.push_back(symbol.name);
+    }
+  }
+  return names;
+}
+
+}  // namespace
 
 uint64_t hash_of_name(std::string_view name) { return std::hash<std::string_view>()(name) | 1; }
 
@@ -21,12 +50,12 @@ void choose_imports(const Layout& layout, const Options& options, Probes& probes
 
   std::unordered_map<std::string_view, uint32_t> by_name;  // Gives an outcome.
   std::unordered_map<uint64_t, uint32_t> by_slot;          // Gives a probe.
-  std::vector<std::string_view> escaped;
+  std::vector<std::string_view> escaped = stored_imports(map.module());
   for (const code::Instruction& use : uses) {
     const std::string_view name = map.import_at(use.target)->name;
     if (layout.frozen().any_in(use.range())) continue;
     if (!use.is_indirect() && !is_only_called(map, use)) {
-      if (use.operand == code::Operand::kLoad) escaped.push_back(name);
+      escaped.push_back(name);
       continue;
     }
     const auto [named, is_new] = by_name.try_emplace(name, result.functions.size());
@@ -53,8 +82,7 @@ void choose_imports(const Layout& layout, const Options& options, Probes& probes
   std::ranges::sort(escaped);
   escaped.erase(std::unique(escaped.begin(), escaped.end()), escaped.end());
   std::erase_if(escaped, [&](std::string_view name) {
-    // The start-up code of every module tests for these before it calls them, if they exist at all.
-    return name.starts_with("_ITM_") || name == "__gmon_start__" || !options.trace_import(name);
+    return is_plumbing(name) || !options.trace_import(name);
   });
   result.escaped_imports = std::move(escaped);
 }

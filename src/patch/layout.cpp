@@ -4,20 +4,41 @@
 #include <utility>
 
 namespace sonde::patch {
+namespace {
 
 using code::Instruction;
+
+// Whether bytes between two sections of code only align the second.
+bool is_slack(const code::CodeMap& map, LinkRange range) {
+  constexpr uint64_t kLargestAlignment = 4096;
+  const binary::Module& module = map.module();
+  const std::optional<Instruction> last = map.falling_into(range.begin);
+  return range.size() < kLargestAlignment && (!last || last->is_call()) &&
+         module.segment_at(range.begin) == module.segment_at(range.end) &&
+         std::ranges::none_of(module.sections(), [&](const binary::Section& section) {
+           return section.range.overlaps(range);
+         });
+}
+
+}  // namespace
 
 Layout::Layout(const code::CodeMap& map, JumpForms forms, IsLoop is_loop)
     : map_(map),
       forms_(forms),
       is_loop_(std::move(is_loop)),
-
       frozen_(map.bounds()),
+      slack_(map.bounds()),
       moved_(map.bounds()),
       taken_(map.bounds()),
       doors_(map.bounds()),
       short_doors_(map.bounds()),
-      staying_(map.bounds()) {}
+      staying_(map.bounds()) {
+  const std::vector<LinkRange>& text = map.module().text();
+  for (size_t i = 1; i < text.size(); ++i) {
+    const LinkRange between{text[i - 1].end, text[i].begin};
+    if (is_slack(map, between)) slack_.add(between);
+  }
+}
 
 bool Layout::is_entry(LinkAddress address) const {
   if (last_body_ == nullptr || !last_body_->range.contains(address)) {
@@ -155,7 +176,7 @@ bool Layout::door_serves(const Instruction& branch) const {
 
 bool Layout::is_vacant(LinkRange range) const {
   for (LinkAddress at = range.begin; at < range.end; at = at + 1) {
-    if (!moved_.has(at) && !map_.padding().has(at)) return false;
+    if (!moved_.has(at) && !map_.padding().has(at) && !slack_.has(at)) return false;
   }
   return !taken_.any_in(range) && !frozen_.any_in(range);
 }

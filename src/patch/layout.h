@@ -157,6 +157,7 @@ class Layout {
   IsLoop is_loop_;
 
   code::AddressSet frozen_;  // Bytes that must be left as they are.
+  code::AddressSet slack_;   // Bytes between sections, which belong to nothing.
   code::AddressSet moved_;   // Bytes of instructions that have a copy.
   code::AddressSet taken_;   // Bytes, moved or of padding, that are in use again.
   code::AddressSet doors_;   // Those that lead to the outer side of their own instruction.

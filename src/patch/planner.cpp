@@ -3,11 +3,13 @@
 #include <elf.h>
 
 #include <algorithm>
+#include <iterator>
 
 #include "base/error.h"
 #include "patch/backend.h"
 #include "patch/imports.h"
 #include "patch/placement.h"
+#include "patch/pointers.h"
 #include "patch/roles.h"
 #include "patch/runtimes.h"
 #include "patch/syscalls.h"
@@ -60,25 +62,32 @@ class Planner {
   void write_probes(const Backend& backend) {
     if (options_.trace_function || options_.trace_import) map_.scan_all();
     find_wrappers();
+    std::vector<Pointee> pointees;
+    if (options_.is_pointed_to) pointees = find_pointees(map_, backend, options_);
     const std::vector<code::SyscallSite> sites = find_syscalls(map_, options_);
     if (options_.trace_function) roles_ = find_roles(map_);
 
     Layout layout(map_, backend.forms,
                   [this](const code::Instruction& jump) { return is_loop(jump); });
-    const std::vector<RuntimeCode> runtimes = find_runtime_code(list_);
+    const std::vector<RuntimeCode> runtimes = find_runtime_code(module_, list_);
     for (const RuntimeCode& runtime : runtimes) layout.freeze(runtime.range);
     choose_syscalls(layout, sites, options_, probes_, result_);
     if (options_.trace_function) list_functions(layout, runtimes);
     if (options_.trace_import) choose_imports(layout, options_, probes_, result_);
     if (options_.trace_function) spare_unprobed_readers();
 
-    place_entries(layout, choose_entries());
+    std::vector<LinkAddress> entries = choose_entries();
+    std::ranges::copy(choose_pointees(map_, pointees, probes_, result_),
+                      std::back_inserter(entries));
+    std::ranges::sort(entries);
+    place_entries(layout, entries);
     place_syscalls(layout, probes_, result_);
     settle(layout);
 
     abi::Plan& plan = result_.plan;
     backend.write(layout, probes_, plan);
     plan.redirectable = redirectable_code(module_, list_, runtimes, sites);
+    plan.traces_calls_out = static_cast<bool>(options_.trace_import);
     if (!plan.probes.empty()) plan.call_sites = static_cast<uint32_t>(map_.call_count());
   }
 
@@ -181,6 +190,8 @@ class Planner {
     for (const EntryProbe& probe : probes_.entries) {
       if (layout.moved().has(probe.point)) {
         if (probe.wrapper == abi::Entrance::kIteratePhdr) result_.plan.guides_unwinder = true;
+      } else if (probe.from_traced_code_only) {
+        result_.unseen_pointers.push_back(result_.functions[probe.function].name);
       } else if (probe.function != abi::kNoFunction) {
         skip(result_.functions[probe.function], kNoRoom);
       }
@@ -218,6 +229,19 @@ class Planner {
   std::vector<uint32_t> outcome_of_;  // For each function, its index in the result.
 };
 
+// Whether it may look for unwind tables by dl_iterate_phdr. The name rules out most modules without
+// a pass over their text.
+bool may_unwind(const binary::Module& module, const code::Cpu& cpu) {
+  const bool is_static = module.is_program() && module.interpreter().empty();
+  if (!is_static && module.section(".dynstr") != nullptr &&
+      !section_holds(module, ".dynstr", "dl_iterate_phdr")) {
+    return false;
+  }
+  return std::ranges::any_of(module.text(), [&](LinkRange text) {
+    return cpu.may_hold(module.bytes_in(text), PT_GNU_EH_FRAME);
+  });
+}
+
 void leave_untouched(const binary::FunctionList& list, const Options& options,
                      std::string_view reason, Result& result) {
   result.untouched = reason;
@@ -252,15 +276,14 @@ Result plan(const binary::Module& module, const binary::FunctionList& functions,
   }
   if (module.text().empty()) return result;
 
-  plan.has_unwinder = std::ranges::any_of(module.text(), [&](LinkRange text) {
-    return cpu->may_hold(module.bytes_in(text), PT_GNU_EH_FRAME);
-  });
+  plan.has_unwinder = may_unwind(module, *cpu);
   if (is_go(module)) {
     if (module.is_program()) plan.refusal = kGo;
     leave_untouched(functions, options, kGo, result);
   } else if (module.has_text_relocations()) {
     leave_untouched(functions, options, kTextRelocations, result);
-    plan.redirectable = redirectable_code(module, functions, find_runtime_code(functions), {});
+    plan.redirectable =
+        redirectable_code(module, functions, find_runtime_code(module, functions), {});
   } else {
     Planner(module, functions, options, *cpu, result).run(*backend);
   }

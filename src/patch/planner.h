@@ -5,7 +5,9 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <set>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "abi/plan.h"
@@ -25,6 +27,8 @@ struct Options {
   // listed; if both are, only the code around system calls is decoded.
   std::function<bool(const binary::Function&)> trace_function;
   std::function<bool(std::string_view name)> trace_import;
+  // For a library in which neither are traced: whether traced code has a pointer to an export.
+  std::function<bool(std::string_view name)> is_pointed_to;
   std::function<SyscallProbes(std::optional<uint32_t> number)> probe_syscall = lifecycle_probes;
 };
 
@@ -33,7 +37,7 @@ struct Outcome {
   enum class State : uint8_t { kTraced, kExcluded, kSkipped };
   std::string_view name;  // Empty if it has none.
   std::string_view file;
-  LinkAddress address;  // For an import, its slot.
+  LinkAddress address;  // For an import, its slot; for an export that is pointed to, its entry.
   uint64_t size = 0;
   bool imported = false;
   State state = State::kTraced;
@@ -54,8 +58,12 @@ struct Result {
   // functions that the code shows to be parts of others, and imports that no code calls.
   std::vector<Outcome> functions;
   std::vector<MissedSyscall> missed_syscalls;
-  // Traced imports whose address the code also takes. Calls through such a pointer are not seen.
+  // Traced imports whose address the module takes. Their libraries must catch such calls.
   std::vector<std::string_view> escaped_imports;
+  // Exports that are pointed to, and not sure to be caught.
+  std::vector<std::string_view> unseen_pointers;
+  // Likewise those that are caught under a second name, whose code they share.
+  std::set<std::pair<std::string_view, std::string_view>> merged_pointers;
   // Why nothing at all is patched; empty if that is not so.
   std::string_view untouched;
 };

@@ -16,6 +16,7 @@ struct EntryProbe {
   uint32_t function = abi::kNoFunction;  // That is, it is only wrapped.
   abi::ReturnRule rule = abi::ReturnRule::kRedirect;
   std::optional<abi::Entrance> wrapper;
+  bool from_traced_code_only = false;
 };
 
 struct SyscallProbe {

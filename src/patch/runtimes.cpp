@@ -1,7 +1,9 @@
 #include "patch/runtimes.h"
 
 #include <algorithm>
-#include <optional>
+#include <cstring>
+
+#include "patch/inference.h"
 
 namespace sonde::patch {
 namespace {
@@ -14,26 +16,58 @@ bool is_haskell_name(std::string_view name) {
   return name.starts_with("stg_") || name.starts_with("StgR") || name.ends_with("_info");
 }
 
-// The stretches of text in which no body has an FDE. The start-up code that C compilers link in has
-// none either, but it is small.
-std::vector<LinkRange> code_without_frames(const binary::Module& module,
-                                           const binary::FunctionList& list) {
+std::vector<RuntimeCode> find_ocaml(const binary::Module& module,
+                                    const binary::FunctionList& list) {
+  // Each unit lies between two labels. Those at one address come in any order.
+  std::vector<LinkAddress> begins;
+  std::vector<LinkAddress> ends;
+  bool named = false;
+  for (const binary::Symbol& symbol : list.symbols) {
+    if (!symbol.name.starts_with("caml")) continue;
+    named = true;
+    if (symbol.name.ends_with("code_begin")) begins.push_back(symbol.address);
+    if (symbol.name.ends_with("code_end")) ends.push_back(symbol.address);
+  }
+  std::vector<RuntimeCode> found;
+  for (size_t i = 0; i < std::min(begins.size(), ends.size()); ++i) {
+    if (!found.empty() && begins[i] <= found.back().range.end) {
+      found.back().range.end = ends[i];
+    } else if (begins[i] < ends[i]) {
+      found.push_back({{begins[i], ends[i]}, kOcaml});
+    }
+  }
+  // With no names, nothing tells OCaml from its runtime, but the runtime has a telling string.
+  if (!named && list.stripped && module.is_program() &&
+      section_holds(module, ".rodata", "OCAMLRUNPARAM")) {
+    found.push_back({{module.text().front().begin, module.text().back().end}, kOcaml});
+  }
+  return found;
+}
+
+}  // namespace
+
+bool section_holds(const binary::Module& module, std::string_view name, std::string_view text) {
+  const binary::Section* section = module.section(name);
+  return section != nullptr && !section->bytes.empty() &&
+         memmem(section->bytes.data(), section->bytes.size(), text.data(), text.size()) != nullptr;
+}
+
+std::vector<LinkRange> stretches_without(const binary::Module& module,
+                                         const binary::FunctionList& list, uint64_t least,
+                                         const std::function<bool(const binary::Body&)>& of_kind) {
   std::vector<LinkRange> out;
-  constexpr uint64_t kStartUpCode = 512;
   auto body = list.bodies.begin();
   for (const LinkRange text : module.text()) {
     LinkAddress at = text.begin;
     for (; body != list.bodies.end() && body->range.begin < text.end; ++body) {
-      if (body->frame == nullptr && !body->stubs) continue;
-      if (body->range.begin - at > kStartUpCode) out.push_back({at, body->range.begin});
+      if (!of_kind(*body)) continue;
+      if (body->range.begin - at > least) out.push_back({at, body->range.begin});
       at = body->range.end;
     }
-    if (text.end - at > kStartUpCode) out.push_back({at, text.end});
+    if (text.end - at > least) out.push_back({at, text.end});
   }
   return out;
 }
-
-}  // namespace
 
 bool is_go(const binary::Module& module) {
   return std::ranges::any_of(module.sections(), [](const binary::Section& section) {
@@ -42,26 +76,14 @@ bool is_go(const binary::Module& module) {
   });
 }
 
-std::vector<RuntimeCode> find_runtime_code(const binary::FunctionList& list) {
-  std::vector<RuntimeCode> found;
-  std::optional<LinkAddress> ocaml_begin;
-  bool haskell = false;
-  for (const binary::Symbol& symbol : list.symbols) {
-    haskell = haskell || symbol.name.ends_with("_con_info") || symbol.name == "stg_upd_frame_info";
-    // Each unit of OCaml lies between two labels; one may end where the next begins.
-    if (!symbol.name.starts_with("caml")) continue;
-    if (symbol.name.ends_with("code_begin") && !ocaml_begin) ocaml_begin = symbol.address;
-    if (symbol.name.ends_with("code_end")) {
-      if (ocaml_begin) {
-        found.push_back({{*ocaml_begin, symbol.address}, kOcaml});
-      } else if (!found.empty()) {
-        found.back().range.end = symbol.address;
-      }
-      ocaml_begin.reset();
-    }
-  }
+std::vector<RuntimeCode> find_runtime_code(const binary::Module& module,
+                                           const binary::FunctionList& list) {
+  std::vector<RuntimeCode> found = find_ocaml(module, list);
   if (!found.empty()) return found;
 
+  const bool haskell = std::ranges::any_of(list.symbols, [](const binary::Symbol& symbol) {
+    return symbol.name.ends_with("_con_info") || symbol.name == "stg_upd_frame_info";
+  });
   std::string_view last;
   for (const binary::Body& body : list.bodies) {
     const std::string_view name =
@@ -87,7 +109,9 @@ std::vector<abi::Span> redirectable_code(const binary::Module& module,
   // Without names, only this gives a runtime away; and GHC names little of its code.
   if (list.stripped ||
       std::ranges::find(runtimes, kHaskell, &RuntimeCode::reason) != runtimes.end()) {
-    barred = code_without_frames(module, list);
+    barred = stretches_without(module, list, kStartUpCode, [&](const binary::Body& body) {
+      return body.frame != nullptr || body.stubs || is_inferred(list, body);
+    });
     // What makes system calls is a C library: musl is built without unwind tables.
     std::erase_if(barred, [&](LinkRange range) {
       const auto site =

@@ -4,6 +4,7 @@
 // truncate the file.
 #include "record/module_planner.h"
 
+#include <malloc.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -14,8 +15,10 @@
 #include <utility>
 
 #include "base/error.h"
+#include "patch/inference.h"
 #include "patch/planner.h"
 #include "record/module_planner_notes.h"
+#include "record/page_shedder.h"
 #include "record/selection_matcher.h"
 #include "record/source_lines.h"
 #include "symbols/debug_files.h"
@@ -51,6 +54,12 @@ NameSet imports_of(const binary::Module& module) {
     names.push_back(hash_of(slot.name));
   }
   std::ranges::sort(names);
+  return names;
+}
+
+NameSet common(const NameSet& some, const NameSet& others) {
+  NameSet names;
+  std::ranges::set_intersection(some, others, std::back_inserter(names));
   return names;
 }
 
@@ -104,11 +113,18 @@ struct Known {
   bool has_lines = false;
   Descriptor file;                   // May be closed.
   std::vector<LinkAddress> entries;  // As write_source_lines() takes them.
-  NameSet exports;                   // Of a program.
+  NameSet pointers;                  // The imports whose addresses it takes.
+
+  // Of a program.
+  NameSet exports;
+  NameSet all_pointers;                // Also those of the libraries that it has loaded so far.
+  std::set<const NameSet*> libraries;  // The exports of those that are not traced inside.
 };
 
 // A library that is traced inside has a plan for each set of its imports that a program supplies.
+// Any other has one for each set of its exports that traced code has pointers to.
 struct Cached {
+  std::optional<NameSet> exports;
   std::optional<NameSet> imports;
   std::map<NameSet, std::shared_ptr<const capture::PlannedModule>> plans;
 };
@@ -132,18 +148,54 @@ struct ModulePlanner::State {
 
   NameSet supplied_by_program(const capture::ModuleFile& library, Cached& cached) const {
     if (!cached.imports) cached.imports = imports_of(binary::Module(library.file, library.path));
-    NameSet names;
-    if (library.program < modules.size()) {
-      std::ranges::set_intersection(*cached.imports, modules[library.program].exports,
-                                    std::back_inserter(names));
-    }
-    return names;
+    return common(*cached.imports, modules[library.program].exports);
   }
 
-  std::shared_ptr<const capture::PlannedModule> plan_anew(capture::ModuleFile file, bool inside,
-                                                          const NameSet& supplied) {
+  using Planned = std::shared_ptr<const capture::PlannedModule>;
+
+  Planned plan(capture::ModuleFile file) {
+    const bool inside = is_traced_inside(file);
+    Cached& cached = cache[key_of(file, inside)];
+    const trace::ModuleId program = file.program;
+    const bool has_program = file.role != Role::kProgram && program < modules.size();
+    NameSet names;
+    if (has_program) {
+      names = inside ? supplied_by_program(file, cached) : modules[program].all_pointers;
+    }
+    // A library's exports are not known until its first plan.
+    const auto variant = [&] { return cached.exports ? common(names, *cached.exports) : names; };
+    const auto found = cached.plans.find(variant());
+    Planned planned = found != cached.plans.end() ? found->second : nullptr;
+    if (!planned) {
+      planned = plan_anew(std::move(file), inside, names, cached);
+      cached.plans[variant()] = planned;
+      malloc_trim(0);
+    }
+    if (has_program && cached.exports) modules[program].libraries.insert(&*cached.exports);
+    if (has_program && inside) {
+      NameSet all;
+      std::ranges::set_union(modules[program].all_pointers, modules[planned->id].pointers,
+                             std::back_inserter(all));
+      modules[program].all_pointers = std::move(all);
+    }
+    return planned;
+  }
+
+  void note_late_pointers(const Known& program, const patch::Result& result) {
+    for (const std::string_view name : result.escaped_imports) {
+      const auto defines = [&](const NameSet* exports) { return contains(*exports, name); };
+      if (!contains(program.all_pointers, name) &&
+          std::ranges::any_of(program.libraries, defines)) {
+        asides.add_late_pointer(name);
+      }
+    }
+  }
+
+  // `names` are those that make the plan a variant, as Cached tells.
+  Planned plan_anew(capture::ModuleFile file, bool inside, const NameSet& names, Cached& cached) {
     const bool is_program = file.role == Role::kProgram;
     const binary::Module module(file.file, file.path);
+    const PageShedder shedder(module);
     Known known{symbols::identify(file.file, file.path), inside};
 
     std::optional<symbols::DebugFiles> debug;
@@ -151,8 +203,12 @@ struct ModulePlanner::State {
     if (inside || is_program) {
       extra_symbols = debug.emplace(known.identity, &module, file.file, search).extra_symbols();
     }
-    const binary::FunctionList functions = binary::find_functions(module, extra_symbols);
-    NameSet exports = inside || is_program ? exports_of(functions) : NameSet{};
+    binary::FunctionList functions = binary::find_functions(module, extra_symbols);
+    const bool calls_traced = inside || (is_program && layers.has(Layer::kLibrary));
+    if (calls_traced && patch::infer_functions(module, functions) > 0 && inside) {
+      asides.add_inferred(file.path);
+    }
+    NameSet exports = exports_of(functions);
 
     patch::Options options;
     const bool imports = layers.has(Layer::kLibrary) && (inside || is_program);
@@ -164,11 +220,15 @@ struct ModulePlanner::State {
     if (imports) {
       // What the library or the program defines is recorded where it is entered.
       options.trace_import = [&](std::string_view name) {
-        return (is_program || (!contains(exports, name) && !contains(supplied, name))) &&
+        return (is_program || (!contains(exports, name) && !contains(names, name))) &&
                matcher.wants_import(name);
       };
     }
+    if (!inside && !is_program && !common(names, exports).empty()) {
+      options.is_pointed_to = [&](std::string_view name) { return contains(names, name); };
+    }
     patch::Result result = patch::plan(module, functions, options);
+    malloc_trim(0);  // The table that comes next may be as large as what planning has freed.
 
     const auto id = static_cast<trace::ModuleId>(modules.size());
     // Even an untraced program has a table, by which its page faults are shown.
@@ -183,7 +243,11 @@ struct ModulePlanner::State {
     writer.add(record);
     if (slow_names != nullptr) slow_names->add(record);
     for (const trace::Note& note : module_notes(file.path, result)) writer.add(note);
+    if (inside && result.untouched.empty()) {
+      if (const auto note = unknown_code_note(module, functions)) writer.add(*note);
+    }
     asides.add(file.path, result);
+    if (!is_program && file.program < id) note_late_pointers(modules[file.program], result);
     if (inside) count(record.functions);
     if (debug) {
       warn_of(debug->refusals());
@@ -197,7 +261,16 @@ struct ModulePlanner::State {
       }
       if (kept_files++ < kMostKeptFiles) known.file = std::move(file.file);
     }
-    if (is_program) known.exports = std::move(exports);
+    for (const std::string_view name : result.escaped_imports) {
+      known.pointers.push_back(hash_of(name));
+    }
+    std::ranges::sort(known.pointers);
+    if (is_program) {
+      known.exports = std::move(exports);
+      known.all_pointers = known.pointers;
+    } else if (!inside) {
+      cached.exports = std::move(exports);
+    }
     modules.push_back(std::move(known));
     return std::make_shared<capture::PlannedModule>(
         capture::PlannedModule{id, std::move(result.plan)});
@@ -279,13 +352,7 @@ ModulePlanner::ModulePlanner(Selection selection, trace::Writer& writer, SlowNam
 ModulePlanner::~ModulePlanner() = default;
 
 std::shared_ptr<const capture::PlannedModule> ModulePlanner::plan(capture::ModuleFile file) {
-  const bool inside = state_->is_traced_inside(file);
-  Cached& cached = state_->cache[key_of(file, inside)];
-  const NameSet supplied =
-      inside && file.role != Role::kProgram ? state_->supplied_by_program(file, cached) : NameSet{};
-  std::shared_ptr<const capture::PlannedModule>& planned = cached.plans[supplied];
-  if (!planned) planned = state_->plan_anew(std::move(file), inside, supplied);
-  return planned;
+  return state_->plan(std::move(file));
 }
 
 void ModulePlanner::saw(const trace::Site& site) { state_->sites.add(site); }

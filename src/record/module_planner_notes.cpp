@@ -8,6 +8,8 @@
 #include <utility>
 
 #include "base/text.h"
+#include "patch/inference.h"
+#include "patch/runtimes.h"
 #include "symbols/names.h"
 
 namespace sonde::record {
@@ -29,6 +31,10 @@ std::string some_of(const List& items) {
     text += item;
   }
   return text;
+}
+
+std::string short_name(std::string_view symbol) {
+  return std::string(symbols::bare_name(symbols::readable_name(symbol)));
 }
 
 size_t count_patched_pages(const abi::Plan& plan) {
@@ -98,16 +104,43 @@ std::vector<Note> module_notes(const std::string& path, const patch::Result& res
   return notes;
 }
 
+std::optional<Note> unknown_code_note(const binary::Module& module,
+                                      const binary::FunctionList& functions) {
+  const uint64_t unknown = patch::unknown_bytes(module, functions);
+  const uint64_t text = patch::text_bytes(module);
+  if (!functions.stripped || unknown <= 2 * patch::kStartUpCode || unknown < text / 10) {
+    return std::nullopt;
+  }
+  return Note{.what = fmt::format("the functions in {}% of the code of {} are not traced",
+                                  100 * unknown / text, file_name(module.name())),
+              .reason =
+                  "no symbol or unwind table marks them, and the code does not show where "
+                  "they start",
+              .remedy =
+                  "give an unstripped copy with --symbols, or build with "
+                  "-fasynchronous-unwind-tables"};
+}
+
 void Asides::add(const std::string& path, const patch::Result& result) {
   const std::string name(file_name(path));
   if (const size_t pages = count_patched_pages(result.plan)) resident_pages_[name] += pages;
-  for (const std::string_view symbol : result.escaped_imports) {
-    escaped_imports_.emplace(symbols::bare_name(symbols::readable_name(symbol)));
+  for (const std::string_view symbol : result.unseen_pointers) {
+    unseen_pointers_.insert(short_name(symbol));
+  }
+  for (const auto& [symbol, other] : result.merged_pointers) {
+    if (short_name(symbol) == short_name(other)) continue;
+    merged_pointers_.insert(short_name(symbol) + " as " + short_name(other));
   }
   for (const patch::MissedSyscall& site : result.missed_syscalls) {
     if (site.by_design) unprobed_syscalls_[std::string(site.reason)].insert(name);
   }
 }
+
+void Asides::add_late_pointer(std::string_view symbol) {
+  unseen_pointers_.insert(short_name(symbol));
+}
+
+void Asides::add_inferred(const std::string& path) { inferred_.emplace(file_name(path)); }
 
 std::vector<Note> Asides::notes(LayerSet layers) const {
   std::vector<Note> notes;
@@ -116,12 +149,29 @@ std::vector<Note> Asides::notes(LayerSet layers) const {
                                         layers.has(Layer::kUser) || layers.has(Layer::kLibrary)));
   }
   if (layers.has(Layer::kLibrary)) {
-    std::string reason = "only calls by name are seen, unless the library is traced inside";
-    if (!escaped_imports_.empty()) reason += "; pointers are taken to " + some_of(escaped_imports_);
     notes.push_back({kAside,
-                     "a call into a library through a function pointer counts as the caller's own "
-                     "time",
-                     std::move(reason), "--inside LIBRARY"});
+                     "a call into a library counts as the caller's own time if its pointer came "
+                     "from dlsym or from a library, as those in a library's vtables do",
+                     "only functions that traced code refers to by name have probes",
+                     "--inside LIBRARY"});
+  }
+  if (!unseen_pointers_.empty()) {
+    notes.push_back({kAside,
+                     "calls through pointers may be missing for " + some_of(unseen_pointers_),
+                     "the code that the pointer leads to is chosen at run time, has no room for a "
+                     "probe, or was loaded before the code that takes the pointer",
+                     "--inside LIBRARY"});
+  }
+  if (!merged_pointers_.empty()) {
+    notes.push_back({kAside, "calls through pointers may count " + some_of(merged_pointers_),
+                     "these names share their code"});
+  }
+  if (!inferred_.empty()) {
+    notes.push_back({kAside,
+                     fmt::format("some functions of {} may count as part of the one before them",
+                                 some_of(inferred_)),
+                     "with no symbols or unwind tables, they were found from the code alone",
+                     "give an unstripped copy with --symbols"});
   }
   for (const auto& [reason, modules] : unprobed_syscalls_) {
     notes.push_back({kAside,

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -17,15 +18,24 @@ namespace sonde::record {
 // What went wrong in one module.
 std::vector<trace::Note> module_notes(const std::string& path, const patch::Result& result);
 
+// For a module that is traced inside, if much of its code is in no function that is known.
+std::optional<trace::Note> unknown_code_note(const binary::Module& module,
+                                             const binary::FunctionList& functions);
+
 // The limits of the method. They hold for many modules, and are told once.
 class Asides {
  public:
   void add(const std::string& path, const patch::Result& result);
+  // Traced code has a pointer to it, but was loaded after its library was patched.
+  void add_late_pointer(std::string_view symbol);
+  void add_inferred(const std::string& path);  // Some of its functions were found from its code.
   [[nodiscard]] std::vector<trace::Note> notes(LayerSet layers) const;
 
  private:
   std::map<std::string, size_t> resident_pages_;  // By file name.
-  std::set<std::string> escaped_imports_;
+  std::set<std::string> unseen_pointers_;
+  std::set<std::string> merged_pointers_;
+  std::set<std::string> inferred_;
   std::map<std::string, std::set<std::string>> unprobed_syscalls_;  // File names by reason.
 };
 

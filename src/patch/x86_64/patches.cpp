@@ -112,6 +112,6 @@ void write(const Layout& layout, const Probes& probes, abi::Plan& plan) {
 
 }  // namespace
 
-constinit const Backend kBackend = {kForms, write};
+constinit const Backend kBackend = {kForms, write, find_branch_bytes};
 
 }  // namespace sonde::patch::x86_64

@@ -6,4 +6,7 @@ namespace sonde::patch::x86_64 {
 
 extern const Backend kBackend;
 
+std::vector<LinkAddress> find_branch_bytes(Bytes bytes, LinkAddress address,
+                                           const code::AddressSet& targets);
+
 }  // namespace sonde::patch::x86_64

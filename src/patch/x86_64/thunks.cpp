@@ -65,7 +65,7 @@ void Thunks::write_imports() {
   for (const ImportProbe& import : probes_.imports) {
     import_thunks_.push_back(area_.size());
     area_.put({0xf3, 0x0f, 0x1e, 0xfa});  // endbr64, since a register may come to point here
-    write_call_probe(import.function, import.name, import.rule);
+    write_call_probe({.function = import.function, .import = import.name}, import.rule);
     area_.put({0xff, 0x25});  // jmp *slot(%rip)
     to_module(import.slot);
     area_.align(32, kTrap);
@@ -96,7 +96,11 @@ void Thunks::write_moved(const Instruction& in) {
 
 void Thunks::write_entry(const EntryProbe& entry) {
   unwind_.hold_at(area_.size(), entry.point);
-  if (entry.function != abi::kNoFunction) write_call_probe(entry.function, 0, entry.rule);
+  if (entry.function != abi::kNoFunction) {
+    write_call_probe(
+        {.function = entry.function, .from_traced_code_only = entry.from_traced_code_only},
+        entry.rule);
+  }
   if (!entry.wrapper) return;
   area_.put({0x48, kLea, 0x0d});  // lea original(%rip), %rcx
   references_.push_back({area_.size(), {entry.point, Label::Side::kInner}});
@@ -109,13 +113,15 @@ void Thunks::write_entry(const EntryProbe& entry) {
   to_entrance(*entry.wrapper);
 }
 
-void Thunks::write_call_probe(uint32_t function, uint64_t import, abi::ReturnRule rule) {
+void Thunks::write_call_probe(abi::Probe probe, abi::ReturnRule rule) {
   area_.put({0x4c, 0x89, 0x5c, 0x24, 0xf8,  // mov %r11, -8(%rsp)
              0x4c, kLea, 0x1d, 7, 0, 0, 0,  // lea resume(%rip), %r11
              0xff, 0x25});                  // jmp *entrance(%rip)
   to_entrance(abi::Entrance::kCall);
-  area_.put({static_cast<uint8_t>(rule)});
-  call_probes_.push_back({area_.size(), function, import});
+  const uint8_t limit = probe.from_traced_code_only ? abi::kFromTracedCodeOnly : 0;
+  area_.put({static_cast<uint8_t>(static_cast<uint8_t>(rule) | limit)});
+  probe.resume = area_.size();
+  call_probes_.push_back(probe);
 }
 
 void Thunks::write_syscall(const Instruction& in, const SyscallProbe& probe) {

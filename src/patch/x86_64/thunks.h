@@ -55,7 +55,7 @@ class Thunks {
   void write_imports();
   void write_moved(const code::Instruction& in);
   void write_entry(const EntryProbe& entry);
-  void write_call_probe(uint32_t function, uint64_t import, abi::ReturnRule rule);
+  void write_call_probe(abi::Probe probe, abi::ReturnRule rule);
   void write_syscall(const code::Instruction& in, const SyscallProbe& probe);
   void write_syscall_probe(abi::Entrance entrance, uint32_t argument, LinkAddress original);
   void write_copy(const code::Instruction& in, const ImportUse* use);
