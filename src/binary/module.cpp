@@ -90,7 +90,7 @@ void Module::read_segments(size_t count) {
                            .cut_off = bytes.size() < header.p_filesz});
     } else if (header.p_type == PT_INTERP) {
       interpreter_ = text_of(bytes);
-    } else if (header.p_type == PT_GNU_EH_FRAME) {
+    } else if (header.p_type == PT_GNU_EH_FRAME && header.p_filesz > 0) {  // objcopy may empty it.
       unwind_index_ = {header.p_vaddr};
     } else if (header.p_type == PT_NOTE) {
       read_build_id(header.p_offset, header.p_filesz, header.p_align);
