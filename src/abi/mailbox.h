@@ -69,6 +69,7 @@ struct Order {
     kForgetSites,   // Begin, end: other code is there now.
     kReserveSites,  // How many to have at least, once the request is over.
     kLock,          // Begin, end.
+    kGuardCode,     // Begin, end: about to be patched. If the recorder dies first, that is undone.
     kKeepQuiet,     // The agent's system calls would be fatal from now on.
   };
   Kind kind;

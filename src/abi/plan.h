@@ -84,7 +84,7 @@ struct Plan {
   uint32_t call_sites = 0;        // About how many calls can reach a probe. Sizes the stubs.
   bool traces_calls_out = false;  // Its calls into other modules are to be recorded.
   bool has_unwinder = false;      // The module may look for unwind tables by dl_iterate_phdr.
-  bool guides_unwinder = false;   // Its dl_iterate_phdr is wrapped.
+  bool guides_unwinder = false;   // Its dl_iterate_phdr or its _dl_find_object is wrapped.
 
   // Why no agent may enter a process that runs this program; empty if one may.
   std::string refusal;

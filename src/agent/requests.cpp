@@ -1,6 +1,7 @@
 #include "agent/requests.h"
 
 #include <asm-generic/signal-defs.h>
+#include <linux/mman.h>
 
 #include "abi/ring.h"
 #include "agent/regions.h"
@@ -103,10 +104,17 @@ bool Pause::ask(abi::Ask what, uint64_t a, uint64_t b, uint64_t c, uint64_t d, u
   desk->values[3] = d;
   desk->values[4] = e;
   do {
-    if (!await_answer(*box, *desk)) return false;
+    if (!await_answer(*box, *desk)) {
+      // Half of a plan would crash. Without its private pages, the code is the file's again.
+      if (guarded_end_ != 0) {
+        system_call(__NR_madvise, guarded_begin_, guarded_end_ - guarded_begin_, MADV_DONTNEED);
+      }
+      return false;
+    }
     for (uint32_t i = 0; i < desk->order_count; ++i) carry_out(desk->orders[i]);
     desk->ask = abi::Ask::kResults;
   } while (desk->wants_results != 0);
+  guarded_end_ = 0;
   const bool granted = desk->granted != 0;
   store(desk->state, Desk::kFree);
   if (const uint32_t sites = sites_wanted_; sites != 0) {
@@ -165,6 +173,10 @@ void Pause::carry_out(abi::Order& order) {
       break;
     case Kind::kLock:
       system_call(__NR_mlock, values[0], values[1] - values[0]);
+      break;
+    case Kind::kGuardCode:
+      guarded_begin_ = values[0] & ~(abi::kUnit - 1);
+      guarded_end_ = values[1];
       break;
     case Kind::kKeepQuiet:
       store(quiet, true);

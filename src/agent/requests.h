@@ -54,6 +54,8 @@ class Pause {
   Thread* thread_;
   uint64_t since_;
   uint64_t signal_mask_ = 0;
+  uintptr_t guarded_begin_ = 0;
+  uintptr_t guarded_end_ = 0;
   bool asked_ = false;
   uint32_t sites_wanted_ = 0;
 };

@@ -159,7 +159,11 @@ void ExecWatch::inject_agent(const Arrival& arrival) {
   const bool is_program = held_.at(pid).is_program;
   const abi::Plan& plan = arrival.program->plan;
   const bool is_static = arrival.loader == nullptr;
-  const bool may_redirect = !is_static || !plan.has_unwinder || plan.guides_unwinder;
+  const bool is_loader = is_static && base_name(arrival.path).starts_with("ld-");
+  const bool may_redirect = !is_static || is_loader || !plan.has_unwinder || plan.guides_unwinder;
+  // A static program may have the C library's dlopen(). Or it is an emulator, whose guest's code
+  // must stay as it is.
+  const bool loads_libraries = is_loader || (is_static && plan.guides_unwinder);
   if (!may_redirect && layers_.has(Layer::kUser)) {
     catalog_->gap(
         "the times of calls in " + arrival.path,
@@ -174,7 +178,8 @@ void ExecWatch::inject_agent(const Arrival& arrival) {
     const PlannedModule* module = own ? arrival.program : arrival.loader;
     const auto segment = inject::segment_mapped_at(module->plan, area.range.begin, area.offset);
     if (!segment) continue;
-    pending.push_back({*segment, {module, segment->module.bias, is_static || !own, may_redirect}});
+    pending.push_back(
+        {*segment, {module, segment->module.bias, loads_libraries || !own, may_redirect}});
     const RunRange spare = inject::slack_after(*segment);
     if (spare.size() >= inject::bootstrap_size() && (!own || slack.size() == 0)) slack = spare;
   }

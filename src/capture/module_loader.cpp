@@ -68,8 +68,12 @@ void ModuleLoader::load(const Job& job) {
   }
   if (job.module.planned->plan.area.empty()) return complete(job);
   attempt(job, [&] {
+    job.request->order(Order::kGuardCode, job.segment.range.begin.value,
+                       job.segment.range.end.value);
     const auto area = thunks_of(space, job.module);
-    area ? patch(job, *area) : map_thunks(job);
+    if (!area) return map_thunks(job);
+    job.request->then(
+        [this, job, area](uint64_t /*result*/) { attempt(job, [&] { patch(job, *area); }); });
   });
 }
 

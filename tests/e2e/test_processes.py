@@ -3,10 +3,12 @@
 import os
 import shutil
 import signal
+import subprocess
 
 import pytest
 
 from e2e.harness import Sonde, needs_kernel, program, tool
+from support.process import group_of
 
 
 @pytest.mark.parametrize(
@@ -113,3 +115,22 @@ def test_static_program_runs(sonde: Sonde) -> None:
 def test_debugger_can_trace_its_own_child(sonde: Sonde) -> None:
     outcome = sonde.record(tool("strace"), "-o", "log", program("known.c"))
     assert outcome.output == "done\n" and "saved.txt" in (sonde.folder / "log").read_text()
+
+
+def test_a_pipe_that_the_program_closes_is_closed(sonde: Sonde) -> None:
+    script = "echo last; exec >&-; while [ ! -e go ]; do sleep 0.01; done"
+    process = subprocess.Popen(
+        [sonde.binary, "record", "sh", "-c", script],
+        cwd=sonde.folder,
+        stdout=subprocess.PIPE,
+        start_new_session=True,
+    )
+    with group_of(process):
+        reader = subprocess.run(["cat"], stdin=process.stdout, capture_output=True, timeout=30)
+        (sonde.folder / "go").touch()
+        assert reader.stdout == b"last\n" and process.wait(30) == 0
+
+
+def test_an_emulator_gets_its_guest_unpatched(sonde: Sonde) -> None:
+    sonde.record_unchanged(tool("valgrind"), "-q", "--tool=none", tool("echo"), "hello")
+    assert sum(sonde.calls("user").values()) > 1000

@@ -18,15 +18,18 @@ sonde_image:
         .long   0                               // recorder
         .long   0                               // doorbell_segment
 
-// The process has just been made by exec. %r12 is the mailbox's segment, %r13 its cookie, and %r14
-// the bootstrap's way out, which clears the registers and goes to the program's entry.
+// The process has just been made by exec. %r12 is the mailbox's segment, %r13 its cookie, and %r15
+// the program's entry. That expects cleared registers: %rdx would be a function to call at exit.
 start:
         .cfi_startproc
         .cfi_undefined %rip
         mov     %r12, %rdi
         mov     %r13, %rsi
         call    sonde_start
-        jmp     *%r14
+        .irp    register, eax, ebx, ecx, edx, esi, edi, r8d, r9d, r10d, r11d, r12d, r13d
+        xor     %\register, %\register
+        .endr
+        jmp     *%r15
         .cfi_endproc
 
         .section .note.GNU-stack, "", @progbits

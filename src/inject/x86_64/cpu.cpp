@@ -12,21 +12,17 @@
 
 #include "base/error.h"
 
-// It is given shmat()'s arguments, the agent's in r12 and r13 (see agent/x86_64/head.S), and the
-// program's entry in r15. A new program finds its registers cleared; rdx, above all, would
-// otherwise be a function to call at exit.
+// It is given shmat()'s arguments, and the agent's (see agent/x86_64/head.S). If it fails, the
+// program starts all the same.
 asm(R"(
         .pushsection .rodata
 sonde_bootstrap:
-        lea     1f(%rip), %r14
         mov     %ebx, %eax
         syscall
         test    %rax, %rax
         js      1f
         jmp     *%rax
-1:      .irp    register, eax, ebx, ecx, edx, esi, edi, r8d, r9d, r10d, r11d, r12d, r13d, r14d
-        xor     %\register, %\register
-        .endr
+1:      xor     %edx, %edx
         jmp     *%r15
 sonde_bootstrap_end:
         .popsection
