@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <ctime>
 
 #include "inject/cpu.h"
@@ -48,7 +49,12 @@ uint64_t measure_step() {
 
 }  // namespace
 
-Clock::Clock() : first_(read_both()), step_(measure_step()) { read(); }
+Clock::Clock() : first_(read_both()), step_(measure_step()) {
+  constexpr double kLargestGrainNs = 4;
+  read();
+  const uint64_t grain = std::bit_floor(static_cast<uint64_t>(kLargestGrainNs * ticks_per_ns_));
+  if (grain > step_) step_ = grain_ = grain;
+}
 
 Clock::Reading Clock::read() {
   latest_ = read_both();

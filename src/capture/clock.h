@@ -28,6 +28,10 @@ class Clock {
     return latest_.ticks - static_cast<uint64_t>(static_cast<int64_t>(ago));
   }
 
+  // The times of calls are rounded down to this power of two. The last few nanoseconds of a fine
+  // counter are noise, and would take more room in the trace than all else.
+  [[nodiscard]] uint64_t grain() const { return grain_; }
+
   [[nodiscard]] Ticks origin() const { return first_.ticks; }
   [[nodiscard]] trace::Clock record(double probe_ticks) const;
 
@@ -36,6 +40,7 @@ class Clock {
   Reading latest_;
   double ticks_per_ns_ = 1;
   uint64_t step_ = 1;
+  uint64_t grain_ = 1;
 };
 
 }  // namespace sonde::capture

@@ -28,6 +28,7 @@ constexpr bool is_above(StackPointer a, StackPointer b) { return static_cast<int
 void Nesting::follow(Ring& ring, Ticks limit, std::span<const CallSite> sites, size_t most) {
   constexpr size_t kBatch = 256;
   constexpr auto kExitOp = static_cast<uint16_t>(Op::kExit);
+  const uint64_t time_mask = time_mask_;
   Ticks last = ring.last_time();
   if (last >= limit) return;
   for (size_t done = 0; done < most; done += kBatch) {
@@ -41,8 +42,8 @@ void Nesting::follow(Ring& ring, Ticks limit, std::span<const CallSite> sites, s
     for (; slot != slots.end(); ++slot, next_lap += sizeof(abi::Record)) {
       __builtin_prefetch(&*slot + 64, 1);
       const auto [claim, ticks] = Ring::read(*slot, lap_mark);
-      const Ticks time{ticks};
-      if (time - last >= limit - last) break;  // Too late, or too early to be its own.
+      if (Ticks{ticks} - last >= limit - last) break;  // Too late, or too early to be its own.
+      const Ticks time{ticks & time_mask};
       if (abi::kind_of(claim) == abi::Kind::kExit) {
         if (claim != frame->exit || frame->flags != 0) [[unlikely]] {
           if (frame->flags != Frame::kTail || claim != frame[-1].exit || frame[-1].flags != 0)
@@ -67,7 +68,7 @@ void Nesting::follow(Ring& ring, Ticks limit, std::span<const CallSite> sites, s
         static_assert(uint8_t{Frame::kTail} == abi::kTail);
         *++frame = {exit_of(claim), sp, time, site.id, site.function, site.function, site.flags};
       }
-      last = time;
+      last = {ticks};
       Ring::free(*slot, next_lap);
     }
     out_->close(out);
@@ -79,6 +80,7 @@ void Nesting::follow(Ring& ring, Ticks limit, std::span<const CallSite> sites, s
 
 bool Nesting::take(uint64_t claim, Ticks time, CallSite& site, Fibers& fibers, bool in_turn) {
   const StackPointer sp = stack_pointer_of(claim);
+  time.value &= time_mask_;
   if (abi::kind_of(claim) == abi::Kind::kExit) {
     const Settled settled = settle({sp, claim, site.caller}, time, fibers, in_turn);
     if (settled != Settled::kAtFrame) return settled != Settled::kNotNow;  // setjmp, a second time.

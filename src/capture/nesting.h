@@ -49,8 +49,9 @@ struct Fibers {
 
 class Nesting {
  public:
-  // Both must outlive it.
-  Nesting(Catalog& catalog, trace::EventBuffer& out) : catalog_(&catalog), out_(&out) {}
+  // The first two must outlive it. `grain` is the Clock's.
+  Nesting(Catalog& catalog, trace::EventBuffer& out, uint64_t grain)
+      : catalog_(&catalog), out_(&out), time_mask_(0 - grain) {}
 
   // The hot path. Consumes the records before `limit` for as long as they nest plainly, up to
   // `most`.
@@ -104,6 +105,7 @@ class Nesting {
 
   Catalog* catalog_;
   trace::EventBuffer* out_;
+  uint64_t time_mask_;
   std::vector<Frame> frames_{16};  // The first matches nothing, and spares a check.
   size_t depth_ = 0;
   std::vector<size_t> roots_;  // For each run, how many frames come before it.

@@ -12,7 +12,7 @@ Task::Task(Streams& streams, trace::Thread identity, Ticks start)
       identity_(std::move(identity)),
       events_(identity_.id, start),
       flow_(streams.host, events_),
-      nesting_(streams.catalog, events_) {
+      nesting_(streams.catalog, events_, streams.grain) {
   streams_->writer.add(identity_);
 }
 

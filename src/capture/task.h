@@ -18,6 +18,7 @@ struct Streams {
   Catalog& catalog;
   KernelHost& host;
   size_t chunk_events = 0;
+  uint64_t grain = 1;
 };
 
 class Task {

@@ -17,8 +17,8 @@ constexpr size_t kEventsInAllChunks = 2 << 20;
 }  // namespace
 
 TaskTable::TaskTable(trace::Writer& writer, Catalog& catalog, kernel::Session& session,
-                     LayerSet layers)
-    : streams_{writer, catalog, *this, kLargestChunk}, session_(&session), layers_(layers) {}
+                     LayerSet layers, uint64_t grain)
+    : streams_{writer, catalog, *this, kLargestChunk, grain}, session_(&session), layers_(layers) {}
 
 std::shared_ptr<Task> TaskTable::find(pid_t tid) const {
   const auto found = tasks_.find(tid);

@@ -12,7 +12,8 @@ namespace sonde::capture {
 
 class TaskTable final : public KernelHost {
  public:
-  TaskTable(trace::Writer& writer, Catalog& catalog, kernel::Session& session, LayerSet layers);
+  TaskTable(trace::Writer& writer, Catalog& catalog, kernel::Session& session, LayerSet layers,
+            uint64_t grain);
 
   // Adds the thread if it is new.
   std::shared_ptr<Task> get(pid_t pid, pid_t tid, Ticks time);
