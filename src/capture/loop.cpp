@@ -31,7 +31,7 @@ Loop::Loop(const Parts& parts)
       catalog_(parts.writer, parts.planner),
       agent_(parts.doorbell.segment()),
       spaces_(catalog_),
-      tasks_(parts.writer, catalog_, parts.session, parts.layers),
+      tasks_(parts.writer, catalog_, parts.session, parts.layers, parts.clock.grain()),
       plans_(parts.planner, parts.doorbell),
       loader_(catalog_, plans_, agent_.head()),
       execs_(catalog_, tasks_, spaces_, plans_, agent_, parts.layers),
