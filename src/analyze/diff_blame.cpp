@@ -173,7 +173,8 @@ class Blamer {
       book(below, row.match, layer, own_shares_[row.match].of(*row.own, node, node.self));
     if (row.whole && outermost_[id]) {
       const double growth = whole_shares_[row.match].of(*row.whole, node, node.net);
-      if (growth != 0 && below.growth / growth < 0.5) {
+      // A mean has more noise in it, which no callee accounts for either.
+      if (growth != 0 && below.growth / growth < (row.whole->measure == "mean" ? 0.1 : 0.5)) {
         const MatchId child = below.children.towards(growth);
         if (!row.own) row.whole_in = child == kNoMatch ? row.match : child;
         const double rest = below.growth / growth > 0 ? growth - below.growth : growth;

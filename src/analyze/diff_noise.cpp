@@ -30,6 +30,8 @@ constexpr size_t kWitnessesForMedian = 8;
 constexpr double kLeastStall = 500e3;
 constexpr double kTimeSlice = 1.5e6;
 constexpr double kBusyStall = 10e6;
+constexpr double kMostStall = 30e6;
+constexpr double kBusyShare = 0.25;  // Of the run, in interference.
 constexpr double kTailFactor = 3;
 constexpr double kLeastTail = 2e3;  // Cold caches cost this much.
 
@@ -105,8 +107,9 @@ class Trial {
       if (change && (wait(calls) < kWakeUp || in_mean / change->growth() > 0.5)) return change;
     }
     // The time may all be in a few of the calls, which no spread vouches for.
+    const bool busy = unseen || noise_.interference > kBusyShare * noise_.run;
     return weigh("mean", &Spread::mean, share + (unseen ? kMoreForMeanUnseen : kMoreForMean),
-                 floor + (unseen ? 4 : 2) * noise_.stall / calls);
+                 floor + (busy ? 4 : 2) * noise_.stall / calls);
   }
 
  private:
@@ -210,7 +213,7 @@ Noise measure_noise(Both<const Model*> models, const Matching& matching,
 
   // A machine that is busy where a trace can see it is also busy where it cannot, as in its host.
   noise.stall = noise.sees_preemption
-                    ? std::clamp(2 * longest_interference, kLeastStall, kBusyStall)
+                    ? std::clamp(2 * longest_interference, kLeastStall, kMostStall)
                     : kBusyStall;
   // A stall hits whatever is running, so what three functions suffered was not their own doing.
   if (outliers.size() >= kWitnessesForMedian) {
@@ -251,7 +254,7 @@ std::optional<Change> judge_tail(const Noise& noise, const Evidence& evidence) {
                           (high.whole.typical + noise.clock) / (low.whole.typical + noise.clock));
 
     // Long stalls are rare, so the more calls are that slow, the less of it a stall explains.
-    double stall = noise.stall / std::pow(calls, 1.25);
+    double stall = (calls < 3 ? 2 : 1) * noise.stall / std::pow(calls, 1.25);
     const bool unseen = !noise.sees_preemption || high.estimated;
     const bool often_preempted =
         unseen && low.whole.mean * static_cast<double>(count) > calls * kTimeSlice;

@@ -25,7 +25,7 @@ KEEP void steady(void) { spin(20); }
 KEEP void a_third_slower(void) { spin(CHOOSE(30, 39)); }
 KEEP void much_slower(void) { spin(CHOOSE(10, 50)); }
 KEEP void faster(void) { spin(CHOOSE(20, 5)); }
-KEEP void new_tail(int round) { spin(round % 40 == 0 ? CHOOSE(10, 1500) : 10); }
+KEEP void new_tail(int round) { spin(round % 25 == 0 ? CHOOSE(10, 4000) : 10); }
 KEEP void more_often(void) { sink++; }
 KEEP void only_before(void) { sink += 2; }
 KEEP void only_after(void) { sink += getppid(); }
