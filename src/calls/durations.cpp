@@ -1,5 +1,7 @@
 #include "calls/durations.h"
 
+#include <utility>
+
 namespace sonde::calls {
 namespace {
 
@@ -64,18 +66,25 @@ trace::Spread Durations::spread() const {
   if (!storage_) return {};
   trace::Spread spread{sum_, min_, max_};
   uint64_t previous = 0;
-  const auto append = [&](uint64_t value, uint64_t count) {
-    spread.steps.push_back(value - previous);
+  for (const auto& [ticks, count] : counts()) {
+    spread.steps.push_back(ticks - std::exchange(previous, ticks));
     spread.counts.push_back(count);
-    previous = value;
-  };
-  std::vector<uint64_t> sorted = storage_->samples;
-  std::ranges::sort(sorted);
-  for (const uint64_t sample : sorted) append(sample, 1);
-  for (uint32_t index = 0; index < bucket_count_; ++index) {
-    if (const uint64_t count = count_at(index)) append(start_of(first_bucket_ + index), count);
   }
   return spread;
+}
+
+std::pair<uint64_t, uint64_t> Durations::count_from(uint64_t ticks) const {
+  const uint64_t all = count();
+  if (all == 0 || ticks > max_) return {0, 0};
+  if (ticks <= min_) return {all, all};
+  uint64_t sure = 0;
+  uint64_t unsure = 0;
+  for (const uint64_t sample : storage_->samples) sure += sample >= ticks ? 1 : 0;
+  for (uint32_t index = 0; index < bucket_count_; ++index) {
+    if (start_of(first_bucket_ + index + 1) <= ticks) continue;
+    (start_of(first_bucket_ + index) >= ticks ? sure : unsure) += count_at(index);
+  }
+  return {std::max<uint64_t>(sure, 1), std::min(sure + unsure, all - 1)};
 }
 
 uint64_t Durations::count() const {

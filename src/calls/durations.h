@@ -43,6 +43,8 @@ class Durations {
   [[nodiscard]] uint64_t percentile(unsigned per_mille) const;
   // Each duration that stands for some samples, and for how many. Shortest first.
   [[nodiscard]] std::vector<std::pair<uint64_t, uint64_t>> counts() const;
+  // The fewest and the most samples that can be at least that long.
+  [[nodiscard]] std::pair<uint64_t, uint64_t> count_from(uint64_t ticks) const;
 
  private:
   static constexpr unsigned kStepBits = 6;

@@ -1,7 +1,6 @@
 #include "capture/slow_calls.h"
 
 #include <algorithm>
-#include <bit>
 
 namespace sonde::capture {
 namespace {
@@ -10,9 +9,6 @@ constexpr size_t kMostSlowCalls = 200;
 constexpr size_t kMostSamples = 8;
 constexpr size_t kShareOfSamples = 4;  // They get this fraction of the memory at most.
 constexpr uint64_t kTrailShare = 10;   // What is kept after a call, as a fraction of the lead-in.
-
-// 1, 2, 3, 4, 6, 8, 12, 16, 24…: the latest few are spread over most of a run of any length.
-bool is_sampled(uint64_t number) { return number >> std::countr_zero(number) <= 3; }
 
 }  // namespace
 
@@ -32,7 +28,10 @@ void SlowCalls::set_clock(const trace::Clock& clock) {
 void SlowCalls::add(const WatchedCall& call) {
   Rule& rule = rules_[call.rule];
   if (call.ticks <= rule.limit) {
-    if (!is_sampled(++rule.ordinary)) return;
+    if (++rule.ordinary < rule.next_sample) return;
+    // The latest few are then spread over most of a run of any length, and keep step with no
+    // period.
+    rule.next_sample += rule.next_sample / 2 + 1;
     if (rule.samples.size() == kMostSamples) drop_first(rule.samples);
     rule.samples.emplace(rule.ordinary, Call{call.time});
     return;

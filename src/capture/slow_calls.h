@@ -48,6 +48,7 @@ class SlowCalls {
   struct Rule : trace::SlowRule {
     uint64_t limit = 0;
     uint64_t ordinary = 0;
+    uint64_t next_sample = 1;
     uint64_t dropped = 0;  // The ticks of the slowest call that had to go.
     Calls slowest;         // By their ticks.
     Calls samples;         // By their number.

@@ -94,7 +94,6 @@ inline void Statistics::leave(const Data& call, Data& parent, const calls::Exit&
     if (exit.whole) {
       lengths.corrected.add(exit.whole_ticks);
       lengths.raw.add(exit.whole_ticks + exit.probe_ticks);
-      lengths.self.add(exit.self_ticks);
       if (const uint64_t pause = exit.time - call.start - exit.ticks - exit.probe_ticks)
           [[unlikely]] {
         lengths.add_paused(exit.whole_ticks + exit.probe_ticks, pause);

@@ -72,7 +72,6 @@ class Statistics : public calls::Visitor {
   struct Lengths {
     calls::Durations corrected;
     calls::Durations raw;
-    calls::Durations self;
     uint64_t pauses = 0;
     calls::Durations with_pauses;
     calls::Durations stalled;
@@ -80,8 +79,13 @@ class Statistics : public calls::Visitor {
     void add_paused(uint64_t ticks, uint64_t pause);
     [[nodiscard]] trace::CallLengths record(trace::ThreadId thread, Caller caller,
                                             trace::SiteId site) const {
-      return {thread,          caller,        site,   corrected.spread(),
-              raw.spread(),    self.spread(), pauses, with_pauses.spread(),
+      return {thread,
+              caller,
+              site,
+              corrected.spread(),
+              raw.spread(),
+              pauses,
+              with_pauses.spread(),
               stalled.spread()};
     }
   };

@@ -3,6 +3,8 @@
 
 #include <sys/wait.h>
 
+#include <algorithm>
+
 #include "base/duration.h"
 #include "base/text.h"
 #include "cli/default_report.h"
@@ -89,7 +91,10 @@ class Record : public Command {
     const trace::Reader reader(open_to_read(job_.output), job_.output);
     report::Output out(stderr);
     report::print_summary(out, reader.contents(), job_.output);
-    out.print("Next: sonde report{}\n",
+    const std::optional<trace::Reduced>& reduced = reader.contents().reduced;
+    const auto kept_any = [](const trace::SlowRule& rule) { return rule.kept > 0; };
+    out.print("Next: sonde {}{}\n",
+              reduced && std::ranges::any_of(reduced->rules, kept_any) ? "why" : "report",
               job_.output == kDefaultTrace ? "" : " " + printable(shell_word(job_.output)));
     out.flush();
   }

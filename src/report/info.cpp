@@ -114,6 +114,8 @@ class InfoText {
     const std::string flaw = incompleteness(contents_);
     item("complete", flaw.empty() ? "yes" : "no: " + flaw,
          flaw.empty() ? Style::kPlain : Style::kWarning);
+    for (const std::string& line : reduction_caveats(contents_))
+      item("note", line, Style::kWarning);
     if (!flaw.empty() && !out_.shares_standard_error()) warn("warning: " + flaw);
   }
 

@@ -54,6 +54,47 @@ std::string events_chunk(Input& input) {
   return payload;
 }
 
+// Statistics with small numbers, which name real sites, threads and contexts as often as not.
+void add_statistics(Input& input, std::string& bytes) {
+  trace::Writer writer([&](Bytes more) { bytes.append(more.begin(), more.end()); },
+                       trace::Writer::Opening::kContinued);
+  const auto small = [&] { return uint32_t{input.byte()} % 12; };
+  const auto any = [&] { return uint64_t{input.byte()} << input.byte() % 57; };
+  const auto spread = [&] {
+    return trace::Spread{any(), any(), any(), {any(), any()}, {any(), 1}};
+  };
+  const trace::ThreadId thread = input.byte() % 2;
+  const std::optional<trace::SiteId> caller = small() < 3 ? std::nullopt : std::optional(small());
+  switch (input.byte() % 6) {
+    case 0:
+      writer.add(trace::Reduction{{{"f", any(), any(), any(), any()}}, any(), small()});
+      break;
+    case 1:
+      writer.add(trace::Stretch{{small()}, {any()}, {{small(), any()}}});
+      break;
+    case 2:
+      writer.add(trace::ThreadTotals{thread, any(), any(), any(), any()});
+      break;
+    case 3:
+      writer.add(trace::PathTotals{thread,
+                                   small(),
+                                   small(),
+                                   caller,
+                                   small(),
+                                   any(),
+                                   small(),
+                                   {any(), any(), any()},
+                                   {small(), small(), small()}});
+      break;
+    case 4:
+      writer.add(trace::CallLengths{thread, caller, small(), spread(), spread(), any(), spread()});
+      break;
+    default:
+      writer.add(trace::StartTimes{thread, small(), {any(), any(), any(), any()}, any()});
+  }
+  writer.flush();
+}
+
 std::string trace_from(Input& input) {
   static const std::string valid =
       trace::Script(
@@ -62,7 +103,7 @@ std::string trace_from(Input& input) {
           .finish({.wait_status = 9});
   std::string bytes = valid;
   while (!input.empty()) {
-    const uint8_t kind = input.byte() % 4;
+    const uint8_t kind = input.byte() % 5;
     if (kind == 0) {
       trace::append_chunk(bytes, trace::ChunkKind::kRecords, 0, packed(input.piece()));
     } else if (kind == 1) {
@@ -70,6 +111,8 @@ std::string trace_from(Input& input) {
     } else if (kind == 2) {
       const trace::ChunkKind chunk_kind{input.byte()};
       trace::append_chunk(bytes, chunk_kind, 0, input.piece());
+    } else if (kind == 4) {
+      add_statistics(input, bytes);
     } else {
       bytes.resize(bytes.size() - std::min<size_t>(input.byte(), bytes.size()));
       bytes += input.piece();

@@ -197,8 +197,8 @@ void RecordDecoder::add_record(protozero::pbf_reader& chunk) {
       return reduced().paths.push_back(decoded<PathTotals>(chunk));
     case kCallLengthsRecord: {
       auto lengths = decoded<CallLengths>(chunk);
-      for (const Spread* spread : {&lengths.corrected, &lengths.raw, &lengths.self,
-                                   &lengths.with_pauses, &lengths.stalled})
+      for (const Spread* spread :
+           {&lengths.corrected, &lengths.raw, &lengths.with_pauses, &lengths.stalled})
         check(*spread);
       return reduced().lengths.push_back(std::move(lengths));
     }

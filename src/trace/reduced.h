@@ -84,7 +84,6 @@ struct CallLengths {
   SiteId site = 0;
   Spread corrected;
   Spread raw;
-  Spread self;  // Corrected.
   // Of the calls in which the tracer paused the thread:
   uint64_t pauses = 0;
   Spread with_pauses;  // Raw, and with those.

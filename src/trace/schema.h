@@ -95,8 +95,7 @@ void for_each_field(Record& record, Field field) {
   } else if constexpr (std::same_as<Type, Spread>) {
     fields(r.sum, r.min, r.max, r.steps, r.counts);
   } else if constexpr (std::same_as<Type, CallLengths>) {
-    fields(r.thread, r.caller, r.site, r.corrected, r.raw, r.self, r.pauses, r.with_pauses,
-           r.stalled);
+    fields(r.thread, r.caller, r.site, r.corrected, r.raw, r.pauses, r.with_pauses, r.stalled);
   } else if constexpr (std::same_as<Type, CallTimes>) {
     fields(r.total, r.self, r.outermost);
   } else if constexpr (std::same_as<Type, Intervals>) {

@@ -58,8 +58,11 @@ def test_full_disk(sonde: Sonde) -> None:
     erratic = program("erratic.c")
     outcome = sonde.untraced("unshare", "--mount", "sh", "-c", script, sonde.binary, erratic)
     assert outcome.output == sonde.prepare(erratic, "10000000")
-    assert "No space left" in outcome.messages
-    assert not sonde.json("info")["complete"]
+    # So small a disk may fill between two looks at it.
+    if "No space left" in outcome.messages:
+        assert not sonde.json("info")["complete"]
+    else:
+        assert "nearly full" in outcome.messages
     assert sonde.calls("user")["main"] == 1
 
 
@@ -68,7 +71,8 @@ def test_file_size_limit(sonde: Sonde) -> None:
     outcome = sonde.untraced(
         "prlimit", "--fsize=262144", sonde.binary, "record", erratic, "10000000"
     )
-    assert outcome.status in (0, 125) and outcome.stderr
+    assert outcome.status == 125 and "File too large" in outcome.messages
+    assert not sonde.json("info")["complete"] and sonde.calls("user")["main"] == 1
     assert outcome.output == sonde.prepare(erratic, "10000000")
 
 
