@@ -1,0 +1,1 @@
+sonde_component(callgraph USES code symbols)

@@ -112,8 +112,10 @@ const char* linkage_name(Dwarf_Die& entry) {
   return nullptr;
 }
 
-bool is_artificial(Dwarf_Die& entry) {
-  return dwarf_hasattr_integrate(&entry, DW_AT_artificial) != 0;
+// gcc calls the body of a lambda artificial too, but that has a `this`.
+bool is_wrapper(Dwarf_Die& entry) {
+  return dwarf_hasattr_integrate(&entry, DW_AT_artificial) != 0 &&
+         dwarf_hasattr_integrate(&entry, DW_AT_object_pointer) == 0;
 }
 
 std::optional<SourcePosition> declared_at(Dwarf_Die& entry) {

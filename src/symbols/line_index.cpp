@@ -45,8 +45,7 @@ LineIndex::Unit& LineIndex::contents(const Dwarf_Die& unit) {
   for_each_code_entry(unit, [&](Dwarf_Die& entry, std::vector<Dwarf_Die>&) {
     if (dwarf_tag(&entry) == DW_TAG_subprogram) {
       add(found.functions, entry);
-    } else if (is_artificial(entry) && dwarf_hasattr_integrate(&entry, DW_AT_object_pointer) == 0) {
-      // gcc calls the body of a lambda artificial too, but that has a `this`.
+    } else if (is_wrapper(entry)) {
       add(found.wrappers, entry);
     }
   });

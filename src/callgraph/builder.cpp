@@ -1,0 +1,378 @@
+// Joins the calls of each module into one graph: binds imports as the loader would, makes the sets
+// of possible targets, and adds what the debug data says of lines and inlining.
+#include <algorithm>
+#include <atomic>
+#include <future>
+#include <map>
+#include <numeric>
+#include <thread>
+#include <unordered_set>
+
+#include "base/error.h"
+#include "callgraph/graph.h"
+#include "callgraph/module_calls.h"
+#include "symbols/dwarf_file.h"
+#include "symbols/inline_copies.h"
+#include "symbols/line_index.h"
+#include "symbols/names.h"
+
+namespace sonde::callgraph {
+namespace {
+
+std::vector<ModuleCalls> find_all_calls(const std::vector<std::unique_ptr<Image>>& images) {
+  constexpr size_t kMostThreads = 4;
+  std::vector<ModuleCalls> found(images.size());
+  std::atomic<size_t> next = 0;
+  const auto work = [&] {
+    for (size_t i = 0; (i = next++) < images.size();) found[i] = find_calls(*images[i]);
+  };
+  std::vector<std::future<void>> helpers;
+  const size_t threads =
+      std::min({images.size(), kMostThreads, size_t{std::thread::hardware_concurrency()}});
+  for (size_t i = 1; i < threads; ++i) helpers.push_back(std::async(std::launch::async, work));
+  work();
+  for (std::future<void>& helper : helpers) helper.get();
+  return found;
+}
+
+std::vector<uint32_t> order_by_caller(const std::vector<Call>& calls, size_t functions) {
+  std::vector<uint32_t> ends(functions);
+  for (const Call& call : calls) ++ends[call.caller];
+  std::partial_sum(ends.begin(), ends.end(), ends.begin());
+  std::vector<uint32_t> order(calls.size());
+  for (auto i = static_cast<uint32_t>(calls.size()); i-- > 0;) order[--ends[calls[i].caller]] = i;
+  return order;
+}
+
+class Builder {
+ public:
+  explicit Builder(const Request& request) : request_(request), search_(request.symbol_paths) {}
+
+  Graph build() {
+    graph_.images = open_images(request_, search_, graph_.gaps);
+    for (const std::unique_ptr<Image>& image : graph_.images) {
+      image->debug.emplace(image->identity, &image->module, image->file, search_);
+      for (const symbols::Refusal& refusal : image->debug->refusals()) refuse(refusal);
+    }
+    found_ = find_all_calls(graph_.images);
+    const auto count = static_cast<uint32_t>(found_.size());
+    parts_.resize(count);
+    size_t functions = 0;
+    size_t calls = 0;
+    for (const ModuleCalls& each : found_) {
+      functions += each.functions.size();
+      calls += each.calls.size();
+    }
+    graph_.nodes.reserve(2 * functions);
+    graph_.edges.reserve(calls);
+    graph_.sites.reserve(calls);
+    for (uint32_t id = 0; id < count; ++id) add_functions(id);
+    for (uint32_t id = 0; id < count; ++id) add_sets(id);
+    for (uint32_t id = 0; id < count; ++id) add_calls(id);
+    return std::move(graph_);
+  }
+
+ private:
+  struct Bound {
+    NodeId node = kNone;
+    uint32_t alias = 0;
+  };
+  struct Part {
+    NodeId first = 0;
+    NodeId pointer_set = kNone;
+    std::vector<Bound> imports;
+    std::unordered_multimap<std::string_view, uint32_t> exports;
+  };
+  // One site of an edge.
+  struct Use {
+    Bound callee;
+    Kind kind = Kind::kDirect;
+    Origin origin = Origin::kCode;
+    NodeId caller = 0;
+    Site site;
+
+    [[nodiscard]] auto edge() const {
+      return std::tuple(caller, callee.node, origin, kind, callee.alias);
+    }
+  };
+
+  void refuse(const symbols::Refusal& refusal) {
+    graph_.gaps.push_back(fmt::format("did not use {}: {}", refusal.path, refusal.reason));
+  }
+
+  NodeId add(Node node) {
+    graph_.nodes.push_back(std::move(node));
+    return static_cast<NodeId>(graph_.nodes.size() - 1);
+  }
+
+  uint32_t text(const std::string& words) {
+    const auto [known, is_new] = texts_.try_emplace(words, graph_.texts.size());
+    if (is_new) graph_.texts.push_back(words);
+    return known->second;
+  }
+
+  Position position(const std::optional<symbols::SourcePosition>& source) {
+    return source ? Position{text(source->file), source->line} : Position();
+  }
+
+  [[nodiscard]] Layer layer_of(uint32_t image) const {
+    return graph_.images[image]->module.is_program() ? Layer::kUser : Layer::kLibrary;
+  }
+
+  void add_functions(uint32_t id) {
+    Image& image = *graph_.images[id];
+    image.bound.resize(image.linkage.symbols.size(), kNone);
+    parts_[id].first = static_cast<NodeId>(graph_.nodes.size());
+    parts_[id].imports.resize(image.linkage.symbols.size());
+    for (ModuleCalls::Function& function : found_[id].functions) {
+      add({.name = std::move(function.name),
+           .layer = layer_of(id),
+           .hides_syscall = function.hides_syscall,
+           .image = id,
+           .address = function.entry,
+           .function = function.listed});
+    }
+    parts_[id].exports.reserve(found_[id].defines.size());
+    for (uint32_t i = 0; i < found_[id].defines.size(); ++i) {
+      if (found_[id].defines[i] != kNone)
+        parts_[id].exports.emplace(image.linkage.symbols[i].name, i);
+    }
+  }
+
+  [[nodiscard]] NodeId look_up(const Image& user, const binary::DynamicSymbol& wanted) const {
+    for (const uint32_t id : user.scope) {
+      NodeId found = kNone;
+      for (auto [each, end] = parts_[id].exports.equal_range(wanted.name); each != end; ++each) {
+        const binary::DynamicSymbol& offer = graph_.images[id]->linkage.symbols[each->second];
+        const NodeId node = parts_[id].first + found_[id].defines[each->second];
+        if (offer.version == wanted.version) return node;
+        if (offer.version.empty() || (wanted.version.empty() && !offer.hidden_version))
+          found = node;
+      }
+      if (found != kNone) return found;
+    }
+    return kNone;
+  }
+
+  // A library's function is known by the name under which it is first imported.
+  Bound bind(uint32_t image, uint32_t symbol) {
+    Bound& bound = parts_[image].imports[symbol];
+    if (bound.node != kNone) return bound;
+    const binary::DynamicSymbol& wanted = graph_.images[image]->linkage.symbols[symbol];
+    std::string name = symbols::readable_name(wanted.name);
+    bound.node = look_up(*graph_.images[image], wanted);
+    if (bound.node == kNone) {
+      const auto [known, is_new] = missing_.try_emplace(name);
+      if (is_new) known->second = add({std::move(name), Role::kMissing, Layer::kLibrary});
+      bound.node = known->second;
+      bool& optional = graph_.nodes[bound.node].optional;
+      optional = (is_new || optional) && wanted.weak && graph_.gaps.empty();
+    } else if (Node& node = graph_.nodes[bound.node]; node.layer == Layer::kLibrary) {
+      if (!std::exchange(node.imported, true) && !graph_.is_own(bound.node)) node.name = name;
+      if (node.name != name) bound.alias = text(name);
+    }
+    graph_.images[image]->bound[symbol] = bound.node;
+    return bound;
+  }
+
+  Bound resolve(uint32_t image, Callee callee) {
+    switch (callee.kind) {
+      case Callee::Kind::kFunction:
+        return {parts_[image].first + callee.index};
+      case Callee::Kind::kSymbol:
+        return bind(image, callee.index);
+      case Callee::Kind::kSyscall: {
+        const auto [known, is_new] = syscalls_.try_emplace(callee.index);
+        if (is_new) {
+          known->second = add({request_.name_syscall(callee.index), Role::kEvent, Layer::kSyscall});
+        }
+        return {known->second};
+      }
+      case Callee::Kind::kSlot:
+        if (const auto set = slot_sets_.find(callee.index); set != slot_sets_.end()) {
+          return {set->second};
+        }
+        break;
+      case Callee::Kind::kPointer:
+        break;
+    }
+    return {parts_[image].pointer_set};
+  }
+
+  void add_member(NodeId set, NodeId member) {
+    if (graph_.nodes[member].optional || !members_.insert(uint64_t{set} << 32 | member).second)
+      return;
+    graph_.edges.push_back(
+        {.caller = set, .callee = member, .kind = Kind::kIndirect, .origin = Origin::kMember});
+  }
+
+  // The user's modules share one set. A system library has its own, and may call back into theirs.
+  void add_sets(uint32_t id) {
+    const Image& image = *graph_.images[id];
+    for (const Call& call : found_[id].calls) {
+      if (call.callee.kind == Callee::Kind::kSymbol) bind(id, call.callee.index);
+    }
+    if (own_set_ == kNone)
+      own_set_ = add({"functions whose address is taken", Role::kAddressTaken});
+    NodeId set = own_set_;
+    if (!image.own) {
+      set = add(
+          {fmt::format("functions whose address {} takes", symbols::file_name(image.identity.path)),
+           Role::kAddressTaken, Layer::kLibrary});
+      add_member(set, own_set_);
+    }
+    parts_[id].pointer_set = set;
+
+    for (const ModuleCalls::Ifunc& ifunc : found_[id].ifuncs) {
+      const NodeId resolver = parts_[id].first + ifunc.resolver;
+      const NodeId choice = add({"versions of " + graph_.nodes[resolver].name + " for each CPU",
+                                 Role::kIfuncChoice, layer_of(id)});
+      graph_.edges.push_back({.caller = resolver, .callee = choice, .kind = Kind::kIndirect});
+      for (const Callee callee : ifunc.choices) add_member(choice, resolve(id, callee).node);
+      if (ifunc.choices.empty()) add_member(choice, set);
+    }
+    for (const Callee callee : found_[id].address_taken) add_member(set, resolve(id, callee).node);
+    for (uint32_t slot = 0; slot < found_[id].vtable_slots.size(); ++slot) {
+      for (const Callee callee : found_[id].vtable_slots[slot]) {
+        const auto [known, is_new] = slot_sets_.try_emplace(slot);
+        if (is_new) {
+          known->second =
+              add({fmt::format("functions in vtable slot {}", slot), Role::kVtableSlot});
+        }
+        add_member(known->second, resolve(id, callee).node);
+      }
+    }
+  }
+
+  void add_calls(uint32_t id) {
+    const Image& image = *graph_.images[id];
+    // That of the system's libraries takes longer to read than all the rest.
+    const bool has_dwarf = image.own && image.debug->dwarf_file();
+    const std::vector<Call> calls = std::move(found_[id].calls);
+    std::vector<Use> uses;
+    for (const uint32_t index : order_by_caller(calls, found_[id].functions.size())) {
+      const Call& call = calls[index];
+      const NodeId caller = parts_[id].first + call.caller;
+      if (!has_dwarf && !uses.empty() && uses.back().caller != caller) flush_edges(uses);
+      const Callee::Kind how = call.callee.kind;
+      const Kind kind = how >= Callee::Kind::kSlot                    ? Kind::kIndirect
+                        : call.jumps && how != Callee::Kind::kSyscall ? Kind::kTail
+                                                                      : Kind::kDirect;
+      uses.push_back({resolve(id, call.callee),
+                      kind,
+                      Origin::kCode,
+                      caller,
+                      {call.address, {}, caller, kNone, call.size, call.jumps}});
+    }
+    try {
+      if (has_dwarf) {
+        const symbols::DwarfFile dwarf(image.debug->dwarf_file(), image.debug->dwarf_path(),
+                                       search_);
+        add_lines(id, dwarf.get(), uses);
+        add_copies(id, symbols::read_inline_copies(dwarf.get()), uses);
+      }
+    } catch (const Error& error) {
+      refuse({image.debug->dwarf_path(), error.what()});
+    }
+    flush_edges(uses);
+  }
+
+  void add_lines(uint32_t id, Dwarf* dwarf, std::vector<Use>& uses) {
+    symbols::LineIndex lines(dwarf);
+    for (Node& node :
+         std::span(graph_.nodes).subspan(parts_[id].first, found_[id].functions.size())) {
+      node.source = position(lines.of_function(node.address));
+    }
+    for (Use& use : uses) use.site.source = position(lines.of_instruction(use.site.address));
+  }
+
+  void add_copies(uint32_t id, const symbols::InlineCopies& inlined, std::vector<Use>& uses) {
+    std::map<LinkAddress, NodeId> by_entry;
+    for (uint32_t i = 0; i < found_[id].functions.size(); ++i) {
+      by_entry[found_[id].functions[i].entry] = parts_[id].first + i;
+    }
+    const auto node_at = [&](LinkAddress address) {
+      const binary::Function* function = graph_.images[id]->functions.function_at(address);
+      const auto found =
+          function != nullptr ? by_entry.find(function->range.begin) : by_entry.end();
+      return found != by_entry.end() ? found->second : kNone;
+    };
+    std::vector<NodeId> nodes;
+    for (const symbols::InlineCopies::Function& function : inlined.functions) {
+      NodeId node = function.entry ? node_at(*function.entry) : kNone;
+      // A part that was split off it has only some of its calls.
+      if (node != kNone && graph_.nodes[node].name.find(".part.") != std::string::npos)
+        node = kNone;
+      nodes.push_back(node != kNone ? node
+                                    : add({.name = function.name,
+                                           .role = Role::kInlined,
+                                           .layer = layer_of(id),
+                                           .image = id,
+                                           .source = position(function.declared)}));
+    }
+
+    const auto address_of = [](const Use& use) { return use.site.address; };
+    std::ranges::stable_sort(uses, {}, address_of);
+    const auto real = static_cast<ptrdiff_t>(uses.size());
+    const auto first = static_cast<uint32_t>(graph_.outer_copies.size());
+    for (const symbols::InlineCopies::Copy& copy : inlined.copies) {
+      const auto number = static_cast<uint32_t>(graph_.outer_copies.size());
+      graph_.outer_copies.push_back(copy.outer ? first + *copy.outer : kNone);
+      const NodeId holder = node_at(copy.holder);
+      if (holder == kNone) continue;
+      uses.push_back({{nodes[copy.function]},
+                      Kind::kDirect,
+                      Origin::kCopy,
+                      copy.outer ? nodes[inlined.copies[*copy.outer].function] : holder,
+                      {copy.ranges.front().begin, position(copy.call), holder, number}});
+      for (const LinkRange range : copy.ranges) {
+        const auto end = uses.begin() + real;
+        for (auto use = std::ranges::lower_bound(uses.begin(), end, range.begin, {}, address_of);
+             use != end && use->site.address < range.end; ++use) {
+          use->site.copy = number;
+        }
+      }
+    }
+    for (ptrdiff_t i = 0; i < real; ++i) {
+      Use use = uses[i];
+      if (use.site.copy == kNone) continue;
+      use.origin = Origin::kFromCopy;
+      use.caller = nodes[inlined.copies[use.site.copy - first].function];
+      uses.push_back(use);
+    }
+  }
+
+  void flush_edges(std::vector<Use>& uses) {
+    std::ranges::sort(uses, {},
+                      [](const Use& use) { return std::pair(use.edge(), use.site.address); });
+    for (const Use* last = nullptr; const Use& use : uses) {
+      if (last == nullptr || last->edge() != use.edge()) {
+        graph_.edges.push_back({use.caller, use.callee.node,
+                                static_cast<uint32_t>(graph_.sites.size()), 0, use.callee.alias,
+                                use.kind, use.origin});
+      }
+      ++graph_.edges.back().site_count;
+      graph_.sites.push_back(use.site);
+      last = &use;
+    }
+    uses.clear();
+  }
+
+  const Request& request_;
+  symbols::DebugSearch search_;
+  Graph graph_;
+  std::vector<ModuleCalls> found_;
+  std::vector<Part> parts_;
+  std::unordered_map<std::string, uint32_t> texts_ = {{"", 0}};
+  std::unordered_map<std::string, NodeId> missing_;
+  std::unordered_map<uint32_t, NodeId> syscalls_;
+  std::unordered_map<uint32_t, NodeId> slot_sets_;
+  std::unordered_set<uint64_t> members_;
+  NodeId own_set_ = kNone;
+};
+
+}  // namespace
+
+Graph build_graph(const Request& request) { return Builder(request).build(); }
+
+}  // namespace sonde::callgraph

@@ -1,0 +1,375 @@
+// The planner's pass decodes each instruction once. This listens to it, keeps the few that leave
+// their function or take an address, and looks at those again when the whole module is known.
+#include "callgraph/module_calls.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "callgraph/indirect.h"
+#include "code/parts.h"
+#include "code/syscall_sites.h"
+#include "code/value_flow.h"
+#include "symbols/names.h"
+
+namespace sonde::callgraph {
+namespace {
+
+using code::Flow;
+using code::Instruction;
+using code::Operand;
+
+template <typename T>
+void sort_unique(std::vector<T>& items) {
+  std::ranges::sort(items);
+  items.erase(std::unique(items.begin(), items.end()), items.end());
+}
+
+class Finder {
+ public:
+  explicit Finder(const Image& image)
+      : image_(image),
+        module_(image.module),
+        list_(image.functions),
+        cpu_(code::make_cpu(module_.machine(), module_.word_size())),
+        map_(module_, list_, *cpu_),
+        words_(image),
+        pointed_at_(map_.bounds()),
+        loads_slot_(map_.bounds()) {}
+
+  ModuleCalls run() {
+    branches_.reserve(map_.bounds().size() / 32);
+    map_.scan_all([this](std::span<const Instruction> batch, bool sure) { hear(batch, sure); });
+    map_.finish();
+    list_functions();
+    found_.calls.reserve(branches_.size());
+    for (const Instruction& branch : branches_) add_branch(branch);
+    add_syscalls();
+    add_pointers();
+    add_ifuncs();
+    for (const binary::DynamicSymbol& symbol : image_.linkage.symbols) {
+      const bool is_code = !symbol.is_data && symbol.address != LinkAddress();
+      found_.defines.push_back(is_code ? function_at(symbol.address) : kNone);
+    }
+    return std::move(found_);
+  }
+
+ private:
+  static constexpr uint64_t kBucket = 256;
+
+  void hear(std::span<const Instruction> batch, bool sure) {
+    if (batch.empty()) return;
+    if (!sure) {
+      // In a function, it is likely a case that only a table leads to. Elsewhere it is data.
+      const Instruction& in = batch.front();
+      const binary::Body* body = list_.body_at(in.address);
+      const binary::Body* goal = list_.body_at(in.target);
+      const bool enters = goal != nullptr && (goal->stubs || goal->range.begin == in.target);
+      if (body == nullptr || (body->open_ended && !enters) ||
+          ((in.is_jump() || in.flow == Flow::kCall) && !enters)) {
+        return;
+      }
+    }
+    const LinkRange near{batch.front().address, batch.back().end()};
+    const Bytes bytes = module_.position_independent() ? Bytes() : module_.bytes_in(near);
+    for (const Instruction& in : batch) {
+      if (in.flow >= Flow::kBranch) {
+        if (in.flow < Flow::kReturn && !(in.is_jump() && sure && near.contains(in.target))) {
+          branches_.push_back(in);
+        }
+      } else if (in.operand == Operand::kAddress) {
+        pointed_at_.add(in.target);
+        if (map_.bounds().contains(in.target)) loads_slot_.add(in.address);
+      } else if (in.operand == Operand::kLoad) {
+        loads_.push_back(in);
+      } else if (in.size > 4 && in.flow != Flow::kFill && in.end() - near.begin <= bytes.size() &&
+                 in.address >= near.begin) {
+        pointed_at_.add(cpu_->absolute_operand(bytes.subspan(in.address - near.begin, in.size)));
+      }
+    }
+  }
+
+  uint32_t add_function(LinkAddress entry, const binary::Function* listed) {
+    found_.functions.push_back({listed != nullptr && !listed->name.empty()
+                                    ? symbols::readable_name(listed->name)
+                                    : symbols::name_by_address(image_.identity.path, entry),
+                                entry, listed});
+    return static_cast<uint32_t>(found_.functions.size() - 1);
+  }
+
+  void list_functions() {
+    const std::vector<uint32_t> owners = code::find_owners(map_);
+    found_.functions.reserve(owners.size());
+    std::vector<uint32_t> numbers(owners.size(), kNone);
+    for (uint32_t i = 0; i < owners.size(); ++i) {
+      const binary::Function& function = list_.functions[i];
+      if (owners[i] != i) continue;
+      if (is_retpoline(map_, function)) {
+        retpolines_.insert(function.range.begin);
+      } else {
+        numbers[i] = add_function(function.range.begin, &function);
+      }
+    }
+    for (const binary::Body& body : list_.bodies) {
+      function_of_body_.push_back(body.owner == binary::kNoOwner ? kNone
+                                                                 : numbers[owners[body.owner]]);
+      const auto index = static_cast<uint32_t>(function_of_body_.size() - 1);
+      first_body_.resize((body.range.end - map_.bounds().begin + kBucket - 1) / kBucket, index);
+    }
+    for (const Instruction& in : branches_) {
+      if (in.is_indirect() || body_at(in.target) != nullptr) continue;
+      if (in.flow == Flow::kCall || body_at(in.address) != nullptr) strays_.insert(in.target);
+    }
+    for (const Instruction& load : loads_) {
+      if (const std::optional<Target> target = words_.in_slot(load.target)) {
+        loads_slot_.add(load.address);
+        loaded_.push_back(*target);
+      }
+    }
+  }
+
+  // FunctionList::body_at() without the search, which is felt at half a million calls.
+  [[nodiscard]] const binary::Body* body_at(LinkAddress address) const {
+    const uint64_t bucket = (address - map_.bounds().begin) / kBucket;
+    if (bucket >= first_body_.size()) return nullptr;
+    for (size_t i = first_body_[bucket]; i < list_.bodies.size(); ++i) {
+      const binary::Body& body = list_.bodies[i];
+      if (address < body.range.end) return address >= body.range.begin ? &body : nullptr;
+    }
+    return nullptr;
+  }
+
+  // Code that nothing marks is cut where it is called. kNone for stubs and for what is no code.
+  uint32_t function_at(LinkAddress address) {
+    const binary::Body* body = body_at(address);
+    if (body != nullptr && (body->stubs || body->owner != binary::kNoOwner)) {
+      return function_of_body_[body - list_.bodies.data()];
+    }
+    const LinkRange room = map_.scan_around(address);
+    if (!room.contains(address)) return kNone;
+    LinkAddress entry = std::min(address, map_.starts().first_in(room));
+    if (auto after = strays_.upper_bound(address); after != strays_.begin()) {
+      entry = std::max(entry, *--after);
+    }
+    const auto [known, is_new] = unlisted_.try_emplace(entry);
+    if (is_new) known->second = add_function(entry, nullptr);
+    return known->second;
+  }
+
+  // Each linker has its own stubs, but in all of them the first word that is read is the slot.
+  std::optional<Target> through_stub(LinkAddress address) const {
+    for (int steps = 0; steps < 4; ++steps) {
+      const Instruction in = cpu_->decode(module_.bytes_at(address), address);
+      if (in.refers_to_data()) {
+        const bool fetches = in.flow == Flow::kIndirectJump || !module_.sections().empty();
+        return fetches ? words_.in_slot(in.target) : std::nullopt;
+      }
+      if (in.flow != Flow::kLandingMark && in.flow != Flow::kPlain) break;
+      address = in.end();
+    }
+    return std::nullopt;
+  }
+
+  [[nodiscard]] bool may_be_stub(LinkAddress address) const {
+    const binary::Body* body = body_at(address);
+    if (!module_.sections().empty()) return body != nullptr && body->stubs;
+    return body == nullptr || body->owner == binary::kNoOwner ||
+           list_.functions[body->owner].name.empty();
+  }
+
+  std::optional<Callee> callee_for(Target target) {
+    if (target.symbol == 0 && may_be_stub(target.address)) {
+      target = through_stub(target.address).value_or(target);
+    }
+    if (target.symbol != 0) {
+      if (image_.linkage.symbols[target.symbol].is_data) return std::nullopt;
+      return Callee{Callee::Kind::kSymbol, target.symbol};
+    }
+    const uint32_t function = function_at(target.address);
+    if (function == kNone) return std::nullopt;
+    return Callee{Callee::Kind::kFunction, function};
+  }
+
+  // Only a function's first byte counts, since any number may look like an address.
+  std::optional<Callee> pointee(Target target) {
+    if (target.symbol == 0) {
+      const binary::Body* body = body_at(target.address);
+      if (body == nullptr || !map_.starts().has(target.address)) return std::nullopt;
+      if (body->stubs) {
+        const std::optional<Target> slot = through_stub(target.address);
+        return slot ? callee_for(*slot) : std::nullopt;
+      }
+      const uint32_t function = function_of_body_[body - list_.bodies.data()];
+      if (function == kNone || found_.functions[function].entry != target.address) {
+        return std::nullopt;
+      }
+    }
+    return callee_for(target);
+  }
+
+  std::optional<Callee> indirect_callee(const Instruction& in, uint32_t caller) {
+    const binary::Function* listed = found_.functions[caller].listed;
+    const bool far = listed != nullptr && loads_slot_.any_in(listed->range);
+    const Indirect how = examine_indirect(map_, words_, in, far);
+    if (how.kind == Indirect::Kind::kJumpTable) return std::nullopt;
+    if (how.kind == Indirect::Kind::kKnown) {
+      // The loader fills a few slots that have no relocation.
+      if (const std::optional<Callee> callee = pointee(how.target)) return callee;
+    }
+    // C makes the same instructions of `object->methods->run()`.
+    const bool is_c = listed != nullptr && !listed->name.empty() &&
+                      !listed->name.starts_with("_Z") && listed->name != "main";
+    if (how.kind == Indirect::Kind::kSlot && !is_c) return Callee{Callee::Kind::kSlot, how.slot};
+    return Callee();
+  }
+
+  void add_branch(const Instruction& in) {
+    const uint32_t caller = function_at(in.address);
+    if (caller == kNone) return;
+    std::optional<Callee> callee;
+    if (in.is_indirect()) {
+      callee = indirect_callee(in, caller);
+    } else if (retpolines_.contains(in.target)) {
+      if (!list_.function_at(in.target)->name.ends_with("return_thunk")) callee = Callee();
+    } else {
+      callee = callee_for({in.target});
+      // A loop to its first byte is no call, and nor is one that only wants its own address.
+      if (callee == Callee{Callee::Kind::kFunction, caller} &&
+          (in.is_jump() || in.target != found_.functions[caller].entry)) {
+        return;
+      }
+    }
+    if (!callee) return;
+    found_.calls.push_back({in.address, caller, *callee, in.size, !in.is_call()});
+    if (!takes_syscall_number(*callee)) return;
+    if (const auto number = constant_in(map_, in.address, cpu_->conventions().first_argument)) {
+      found_.calls.push_back(
+          {in.address, caller, {Callee::Kind::kSyscall, *number}, in.size, !in.is_call()});
+    }
+  }
+
+  [[nodiscard]] bool takes_syscall_number(Callee callee) const {
+    if (callee.kind > Callee::Kind::kSymbol) return false;
+    const std::string_view name = callee.kind == Callee::Kind::kSymbol
+                                      ? image_.linkage.symbols[callee.index].name
+                                      : found_.functions[callee.index].name;
+    return name == "syscall" || name == "__syscall_cp";
+  }
+
+  void add_syscalls() {
+    for (const LinkAddress candidate : find_syscall_candidates(map_)) {
+      const std::optional<code::SyscallSite> site = examine_syscall(map_, candidate);
+      if (!site || (site->doubtful && body_at(candidate) == nullptr)) continue;
+      const uint32_t caller = function_at(candidate);
+      if (caller == kNone) continue;
+      if (site->number) {
+        found_.calls.push_back({candidate, caller, {Callee::Kind::kSyscall, *site->number}});
+      } else {
+        found_.functions[caller].hides_syscall = true;
+      }
+    }
+  }
+
+  void add_pointers() {
+    const auto take = [&](Target target) {
+      if (const std::optional<Callee> callee = pointee(target)) {
+        found_.address_taken.push_back(*callee);
+      }
+    };
+    const LinkRange all = map_.bounds();
+    for (LinkAddress at = all.begin; (at = pointed_at_.first_in({at, all.end})) != all.end;) {
+      take({at});
+      at = at + 1;
+    }
+    std::ranges::for_each(loaded_, take);
+    words_.each_pointer(take);
+    sort_unique(found_.address_taken);
+
+    constexpr size_t kMostBlanks = 2;  // gcc leaves out the destructors of an abstract class.
+    for (const LinkRange table : words_.find_vtables()) {
+      size_t blanks = 0;
+      for (size_t slot = 0; blanks <= kMostBlanks; ++slot) {
+        const LinkAddress place = table.begin + slot * module_.word_size();
+        const Target target = words_.at(place);
+        const std::optional<Callee> callee = pointee(target);
+        if (place >= table.end || (!callee && target != Target())) break;
+        blanks = callee ? 0 : blanks + 1;
+        if (!callee) continue;
+        if (slot >= found_.vtable_slots.size()) found_.vtable_slots.resize(slot + 1);
+        found_.vtable_slots[slot].push_back(*callee);
+      }
+    }
+  }
+
+  // A resolver returns one of the functions whose addresses it takes.
+  void add_ifuncs() {
+    std::vector<LinkAddress> resolvers;
+    for (const binary::Symbol& symbol : list_.symbols) {
+      const uint32_t function =
+          symbol.kind == binary::Symbol::Kind::kIfunc ? function_at(symbol.address) : kNone;
+      if (function == kNone) continue;
+      // Callers know it by the ifunc's name, and not by the resolver's.
+      std::string name = symbols::readable_name(symbol.name);
+      std::string& known = found_.functions[function].name;
+      const auto rank = [](const std::string& each) {
+        return std::pair(each.find_first_not_of('_'), each.size());
+      };
+      if (resolvers.empty() || resolvers.back() != symbol.address || rank(name) < rank(known))
+        known = std::move(name);
+      resolvers.push_back(symbol.address);
+    }
+    for (const binary::Fixup& fixup : image_.linkage.fixups) {
+      if (fixup.is_slot && fixup.symbol == 0) resolvers.push_back(fixup.target);
+    }
+    sort_unique(resolvers);
+    for (const LinkAddress resolver : resolvers) {
+      const binary::Body* body = body_at(resolver);
+      if (body == nullptr || function_at(resolver) == kNone) continue;
+      ModuleCalls::Ifunc ifunc{function_at(resolver)};
+      std::vector<Instruction> code;
+      cpu_->decode_all(module_.bytes_in(body->range), body->range.begin, code);
+      for (const Instruction& in : code) {
+        std::optional<Target> target;
+        if (in.operand == Operand::kAddress) {
+          target = Target{in.target};
+        } else if (in.operand == Operand::kLoad) {
+          target = words_.in_slot(in.target);
+        } else if (!module_.position_independent()) {
+          target = Target{cpu_->absolute_operand(module_.bytes_in(in.range()))};
+        }
+        if (const std::optional<Callee> callee = target ? pointee(*target) : std::nullopt) {
+          ifunc.choices.push_back(*callee);
+        }
+      }
+      found_.ifuncs.push_back(std::move(ifunc));
+    }
+  }
+
+  const Image& image_;
+  const binary::Module& module_;
+  const binary::FunctionList& list_;
+  std::unique_ptr<code::Cpu> cpu_;
+  code::CodeMap map_;
+  Words words_;
+
+  std::vector<Instruction> branches_;
+  std::vector<Instruction> loads_;
+  std::vector<Target> loaded_;   // From slots, into registers.
+  code::AddressSet pointed_at_;  // By an instruction.
+  code::AddressSet loads_slot_;  // Instructions that may put a function's address in a register.
+  std::vector<uint32_t> function_of_body_;
+  std::vector<uint32_t> first_body_;  // That ends in or after each bucket of the text.
+  std::set<LinkAddress> retpolines_;
+  std::set<LinkAddress> strays_;  // Called, but in no body.
+  std::map<LinkAddress, uint32_t> unlisted_;
+  ModuleCalls found_;
+};
+
+}  // namespace
+
+ModuleCalls find_calls(Image& image) {
+  image.functions = binary::find_functions(image.module, image.debug->extra_symbols());
+  return Finder(image).run();
+}
+
+}  // namespace sonde::callgraph
