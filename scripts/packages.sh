@@ -9,7 +9,7 @@ build_packages=(
 
 unit_test_packages=(dwz libgmock-dev libgtest-dev librapidcheck-dev)
 
-demo_packages=(gcc libjpeg-dev)
+demo_packages=(gcc graphviz libjpeg-dev)
 
 workload_packages=(gcc liblua5.4-dev libsqlite3-dev)
 

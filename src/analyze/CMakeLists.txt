@@ -1,1 +1,1 @@
-sonde_component(analyze USES calls symbols)
+sonde_component(analyze USES calls symbols callgraph)

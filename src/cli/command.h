@@ -26,6 +26,8 @@ class Options {
   void parsed(std::string names, std::string placeholder, Parser parser, std::string help);
   // An argument without a name, which may be left out.
   void operand(std::string placeholder, std::string& value, std::string help);
+  // Any number of them.
+  void operands(std::string placeholder, std::vector<std::string>& values, std::string help);
   // Requires a program: everything from the first word that is no option, or after `--`, untouched.
   void program(std::vector<std::string>& words) { program_ = &words; }
 
@@ -33,7 +35,7 @@ class Options {
   bool parse(const std::string& command, const std::string& about, std::vector<std::string> words);
 
  private:
-  enum class Kind : uint8_t { kFlag, kValue, kOperand };
+  enum class Kind : uint8_t { kFlag, kValue, kOperand, kOperands };
   struct Option {
     Kind kind;
     std::string names;

@@ -37,6 +37,13 @@ void Options::operand(std::string placeholder, std::string& value, std::string h
                       [&value](const std::string& word) { value = word; }, std::move(help)});
 }
 
+void Options::operands(std::string placeholder, std::vector<std::string>& values,
+                       std::string help) {
+  options_.push_back({Kind::kOperands, std::move(placeholder), "",
+                      [&values](const std::string& word) { values.push_back(word); },
+                      std::move(help)});
+}
+
 // CLI11 never sees the program's arguments, since it gives `--`, `++` and `[a,b]` meanings.
 void Options::split_off_program(std::vector<std::string>& words) const {
   const auto takes_value = [&](const std::string& word) {
@@ -80,6 +87,7 @@ bool Options::parse(const std::string& command, const std::string& about,
     CLI::Option* added = app.add_option(option.names, CLI::callback_t(parse_each), option.help);
     added->type_name(option.placeholder);
     if (option.kind == Kind::kValue) added->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    if (option.kind == Kind::kOperands) added->expected(0, -1)->allow_extra_args();
   }
 
   std::ranges::reverse(words);  // As CLI11 wants them.

@@ -27,8 +27,7 @@ Descriptor open_trace(const std::string& path) {
 void answer(const std::string& path, const std::vector<std::string>& symbol_paths,
             const analyze::Filter& filter, std::FILE* stream,
             const std::function<void(report::Output&, analyze::Scope&)>& print) {
-  const analyze::Model model(trace::Reader(open_trace(path), path == "-" ? "standard input" : path),
-                             symbol_paths);
+  const analyze::Model model(read_trace(path), symbol_paths);
   const auto tell_refusals = [&] {
     for (const symbols::Refusal& refusal : model.refusals()) {
       report::warn(fmt::format("did not use {}: {}", refusal.path, refusal.reason));
@@ -53,6 +52,17 @@ void answer(const std::string& path, const std::vector<std::string>& symbol_path
 }
 
 }  // namespace
+
+trace::Reader read_trace(const std::string& path) {
+  return {open_trace(path), path == "-" ? "standard input" : path};
+}
+
+report::Format format_named(const std::string& word, std::string_view choices) {
+  if (word != "text" && word != "json" && word != "csv") fail_choice(word, choices);
+  return word == "text"   ? report::Format::kText
+         : word == "json" ? report::Format::kJson
+                          : report::Format::kCsv;
+}
 
 void print_default_report(const std::string& path, std::FILE* stream,
                           const std::vector<std::string>& symbol_paths) {
@@ -94,31 +104,32 @@ void ReaderCommand::declare(Options& options) {
   declare_own(options);
   options.flag("--all", view_.all, "Leave nothing out of the text, and shorten no name");
   const auto set_format = [this](const std::string& word) {
-    if (word != "text" && word != "json" && word != "csv") fail_choice(word, "text, json, csv");
-    view_.format = word == "text"   ? report::Format::kText
-                   : word == "json" ? report::Format::kJson
-                                    : report::Format::kCsv;
+    view_.format = format_named(word, "text, json, csv");
   };
   options.parsed("--format", "FORMAT", set_format, "text (the default), json, or csv for a table");
   options.list("--symbols", "DIR", symbol_paths_,
                "Unstripped copies or debug files, matched by build id");
 }
 
-void ReaderCommand::declare_filters(Options& options, std::string function_help) {
-  const auto set_function = [this](const std::string& word) {
+void declare_filters(Options& options, analyze::Filter& filter, std::string function_help) {
+  const auto set_function = [&filter](const std::string& word) {
     if (word.empty()) throw UsageError("the name is empty");
-    filter_.function = word;
+    filter.function = word;
   };
   options.parsed("-f,--function", "NAME", set_function, std::move(function_help));
-  options.parsed("--layer", "LIST", layers_parser(filter_.layers),
+  options.parsed("--layer", "LIST", layers_parser(filter.layers),
                  "Only some of user,library,syscall,kernel");
-  options.list("--thread", "TID|NAME", filter_.threads, "Only this thread; may be repeated");
+  options.list("--thread", "TID|NAME", filter.threads, "Only this thread; may be repeated");
   options.parsed(
-      "--from", "TIME", [this](const std::string& word) { filter_.from = parse_duration(word); },
+      "--from", "TIME", [&filter](const std::string& word) { filter.from = parse_duration(word); },
       "Only from this long after the start, such as 1.5s");
   options.parsed(
-      "--to", "TIME", [this](const std::string& word) { filter_.to = parse_duration(word); },
+      "--to", "TIME", [&filter](const std::string& word) { filter.to = parse_duration(word); },
       "Only until this long after the start");
+}
+
+void ReaderCommand::declare_filters(Options& options, std::string function_help) {
+  cli::declare_filters(options, filter_, std::move(function_help));
 }
 
 void ReaderCommand::declare_split(Options& options) {

@@ -36,6 +36,12 @@ class ReaderCommand : public Command {
   std::vector<std::string> symbol_paths_;
 };
 
+// For a command that reads several traces, and so is no ReaderCommand.
+trace::Reader read_trace(const std::string& path);
+void declare_filters(Options& options, analyze::Filter& filter, std::string function_help);
+// Throws a UsageError that lists `choices`.
+report::Format format_named(const std::string& word, std::string_view choices);
+
 // Adds a list such as `user,kernel` to `layers`.
 Options::Parser layers_parser(LayerSet& layers);
 

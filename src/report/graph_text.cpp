@@ -1,0 +1,388 @@
+#include <algorithm>
+#include <map>
+
+#include "base/duration.h"
+#include "base/text.h"
+#include "report/caveats.h"
+#include "report/graph.h"
+#include "report/layout.h"
+#include "symbols/names.h"
+
+namespace sonde::report {
+namespace {
+
+using analyze::Seen;
+using callgraph::Edge;
+using callgraph::EdgeId;
+using callgraph::Kind;
+using callgraph::kNone;
+using callgraph::NodeId;
+using callgraph::Origin;
+using callgraph::Role;
+using Ask = GraphOptions::Ask;
+
+constexpr size_t kRows = 30;
+constexpr size_t kNamesInAList = 6;
+
+class Printer {
+ public:
+  Printer(Output& out, const GraphAnswer& answer)
+      : out_(out), answer_(answer), overlay_(answer.overlay), graph_(overlay_.graph) {}
+
+  void print() {
+    print_title();
+    switch (answer_.options.ask) {
+      case Ask::kShape:
+        return print_tree();
+      case Ask::kNeverRun:
+        return print_never_run();
+      case Ask::kCoverage:
+        return print_coverage();
+      case Ask::kPaths:
+        return print_paths();
+      case Ask::kRecursion:
+        return print_cycles();
+    }
+  }
+
+ private:
+  void say(std::string_view text) { print_paragraph(out_, "", Style::kPlain, text); }
+  void heading(std::string_view text) {
+    out_.print("\n{}\n", out_.styled(Style::kBold, printable(text)));
+  }
+  [[nodiscard]] size_t most_rows() const {
+    return answer_.view.limit(answer_.options.limit, kRows);
+  }
+
+  [[nodiscard]] std::string name(NodeId id) const {
+    return graph_.nodes[id].is_set() ? "(indirect)" : printable(graph_.nodes[id].name);
+  }
+
+  [[nodiscard]] std::string short_name(NodeId id) const {
+    return answer_.view.all ? name(id) : elide(name(id), kPageWidth / 2);
+  }
+
+  [[nodiscard]] std::string list(const callgraph::Nodes& nodes) const {
+    const size_t shown = answer_.view.all ? nodes.size() : std::min(nodes.size(), kNamesInAList);
+    std::string text;
+    for (size_t i = 0; i < shown; ++i) text += (i > 0 ? ", " : "") + short_name(nodes[i]);
+    if (shown < nodes.size())
+      text += fmt::format(" and {} more", with_commas(nodes.size() - shown));
+    return text;
+  }
+
+  [[nodiscard]] std::string place(callgraph::Position position) const {
+    if (position.file == 0) return "";
+    return fmt::format("{}:{}", printable(symbols::file_name(graph_.texts[position.file])),
+                       position.line);
+  }
+
+  [[nodiscard]] std::string place(NodeId id) const {
+    const callgraph::Node& node = graph_.nodes[id];
+    if (node.source.file != 0 || node.function == nullptr) return place(node.source);
+    return printable(symbols::file_name(node.function->file));
+  }
+
+  [[nodiscard]] std::string place(const Edge& edge) const {
+    if (edge.site_count == 0) return "";
+    std::string text = place(graph_.sites[edge.first_site].source);
+    if (edge.site_count == 1) return text;
+    return text.empty() ? count_of(edge.site_count, "site")
+                        : fmt::format("{} +{}", text, edge.site_count - 1);
+  }
+
+  [[nodiscard]] std::string how(const Edge& edge) const {
+    if (edge.origin == Origin::kMember) return "possible";
+    if (edge.origin == Origin::kCopy) return "inlined";
+    if (edge.origin == Origin::kRun) {
+      return graph_.nodes[edge.callee].layer == Layer::kKernel ? "" : "run time";
+    }
+    if (graph_.nodes[edge.callee].role == Role::kMissing) return "not found";
+    return edge.kind == Kind::kTail ? "tail" : "";
+  }
+
+  void print_title() {
+    size_t functions = 0;
+    size_t sites = 0;
+    size_t indirect = 0;
+    for (NodeId id = 0; id < graph_.nodes.size(); ++id) {
+      functions += graph_.is_own(id) && graph_.nodes[id].role == Role::kFunction ? 1 : 0;
+    }
+    for (const Edge& edge : graph_.edges) {
+      if (edge.origin != Origin::kCode || !graph_.is_own(edge.caller)) continue;
+      sites += edge.site_count;
+      indirect += edge.kind == Kind::kIndirect ? edge.site_count : 0;
+    }
+    out_.print("{}: {}, {} ({} indirect){}\n",
+               out_.styled(Style::kBold, printable(graph_subject(graph_))),
+               count_of(functions, "function"), count_of(sites, "call site"), with_commas(indirect),
+               overlay_.has_traces() ? ", " + count_of(overlay_.traces.size(), "trace") : "");
+    for (const analyze::Overlay::Trace& trace : overlay_.traces) {
+      print_caveats(out_, Format::kText, trace.scope->model().contents());
+    }
+    for (const std::string& gap : graph_.gaps)
+      print_paragraph(out_, "Note: ", Style::kWarning, gap);
+  }
+
+  [[nodiscard]] Table edge_table() const {
+    std::vector<std::string> headings = {"FUNCTION", "LAYER", "HOW", "CALLED AT"};
+    if (overlay_.has_traces()) headings.insert(headings.end(), {"CALLS", "TIME"});
+    return {headings, 4, answer_.view.all};
+  }
+
+  void add_node(Table& table, NodeId id, const std::string& tail) const {
+    std::vector<std::string> cells = {name(id) + tail,
+                                      std::string(layer_name(graph_.nodes[id].layer)),
+                                      graph_.nodes[id].role == Role::kInlined ? "inlined" : "", ""};
+    if (overlay_.has_traces()) {
+      cells.insert(cells.end(), {overlay_.nodes[id] == Seen::kNever ? "never" : "", ""});
+    }
+    table.add(std::move(cells), style_of(graph_.nodes[id].layer));
+  }
+
+  void add_edge(Table& table, EdgeId id, NodeId shown, size_t depth, std::string_view tail) const {
+    const Edge& edge = graph_.edges[id];
+    const callgraph::Node& node = graph_.nodes[shown];
+    const analyze::EdgeRun& run = overlay_.edges[id];
+    const std::string text =
+        shown == edge.callee && !node.is_set() ? printable(graph_.callee_name(edge)) : name(shown);
+    std::vector<std::string> cells = {indent(depth) + text + std::string(tail),
+                                      node.is_set() ? "" : std::string(layer_name(node.layer)),
+                                      how(edge), place(edge)};
+    if (overlay_.has_traces()) {
+      cells.push_back(edge.origin == Origin::kMember ? ""
+                      : run.counted                  ? with_commas(run.calls)
+                      : run.seen == Seen::kTaken     ? "taken"
+                      : run.seen == Seen::kNever     ? "never"
+                                                     : "unknown");
+      cells.push_back(run.timed ? format_duration(run.ns) : "");
+    }
+    table.add(std::move(cells), run.seen == Seen::kNever || graph_.is_possible(edge)
+                                    ? Style::kDim
+                                    : style_of(node.layer));
+  }
+
+  void print_tree() {
+    const analyze::Subgraph& subgraph = answer_.subgraph;
+    const bool up = answer_.options.callers;
+    std::vector<callgraph::Edges> below(graph_.nodes.size());
+    for (const EdgeId id : subgraph.edges) {
+      below[up ? graph_.edges[id].callee : graph_.edges[id].caller].push_back(id);
+    }
+    Table table = edge_table();
+    table.add_headings();
+    callgraph::Nodes sets;
+    std::vector<std::pair<EdgeId, size_t>> pending;
+    bool repeats = false;
+    const auto more = [&](NodeId node) {
+      return subgraph.hidden[node] > 0 ? fmt::format(" (+{})", with_commas(subgraph.hidden[node]))
+                                       : "";
+    };
+    const auto open = [&](NodeId node, size_t depth) {
+      std::ranges::sort(below[node], std::greater(), [&](EdgeId id) {
+        const Edge& edge = graph_.edges[id];
+        const analyze::EdgeRun& run = overlay_.edges[id];
+        const LinkAddress first =
+            edge.site_count > 0 ? graph_.sites[edge.first_site].address : LinkAddress();
+        return std::tuple(run.seen != Seen::kTaken, ~run.ns, edge.inlined(), first, id);
+      });
+      for (const EdgeId id : below[node]) pending.emplace_back(id, depth);
+    };
+    for (const NodeId root : subgraph.roots) {
+      add_node(table, root, more(root));
+      for (open(root, 1); !pending.empty();) {
+        const auto [id, depth] = pending.back();
+        pending.pop_back();
+        const NodeId node = up ? graph_.edges[id].caller : graph_.edges[id].callee;
+        const bool opens = subgraph.found_by[node] == id;
+        std::string tail;
+        if (graph_.nodes[node].is_set()) {
+          const auto known = std::ranges::find(sets, node);
+          tail = fmt::format(" [{}]", known - sets.begin() + 1);
+          if (known == sets.end()) sets.push_back(node);
+        } else if (opens || below[node].empty()) {
+          tail = more(node);
+        } else {
+          tail = " *";
+          repeats = true;
+        }
+        add_edge(table, id, node, depth, tail);
+        if (opens) open(node, depth + 1);
+      }
+    }
+    out_.write("\n");
+    table.print(out_);
+    out_.write("\n");
+    for (size_t i = 0; i < sets.size(); ++i) print_set(i + 1, sets[i]);
+    if (repeats)
+      say(fmt::format("* Its {} are shown elsewhere in the tree.", up ? "callers" : "calls"));
+    if (const std::string rest = describe_left_out(subgraph); !rest.empty()) say("(+N) " + rest);
+  }
+
+  void print_set(size_t number, NodeId set) {
+    callgraph::Nodes members;
+    for (const EdgeId id :
+         answer_.options.callers ? graph_.callers_of(set) : graph_.calls_of(set)) {
+      const Edge& edge = graph_.edges[id];
+      const NodeId other = edge.caller == set ? edge.callee : edge.caller;
+      if (!graph_.nodes[other].is_set() && !edge.inlined()) members.push_back(other);
+    }
+    print_paragraph(
+        out_, fmt::format("[{}] ", number), Style::kDim,
+        answer_.options.callers
+            ? fmt::format("It is one of the {}. Possible callers: {}", graph_.nodes[set].name,
+                          members.empty() ? "libraries" : list(members))
+            : fmt::format("{} ({})", describe_set(graph_, set), list(members)));
+  }
+
+  void print_rest(size_t rows) {
+    if (rows > most_rows())
+      say(fmt::format("… {} more; --all lists them", with_commas(rows - most_rows())));
+  }
+
+  void print_totals() {
+    const analyze::FileCoverage& total = answer_.coverage.total;
+    out_.write("\n");
+    say(fmt::format("{} of {} ran ({}), and {} of {} ({}).", with_commas(total.functions.ran),
+                    count_of(total.functions.all(), "function"),
+                    percent(total.functions.ran, total.functions.all()),
+                    with_commas(total.sites.ran), count_of(total.sites.all(), "call site"),
+                    percent(total.sites.ran, total.sites.all())));
+    if (total.functions.unknown + total.sites.unknown > 0) {
+      say(fmt::format("Of {} and {} it is unknown: a trace would not show them.",
+                      count_of(total.functions.unknown, "function"),
+                      count_of(total.sites.unknown, "call site")));
+    }
+  }
+
+  void print_never_run() {
+    const analyze::RunCoverage& coverage = answer_.coverage;
+    heading(fmt::format("{} never ran", count_of(coverage.never_run.size(), "function")));
+    Table functions({"FUNCTION", "DEFINED AT"}, 2, answer_.view.all);
+    if (!coverage.never_run.empty()) functions.add_headings();
+    for (size_t i = 0; i < std::min(coverage.never_run.size(), most_rows()); ++i) {
+      functions.add({name(coverage.never_run[i]), place(coverage.never_run[i])});
+    }
+    functions.print(out_);
+    print_rest(coverage.never_run.size());
+
+    Table calls({"CALLER", "CALLEE", "CALLED AT"}, 3, answer_.view.all);
+    size_t count = 0;
+    for (const EdgeId id : coverage.never_taken) {
+      const Edge& edge = graph_.edges[id];
+      if (overlay_.nodes[edge.caller] == Seen::kNever) break;
+      for (uint32_t i = edge.first_site; i < edge.first_site + edge.site_count; ++i) {
+        if (overlay_.sites[i] != Seen::kNever || ++count > most_rows()) continue;
+        if (count == 1) calls.add_headings();
+        const callgraph::Site& site = graph_.sites[i];
+        calls.add({name(edge.caller), short_name(edge.callee),
+                   site.source.file != 0 ? place(site.source)
+                                         : fmt::format("{:#x}", site.address.value)});
+      }
+    }
+    heading(fmt::format("{} never taken in functions that ran", count_of(count, "call site")));
+    calls.print(out_);
+    print_rest(count);
+    print_totals();
+  }
+
+  void print_coverage() {
+    const std::vector<analyze::FileCoverage>& files = answer_.coverage.files;
+    Table table({"FILE", "FUNCTIONS", "RAN", "UNKNOWN", "CALL SITES", "RAN", "UNKNOWN"}, 1, true);
+    table.add_headings();
+    for (size_t i = 0; i < std::min(files.size(), most_rows()); ++i) {
+      const std::string file = printable(files[i].file);
+      std::vector<std::string> cells = {answer_.view.all ? file : cut_middle(file, 42)};
+      for (const analyze::Shares& shares : {files[i].functions, files[i].sites}) {
+        cells.insert(cells.end(), {with_commas(shares.all()), percent(shares.ran, shares.all()),
+                                   shares.unknown > 0 ? with_commas(shares.unknown) : ""});
+      }
+      table.add(std::move(cells));
+    }
+    out_.write("\n");
+    table.print(out_);
+    print_rest(files.size());
+    print_totals();
+  }
+
+  [[nodiscard]] std::string_view outcome(Seen seen) const {
+    if (!overlay_.has_traces()) return "";
+    return seen == Seen::kTaken ? "ran" : seen == Seen::kNever ? "never ran" : "unknown if it ran";
+  }
+
+  void print_chain(const callgraph::Nodes& nodes, const callgraph::Edges& edges) {
+    std::string text = short_name(nodes.front());
+    for (size_t i = 0; i < edges.size(); ++i) {
+      const callgraph::Node& node = graph_.nodes[nodes[i + 1]];
+      if (node.is_set()) continue;
+      std::string notes = edges[i] != kNone ? how(graph_.edges[edges[i]]) : "run time";
+      if (node.layer >= Layer::kSyscall) notes = layer_name(node.layer);
+      if (edges[i] != kNone && graph_.edges[edges[i]].site_count > 0) {
+        const std::string at = place(graph_.sites[graph_.edges[edges[i]].first_site].source);
+        notes += notes.empty() || at.empty() ? at : ", " + at;
+      }
+      text += " > " + short_name(nodes[i + 1]) + (notes.empty() ? "" : " [" + notes + "]");
+    }
+    print_paragraph(out_, "    ", Style::kPlain, text);
+  }
+
+  void print_paths() {
+    const analyze::Reach& reach = answer_.reach;
+    heading(describe_verdict(answer_));
+    for (size_t number = 0; const analyze::CallPath& path : reach.paths) {
+      std::string state(outcome(path.seen));
+      if (path.seen == Seen::kTaken) state += ", " + count_of(path.calls, "call");
+      out_.print("\nPath {}{}{}\n", ++number, state.empty() ? "" : ": ", state);
+      print_chain(path.nodes, path.edges);
+    }
+    out_.write("\n");
+    if (reach.more) {
+      say(fmt::format("The list stops at {}: {}the shortest. --limit N lists more.",
+                      count_of(reach.paths.size(), "path"),
+                      overlay_.has_traces() ? "those that ran, then " : ""));
+    }
+    if (reach.indirect_sites > 0) {
+      say(fmt::format("It can get to {}, which may lead anywhere.",
+                      count_of(reach.indirect_sites, "indirect call site")));
+    }
+    if (!reach.missing.empty())
+      say("It can get to code that was not found: " + list(reach.missing));
+    if (!reach.hiding_syscalls.empty()) {
+      say("It can get to system calls whose numbers the code does not show, in " +
+          list(reach.hiding_syscalls));
+    }
+    if (reach.verdict == analyze::Reach::Verdict::kNo) {
+      say("All the code that it can get to was read, and none of it calls through a pointer.");
+    }
+  }
+
+  void print_cycles() {
+    const std::vector<analyze::Cycle>& cycles = answer_.cycles;
+    heading(cycles.empty() ? "No recursion" : count_of(cycles.size(), "recursion"));
+    for (const analyze::Cycle& cycle :
+         std::span(cycles).first(std::min(cycles.size(), most_rows()))) {
+      const std::string_view state = outcome(cycle.seen);
+      out_.write("\n");
+      say(fmt::format("{}{}{}: {}", count_of(cycle.nodes.size(), "function"),
+                      state.empty() ? "" : ", ", state, list(cycle.nodes)));
+      callgraph::Nodes nodes = {cycle.nodes.front()};
+      for (const EdgeId id : cycle.example) nodes.push_back(graph_.edges[id].callee);
+      print_chain(nodes, cycle.example);
+    }
+    out_.write("\n");
+    print_rest(cycles.size());
+    say(overlay_.has_traces() ? "A cycle through an indirect call is found only if the call ran."
+                              : "A cycle through an indirect call is not found without a trace.");
+  }
+
+  Output& out_;
+  const GraphAnswer& answer_;
+  const analyze::Overlay& overlay_;
+  const callgraph::Graph& graph_;
+};
+
+}  // namespace
+
+void print_graph_text(Output& out, const GraphAnswer& answer) { Printer(out, answer).print(); }
+
+}  // namespace sonde::report
