@@ -125,6 +125,27 @@ TEST(Ring, TakesARecordOfTheWrongLapForAFreeSlot) {
   EXPECT_EQ(rig.unread(), 1U);
 }
 
+TEST(Ring, AProbeThatWasPreemptedDoesNotCutThePreemptionShort) {
+  std::string bytes;
+  RingRig rig([&](Bytes chunk) { bytes.append(chunk.begin(), chunk.end()); });
+  rig.define(0, 0, 0x900000, 0);
+  const uint64_t clock_read = rig.now() + 1;
+  rig.handle(kernel::Kind::kPreempted);
+  const uint64_t preempted = rig.now();
+  rig.write({abi::make_claim(Kind::kEnter, 0, 0x1000) ^ rig.lap_mark(), clock_read});
+  rig.write({abi::make_claim(Kind::kExit, 0, 0x1000) ^ rig.lap_mark(), preempted + 1001});
+  rig.set_now(preempted + 990);
+  rig.handle(kernel::Kind::kRunning);
+  rig.finish();
+
+  const trace::Reader reader = trace::open_bytes(bytes);
+  trace::Columns columns;
+  reader.load(reader.contents().threads.at(0).chunks.at(0), trace::Reader::Need::kAll, columns);
+  trace::EventCursor cursor(columns);
+  EXPECT_EQ(rig.sites().at(cursor.next().site).name, "sched:preempted");
+  EXPECT_EQ(cursor.next().delta, 1000U);
+}
+
 // Runs a random program of calls, returns and throws on a model stack.
 TEST(Nesting, MatchesAModelStackWhereverTheRingIsCut) {
   EXPECT_TRUE(rc::check([](const std::vector<uint16_t>& steps, uint8_t drain_every) {

@@ -40,6 +40,13 @@ class Ring {
     return {claim ^ lap_mark, __atomic_load_n(&slot.time, __ATOMIC_RELAXED)};
   }
 
+  // Whether a record follows the next one, and is known to be from before `limit`.
+  [[nodiscard]] bool goes_on_before(Ticks limit) const {
+    const abi::Record after = peek(1);
+    const bool has_time = Ticks{after.time} >= last_time_ || peek(2).claim != 0;
+    return after.claim != 0 && has_time && Ticks{after.time} < limit;
+  }
+
   void consume(Ticks time) {
     free(slot(0), position_ + size_);
     skip(1, time);

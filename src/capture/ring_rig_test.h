@@ -54,6 +54,9 @@ class RingRig final : private Planner, private KernelHost {
     append(abi::make_claim(abi::Kind::kReturnHigh, site, flags << 32));
   }
 
+  void handle(kernel::Kind kind) { task_.handle({.kind = kind}, {now_ += 10}); }
+  [[nodiscard]] uint64_t now() const { return now_; }
+  void set_now(uint64_t now) { now_ = now; }
   void advance() { task_.advance({now_ + 1}); }
   void drain() { task_.drain_all({now_ + 1}); }
   void finish() {

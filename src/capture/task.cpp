@@ -33,11 +33,12 @@ void Task::drain(Ticks limit, bool all) {
     const Kind kind = abi::kind_of(claim);
     if (kind == Kind::kFree || (!all && Ticks{ticks} >= limit)) break;
     const bool is_call = kind == Kind::kEnter || kind == Kind::kExit;
-    // The newest record may lack its time yet. Or its probe read the clock and was then
-    // interrupted, and the end of that interruption has not reached us.
+    // A record may lack its time yet. Or its probe read the clock and was then interrupted, and we
+    // are not at the end of that interruption. It waits until a later record shows that it must
+    // not.
     const bool early =
         Ticks{ticks} < (is_call && flow_.in_kernel() ? events_.last() : ring.last_time());
-    if (early && !all && abi::kind_of(ring.peek(1).claim) == Kind::kFree) break;
+    if (early && !all && !ring.goes_on_before(limit)) break;
 
     const Ticks time = std::max(std::min(Ticks{ticks}, limit), ring.last_time());
     ring.consume(time);
