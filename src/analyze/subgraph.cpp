@@ -96,6 +96,11 @@ class Walk {
       subgraph_.nodes.push_back(far);
     }
     if (opened_[far] || (graph_.nodes[far].is_set() && !shape_.follow_possible)) return false;
+    // What ran is shown where it ran.
+    if (shape_.most_edges != SIZE_MAX && !shape_.callers &&
+        overlay_.edges[id].seen == Seen::kNever && overlay_.nodes[far] == Seen::kTaken) {
+      return false;
+    }
     opened_[far] = true;
     subgraph_.found_by[far] = id;
     return true;
@@ -123,7 +128,8 @@ class Walk {
       } else if (overlay_.has_traces() && graph_.is_own(subgraph_.roots.front())) {
         return;  // The trace tells better what the library did.
       }
-      if (offer.rank == kRan && above.rank != kRan && !shape_.callers) return;
+      // What it resolved to has an edge of its own.
+      if (run.seen == Seen::kTaken && graph_.is_possible(edge)) return;
       offer.rank = std::max(offer.rank, above.rank);
       offers.push_back(offer);
     });

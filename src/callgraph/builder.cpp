@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "callgraph/graph.h"
+#include "callgraph/large_vector.h"
 #include "callgraph/module_calls.h"
 #include "symbols/dwarf_file.h"
 #include "symbols/inline_copies.h"
@@ -63,9 +64,9 @@ class Builder {
       functions += each.functions.size();
       calls += each.calls.size();
     }
-    graph_.nodes.reserve(2 * functions);
-    graph_.edges.reserve(calls);
-    graph_.sites.reserve(calls);
+    reserve_large(graph_.nodes, 2 * functions);
+    reserve_large(graph_.edges, calls);
+    reserve_large(graph_.sites, calls);
     for (uint32_t id = 0; id < count; ++id) add_functions(id);
     for (uint32_t id = 0; id < count; ++id) add_sets(id);
     for (uint32_t id = 0; id < count; ++id) add_calls(id);

@@ -3,10 +3,12 @@
 #include "callgraph/module_calls.h"
 
 #include <algorithm>
+#include <future>
 #include <map>
 #include <set>
 
 #include "callgraph/indirect.h"
+#include "callgraph/large_vector.h"
 #include "code/parts.h"
 #include "code/syscall_sites.h"
 #include "code/value_flow.h"
@@ -25,6 +27,10 @@ void sort_unique(std::vector<T>& items) {
   items.erase(std::unique(items.begin(), items.end()), items.end());
 }
 
+bool takes_syscall_number(std::string_view name) {
+  return name == "syscall" || name == "__syscall_cp";
+}
+
 class Finder {
  public:
   explicit Finder(const Image& image)
@@ -38,14 +44,19 @@ class Finder {
         loads_slot_(map_.bounds()) {}
 
   ModuleCalls run() {
-    branches_.reserve(map_.bounds().size() / 32);
+    // None of this needs the code.
+    auto ahead =
+        std::async(map_.bounds().size() > kMuchCode ? std::launch::async : std::launch::deferred,
+                   [this] { return read_ahead(); });
+    reserve_large(branches_, map_.bounds().size() / 32);
     map_.scan_all([this](std::span<const Instruction> batch, bool sure) { hear(batch, sure); });
     map_.finish();
-    list_functions();
-    found_.calls.reserve(branches_.size());
+    Ahead read = ahead.get();
+    list_functions(read.names);
+    reserve_large(found_.calls, branches_.size());
     for (const Instruction& branch : branches_) add_branch(branch);
     add_syscalls();
-    add_pointers();
+    add_pointers(read);
     add_ifuncs();
     for (const binary::DynamicSymbol& symbol : image_.linkage.symbols) {
       const bool is_code = !symbol.is_data && symbol.address != LinkAddress();
@@ -56,6 +67,31 @@ class Finder {
 
  private:
   static constexpr uint64_t kBucket = 256;
+  static constexpr uint64_t kMuchCode = 4 << 20;
+
+  struct Ahead {
+    std::vector<std::string> names;  // For each listed function.
+    std::vector<Target> pointers;
+    std::vector<LinkRange> vtables;
+  };
+
+  [[nodiscard]] Ahead read_ahead() const {
+    Ahead read{.vtables = words_.find_vtables()};
+    read.names.reserve(list_.functions.size());
+    for (const binary::Function& function : list_.functions) {
+      read.names.push_back(function.name.empty() ? symbols::name_by_address(image_.identity.path,
+                                                                            function.range.begin)
+                                                 : symbols::readable_name(function.name));
+    }
+    words_.each_pointer([&](Target target) {
+      if (target.symbol != 0 || map_.bounds().contains(target.address))
+        read.pointers.push_back(target);
+    });
+    // Most of a jump table is one case.
+    read.pointers.erase(std::unique(read.pointers.begin(), read.pointers.end()),
+                        read.pointers.end());
+    return read;
+  }
 
   void hear(std::span<const Instruction> batch, bool sure) {
     if (batch.empty()) return;
@@ -74,9 +110,9 @@ class Finder {
     const Bytes bytes = module_.position_independent() ? Bytes() : module_.bytes_in(near);
     for (const Instruction& in : batch) {
       if (in.flow >= Flow::kBranch) {
-        if (in.flow < Flow::kReturn && !(in.is_jump() && sure && near.contains(in.target))) {
-          branches_.push_back(in);
-        }
+        const bool stays =
+            in.is_jump() && sure && (near.contains(in.target) || is_dead_end(in, near));
+        if (in.flow < Flow::kReturn && !stays) branches_.push_back(in);
       } else if (in.operand == Operand::kAddress) {
         pointed_at_.add(in.target);
         if (map_.bounds().contains(in.target)) loads_slot_.add(in.address);
@@ -89,15 +125,23 @@ class Finder {
     }
   }
 
-  uint32_t add_function(LinkAddress entry, const binary::Function* listed) {
-    found_.functions.push_back({listed != nullptr && !listed->name.empty()
-                                    ? symbols::readable_name(listed->name)
-                                    : symbols::name_by_address(image_.identity.path, entry),
-                                entry, listed});
-    return static_cast<uint32_t>(found_.functions.size() - 1);
+  // clang sends what cannot happen to the very end of the function.
+  [[nodiscard]] bool is_dead_end(const Instruction& jump, LinkRange near) const {
+    return jump.target == near.end && list_.body_at(jump.target) == nullptr;
   }
 
-  void list_functions() {
+  uint32_t add_function(std::string name, LinkAddress entry, const binary::Function* listed) {
+    const auto index = static_cast<uint32_t>(found_.functions.size());
+    if (takes_syscall_number(name)) syscall_takers_.push_back({Callee::Kind::kFunction, index});
+    found_.functions.push_back({std::move(name), entry, listed});
+    return index;
+  }
+
+  void list_functions(std::vector<std::string>& names) {
+    for (uint32_t i = 0; i < image_.linkage.symbols.size(); ++i) {
+      if (takes_syscall_number(image_.linkage.symbols[i].name))
+        syscall_takers_.push_back({Callee::Kind::kSymbol, i});
+    }
     const std::vector<uint32_t> owners = code::find_owners(map_);
     found_.functions.reserve(owners.size());
     std::vector<uint32_t> numbers(owners.size(), kNone);
@@ -107,7 +151,7 @@ class Finder {
       if (is_retpoline(map_, function)) {
         retpolines_.insert(function.range.begin);
       } else {
-        numbers[i] = add_function(function.range.begin, &function);
+        numbers[i] = add_function(std::move(names[i]), function.range.begin, &function);
       }
     }
     for (const binary::Body& body : list_.bodies) {
@@ -152,7 +196,10 @@ class Finder {
       entry = std::max(entry, *--after);
     }
     const auto [known, is_new] = unlisted_.try_emplace(entry);
-    if (is_new) known->second = add_function(entry, nullptr);
+    if (is_new) {
+      known->second =
+          add_function(symbols::name_by_address(image_.identity.path, entry), entry, nullptr);
+    }
     return known->second;
   }
 
@@ -179,7 +226,9 @@ class Finder {
 
   std::optional<Callee> callee_for(Target target) {
     if (target.symbol == 0 && may_be_stub(target.address)) {
-      target = through_stub(target.address).value_or(target);
+      const auto [stub, is_new] = stubs_.try_emplace(target.address.value);
+      if (is_new) stub->second = through_stub(target.address).value_or(target);
+      target = stub->second;
     }
     if (target.symbol != 0) {
       if (image_.linkage.symbols[target.symbol].is_data) return std::nullopt;
@@ -241,19 +290,11 @@ class Finder {
     }
     if (!callee) return;
     found_.calls.push_back({in.address, caller, *callee, in.size, !in.is_call()});
-    if (!takes_syscall_number(*callee)) return;
+    if (std::ranges::find(syscall_takers_, *callee) == syscall_takers_.end()) return;
     if (const auto number = constant_in(map_, in.address, cpu_->conventions().first_argument)) {
       found_.calls.push_back(
           {in.address, caller, {Callee::Kind::kSyscall, *number}, in.size, !in.is_call()});
     }
-  }
-
-  [[nodiscard]] bool takes_syscall_number(Callee callee) const {
-    if (callee.kind > Callee::Kind::kSymbol) return false;
-    const std::string_view name = callee.kind == Callee::Kind::kSymbol
-                                      ? image_.linkage.symbols[callee.index].name
-                                      : found_.functions[callee.index].name;
-    return name == "syscall" || name == "__syscall_cp";
   }
 
   void add_syscalls() {
@@ -270,7 +311,7 @@ class Finder {
     }
   }
 
-  void add_pointers() {
+  void add_pointers(const Ahead& read) {
     const auto take = [&](Target target) {
       if (const std::optional<Callee> callee = pointee(target)) {
         found_.address_taken.push_back(*callee);
@@ -282,11 +323,11 @@ class Finder {
       at = at + 1;
     }
     std::ranges::for_each(loaded_, take);
-    words_.each_pointer(take);
+    std::ranges::for_each(read.pointers, take);
     sort_unique(found_.address_taken);
 
     constexpr size_t kMostBlanks = 2;  // gcc leaves out the destructors of an abstract class.
-    for (const LinkRange table : words_.find_vtables()) {
+    for (const LinkRange table : read.vtables) {
       size_t blanks = 0;
       for (size_t slot = 0; blanks <= kMostBlanks; ++slot) {
         const LinkAddress place = table.begin + slot * module_.word_size();
@@ -359,9 +400,11 @@ class Finder {
   code::AddressSet loads_slot_;  // Instructions that may put a function's address in a register.
   std::vector<uint32_t> function_of_body_;
   std::vector<uint32_t> first_body_;  // That ends in or after each bucket of the text.
+  std::vector<Callee> syscall_takers_;
   std::set<LinkAddress> retpolines_;
   std::set<LinkAddress> strays_;  // Called, but in no body.
   std::map<LinkAddress, uint32_t> unlisted_;
+  std::unordered_map<uint64_t, Target> stubs_;
   ModuleCalls found_;
 };
 

@@ -24,7 +24,8 @@ class CodeMap {
   // The module must have text. Nothing is decoded yet.
   CodeMap(const binary::Module& module, const binary::FunctionList& functions, Cpu& cpu);
 
-  // Hears of the instructions as they are decoded, and whether they are surely code.
+  // Hears of the instructions as they are decoded, and whether they are surely code. With one, the
+  // map is only for reading: return_readers() and undescribed() stay empty.
   using Listener = std::function<void(std::span<const Instruction>, bool sure)>;
 
   void scan_all(Listener listener = {});  // Before any other scan.

@@ -54,7 +54,7 @@ void CodeMap::scan_body(const binary::Body& body) {
     pads.push_back(body.range.begin);
     descend(body.range, std::move(pads));
   }
-  if (!body.stubs) check_stack(body);
+  if (!body.stubs && !listener_) check_stack(body);
 }
 
 void CodeMap::scan_gap(LinkRange gap) {

@@ -1,7 +1,9 @@
 #include "report/fields.h"
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
+#include <cstring>
 
 #include "base/text.h"
 
@@ -15,12 +17,27 @@ void write_number(Output& out, auto value) {
   out.write({digits, std::to_chars(digits, std::end(digits), value).ptr});
 }
 
+// How much of the start needs no escape, in steps of 16 bytes. A call graph has megabytes of names.
+size_t plain_blocks(std::string_view text) {
+  using Lanes = int8_t __attribute__((vector_size(16)));
+  size_t size = 0;
+  for (; size + sizeof(Lanes) <= text.size(); size += sizeof(Lanes)) {
+    Lanes block;
+    std::memcpy(&block, &text[size], sizeof block);
+    const auto special = std::bit_cast<std::array<uint64_t, 2>>((block < ' ') | (block > '~') |
+                                                                (block == '"') | (block == '\\'));
+    if ((special[0] | special[1]) != 0) break;
+  }
+  return size;
+}
+
 // What is not UTF-8 becomes U+FFFD. Control characters are escaped, also those that JSON allows.
 void write_string(Output& out, std::string_view text) {
   const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
   out.write("\"");
   for (;;) {
-    const auto plain = static_cast<size_t>(std::ranges::find_if_not(text, is_plain) - text.begin());
+    size_t plain = plain_blocks(text);
+    while (plain < text.size() && is_plain(text[plain])) ++plain;
     out.write(text.substr(0, plain));
     text.remove_prefix(plain);
     if (text.empty()) break;

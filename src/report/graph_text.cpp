@@ -249,7 +249,7 @@ class Printer {
                     with_commas(total.sites.ran), count_of(total.sites.all(), "call site"),
                     percent(total.sites.ran, total.sites.all())));
     if (total.functions.unknown + total.sites.unknown > 0) {
-      say(fmt::format("Of {} and {} it is unknown: a trace would not show them.",
+      say(fmt::format("Unknown, because the traces would not show them: {} and {}.",
                       count_of(total.functions.unknown, "function"),
                       count_of(total.sites.unknown, "call site")));
     }
