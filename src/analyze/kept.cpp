@@ -7,6 +7,32 @@
 #include "base/text.h"
 
 namespace sonde::analyze {
+namespace {
+
+struct OverallAdder : calls::Visitor {
+  void enter(Data& /*call*/, Data& /*parent*/, const calls::Entry& entry) {
+    add(entry.site, [&](Overall& overall) { overall.calls += entry.calls(); });
+  }
+  void lengths(const trace::CallLengths& record, const trace::Spread& whole) {
+    add(record.site, [&](Overall& overall) { overall.durations.add(whole); });
+  }
+  void add(SiteId site, const auto& change) {
+    const CalleeId id = scope.model().callee_of_site()[site];
+    change(all[id]);
+    if (scope.is_target(id)) change(all[kNoCallee]);
+  }
+
+  const Scope& scope;
+  std::vector<Overall> all;
+};
+
+}  // namespace
+
+std::vector<Overall> overall_of(const Scope& scope) {
+  OverallAdder adder{{}, scope, std::vector<Overall>(scope.model().callees().size())};
+  scope.sum_groups(adder, [](const calls::Threads&, const calls::ThreadTimes&) {});
+  return std::move(adder.all);
+}
 
 void require_kept(const Model& model, calls::Window window) {
   const trace::Contents& contents = model.contents();

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "analyze/scope.h"
+#include "calls/durations.h"
 #include "calls/find_call.h"
 
 namespace sonde::analyze {
@@ -13,6 +14,14 @@ void require_kept(const Model& model, calls::Window window);
 
 // Throws if the statistics of one of them are only in the pool.
 void require_own_statistics(const Model& model, const calls::Threads& threads);
+
+// Of all calls, kept or not.
+struct Overall {
+  uint64_t calls = 0;
+  calls::Durations durations;
+};
+// By callee, from the statistics. kNoCallee has those of the scope's function.
+std::vector<Overall> overall_of(const Scope& scope);
 
 // Turns a call's rank among the events into its number among all calls. They differ only if the
 // scope's answers come from statistics.

@@ -100,7 +100,8 @@ inline void Statistics::leave(const Data& call, Data& parent, const calls::Exit&
       }
     }
     if (path.rule != kNoRule) [[unlikely]] {
-      leave_watched(call, exit);
+      leave_watched(call, exit.time,
+                    exit.whole ? std::optional(exit.whole_ticks + exit.probe_ticks) : std::nullopt);
     }
   };
   if (exit.ending != calls::Ending::kOpen || preview_ == nullptr) {
@@ -123,13 +124,12 @@ inline void Statistics::leave(const Data& call, Data& parent, const calls::Exit&
   if (calls::is_stall(ticks, pause)) stalled.add(ticks);
 }
 
-[[gnu::noinline]] void Statistics::leave_watched(const Data& call, const calls::Exit& exit) {
+[[gnu::noinline]] void Statistics::leave_watched(const Data& call, Ticks end,
+                                                 std::optional<uint64_t> ticks) {
   if (preview_ == nullptr) --thread_->watched;
-  if (!exit.whole) return;
+  if (!ticks) return;
   // A fiber's call may have begun before it was last resumed.
-  const uint64_t ticks = exit.whole_ticks + exit.probe_ticks;
-  const WatchedCall watched{
-      call.path->rule, {std::min(call.start, exit.time - ticks), exit.time}, ticks};
+  const WatchedCall watched{call.path->rule, {std::min(call.start, end - *ticks), end}, *ticks};
   preview_ != nullptr ? preview_->open.push_back(watched) : slow_calls_.add(watched);
 }
 

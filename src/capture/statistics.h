@@ -150,7 +150,7 @@ class Statistics : public calls::Visitor {
   Tables& tables_to_grow(Tables& tables);
   uint32_t loose_context(Tables& tables, trace::SiteId function);
   uint32_t add_context(Context context);
-  void leave_watched(const Data& call, const calls::Exit& exit);
+  void leave_watched(const Data& call, Ticks end, std::optional<uint64_t> ticks);
   void write(const Path& path, trace::Writer& writer) const;
 
   Limits limits_;

@@ -91,8 +91,8 @@ class FullOutput final : public Output {
         "the disk that holds {} is nearly full, so the recording ends here. The program runs on, "
         "untraced. For all of the run, {}",
         job_.output, remedy));
-    writer_.add(trace::Note{trace::Note::Weight::kGap, "the rest of the run was not recorded",
-                            "the disk was nearly full", remedy});
+    writer_.add(trace::Note{trace::Note::Weight::kGap, "the rest of the run",
+                            "the recording ended because the disk was nearly full", remedy});
     writer_.finish(end);
   }
 

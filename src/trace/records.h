@@ -55,7 +55,7 @@ struct Note {
 };
 
 inline Note snapshot_note() {
-  return {Note::Weight::kGap, "this is a snapshot of a run that went on",
+  return {Note::Weight::kAside, "this is a snapshot of a run that went on",
           "calls that were open are counted with their time so far"};
 }
 
