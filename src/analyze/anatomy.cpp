@@ -1,0 +1,169 @@
+#include "analyze/anatomy.h"
+
+#include <algorithm>
+
+#include "analyze/excerpt.h"
+
+namespace sonde::analyze {
+namespace {
+
+// Beyond this, new paths count as their parents.
+constexpr size_t kMostPaths = size_t{1} << 19;
+
+class Dissector : public calls::Visitor {
+ public:
+  struct Data {
+    Ticks start;
+    uint64_t inner_pause;
+    PathId path;
+    uint32_t role;  // One of those below.
+  };
+  static constexpr uint32_t kOutside = 0, kInside = 1, kRoot = 2;
+
+  Dissector(const Model& model, Paths& paths, std::span<const Call> calls,
+            const std::function<void(size_t, const Anatomy&)>& use)
+      : callee_of_site_(model.callee_of_site()), paths_(paths), calls_(calls), use_(use) {
+    for (const CalleeId id : callee_of_site_) {
+      is_episode_.push_back(model.callee(id).layer >= Layer::kSyscall ? 1 : 0);
+    }
+    for (size_t index = 0; index < calls.size(); ++index) {
+      by_thread_[calls[index].thread->id].push_back(index);
+    }
+  }
+
+  void begin_thread(const trace::Thread& thread) {
+    waiting_ = std::move(by_thread_[thread.id]);
+    std::ranges::sort(waiting_, std::greater(), [&](size_t at) { return calls_[at].span.begin; });
+    next_start_ = {};
+  }
+
+  void enter(Data& call, const Data& parent, const calls::Entry& entry) {
+    if (parent.role != kOutside) {
+      call = {entry.time, 0, paths_.extend(parent.path, callee_of_site_[entry.site]), kInside};
+    } else if (entry.time < next_start_ || !starts_next(entry)) {
+      call.role = kOutside;
+    } else {
+      call = {entry.time, 0, kOwnPath, kRoot};
+    }
+  }
+
+  void detail(const Data& call, std::string_view message) {
+    if (call.role != kOutside) details_[call.path] += message;
+  }
+
+  void leave(const Data& call, Data& parent, const calls::Exit& exit) {
+    if (call.role == kOutside) return;
+    if (call.path >= counts_.size() || counts_[call.path].calls == 0) [[unlikely]] {
+      touch(call.path);
+    }
+    Counts& counts = counts_[call.path];
+    ++counts.calls;
+    counts.self += exit.self_ticks;
+    const uint64_t pause =
+        exit.ending == calls::Ending::kUntimed ? call.inner_pause : pause_in(call.start, exit);
+    if ((pause | is_episode_[exit.site] | (call.role & kRoot)) != 0) [[unlikely]] {
+      leave_slowly(call, parent, exit.site, exit.time, pause);
+    }
+  }
+
+ private:
+  struct Counts {
+    uint64_t calls = 0;
+    uint64_t self = 0;
+  };
+
+  [[gnu::noinline]] void leave_slowly(const Data& call, Data& parent, SiteId site, Ticks end,
+                                      uint64_t pause) {
+    Part& part = anatomy_[part_of_[call.path]];
+    parent.inner_pause += pause;
+    part.pause += pause - call.inner_pause;
+    if (is_episode_[site] != 0) add_episode(part, {call.start, end});
+    if (call.role == kRoot) finish(end);
+  }
+
+  [[gnu::noinline]] bool starts_next(const calls::Entry& entry) {
+    while (!waiting_.empty() && calls_[waiting_.back()].span.begin < entry.time) {
+      waiting_.pop_back();
+    }
+    next_start_ = waiting_.empty() ? calls::kAllTime.end : calls_[waiting_.back()].span.begin;
+    return !waiting_.empty() && entry.time == next_start_ &&
+           paths_.is_own(callee_of_site_[entry.site]);
+  }
+
+  [[gnu::noinline]] void touch(PathId path) {
+    counts_.resize(paths_.size());
+    part_of_.resize(paths_.size());
+    part_of_[path] = anatomy_.size();
+    anatomy_.push_back({.path = path});
+  }
+
+  void add_episode(Part& part, calls::Window span) {
+    std::string& message = details_[part.path];
+    const trace::Detail detail = trace::parse_detail(message);
+    part.wake_delay_ns += std::max<int64_t>(detail.wake_delay_ns.value_or(0), 0);
+    part.major_faults += detail.major.value_or(0) != 0 ? 1 : 0;
+    if (span.size() >= part.longest.span.size()) part.longest = {span, message};
+    message.clear();
+  }
+
+  void finish(Ticks end) {
+    for (Part& part : anatomy_) {
+      const Counts counts = std::exchange(counts_[part.path], {});
+      part.calls = counts.calls;
+      part.self = counts.self;
+    }
+    // Otherwise it was another call, which began at the same reading of the clock.
+    if (const size_t index = waiting_.back(); calls_[index].span.end == end) {
+      waiting_.pop_back();
+      std::ranges::sort(anatomy_, {}, &Part::path);
+      use_(index, anatomy_);
+    }
+    anatomy_.clear();
+  }
+
+  std::vector<CalleeId> callee_of_site_;
+  Paths& paths_;
+  std::span<const Call> calls_;
+  const std::function<void(size_t, const Anatomy&)>& use_;
+  std::vector<uint8_t> is_episode_;  // By site.
+  std::map<trace::ThreadId, std::vector<size_t>> by_thread_;
+  std::vector<size_t> waiting_;  // In this thread, latest first.
+  Ticks next_start_;
+  std::vector<Counts> counts_;   // By path.
+  std::vector<size_t> part_of_;  // By path.
+  Anatomy anatomy_;
+  std::unordered_map<PathId, std::string> details_;  // Of the open events.
+};
+
+}  // namespace
+
+std::vector<CalleeId> Paths::callees(PathId path) const {
+  std::vector<CalleeId> all;
+  for (; path != kOwnPath; path = parent(path)) all.push_back(last(path));
+  std::ranges::reverse(all);
+  return all;
+}
+
+PathId Paths::find_or_add(PathId path, CalleeId callee) {
+  if (own_[callee]) return kOwnPath;
+  const uint64_t key = uint64_t{path} << 32 | callee;
+  if (const auto found = known_.find(key); found != known_.end()) return found->second;
+  if (known_.size() == kMostPaths) return path;
+  PathId found = path;
+  while (found != kOwnPath && last(found) != callee) found = parent(found);
+  if (found == kOwnPath) {
+    found = static_cast<PathId>(steps_.size());
+    steps_.push_back({path, callee, found});
+  }
+  return known_[key] = found;
+}
+
+void dissect(const Scope& scope, Paths& paths, std::span<const Call> calls,
+             const std::function<void(size_t, const Anatomy&)>& use) {
+  Excerpt excerpt;
+  for (const Call& call : calls) excerpt.add(*call.thread, call.span);
+  Dissector dissector(scope.model(), paths, calls, use);
+  excerpt.play(scope, dissector);
+}
+
+}  // namespace sonde::analyze

@@ -1,0 +1,80 @@
+// Takes single calls apart: the time that each spent on each path of calls below it.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "analyze/scope.h"
+#include "analyze/tally.h"
+
+namespace sonde::analyze {
+
+using PathId = uint32_t;
+inline constexpr PathId kOwnPath = 0;  // The function itself.
+
+// The paths below one function, shared by its calls so that they can be compared. A recursion folds
+// back onto its first call, or else no two calls would have a deep path in common.
+class Paths {
+ public:
+  // `own` is by callee.
+  explicit Paths(const std::vector<bool>& own) : own_(own) {}
+
+  PathId extend(PathId path, CalleeId callee) {
+    Step& step = recent_[(path * 0x9e37'79b1U + callee * 0x85eb'ca6bU) >> (32 - kRecentBits)];
+    if (step.from != path || step.callee != callee) [[unlikely]] {
+      step = {path, callee, find_or_add(path, callee)};
+    }
+    return step.to;
+  }
+
+  [[nodiscard]] bool is_own(CalleeId callee) const { return own_[callee]; }
+  [[nodiscard]] size_t size() const { return steps_.size(); }
+  [[nodiscard]] PathId parent(PathId path) const { return steps_[path].from; }  // An earlier one.
+  [[nodiscard]] CalleeId last(PathId path) const { return steps_[path].callee; }
+  // Outermost first, without the function itself.
+  [[nodiscard]] std::vector<CalleeId> callees(PathId path) const;
+
+ private:
+  static constexpr unsigned kRecentBits = 13;
+
+  struct Step {
+    PathId from = kOwnPath;
+    CalleeId callee = kNoCallee;
+    PathId to = kOwnPath;
+  };
+
+  [[gnu::noinline]] PathId find_or_add(PathId path, CalleeId callee);
+
+  const std::vector<bool>& own_;
+  std::vector<Step> steps_ = {{}};  // By path.
+  std::unordered_map<uint64_t, PathId> known_;
+  std::vector<Step> recent_ = std::vector<Step>(size_t{1} << kRecentBits);
+};
+
+// A system call or a kernel event.
+struct Episode {
+  calls::Window span;
+  std::string detail;  // For trace::parse_detail().
+};
+
+// What one call did on one path.
+struct Part {
+  PathId path = kOwnPath;
+  uint64_t calls = 0;
+  uint64_t self = 0;
+  uint64_t pause = 0;          // The tracer's.
+  uint64_t wake_delay_ns = 0;  // The part of `self` after a wake-up.
+  uint64_t major_faults = 0;
+  Episode longest;
+};
+
+using Anatomy = std::vector<Part>;  // By path. With each path it has that path's parent.
+
+// Hands over each call's index and anatomy. It leaves out a call that lies inside another.
+void dissect(const Scope& scope, Paths& paths, std::span<const Call> calls,
+             const std::function<void(size_t, const Anatomy&)>& use);
+
+}  // namespace sonde::analyze

@@ -1,0 +1,378 @@
+// What is unknown makes a value a range: a stalled call may have taken any time up to the one that
+// was measured, and a missing call may have been the longest. A budget holds if all of the range
+// satisfies it, and is broken if none does. Otherwise, and wherever there is a doubt, it never
+// passes.
+#include "analyze/check.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "analyze/absence.h"
+#include "analyze/excerpt.h"
+#include "analyze/parties.h"
+#include "analyze/watch.h"
+#include "base/text.h"
+
+namespace sonde::analyze {
+namespace {
+
+enum class Side : uint8_t { kBelow, kEqual, kAbove };
+
+struct Sides {
+  Side least = Side::kBelow;
+  Side most = Side::kAbove;
+};
+
+Side side_of(uint64_t value, uint64_t bound) {
+  return value < bound ? Side::kBelow : value == bound ? Side::kEqual : Side::kAbove;
+}
+
+bool allows(const Budget& budget, Side side) {
+  return side == Side::kBelow   ? budget.allows.below
+         : side == Side::kEqual ? budget.allows.equal
+                                : budget.allows.above;
+}
+
+Verdict verdict_of(const Budget& budget, Sides sides) {
+  bool any = false;
+  bool all = true;
+  for (const Side side : {Side::kBelow, Side::kEqual, Side::kAbove}) {
+    if (side < sides.least || side > sides.most) continue;
+    any = any || allows(budget, side);
+    all = all && allows(budget, side);
+  }
+  return all ? Verdict::kHolds : any ? Verdict::kUnjudged : Verdict::kBroken;
+}
+
+// A budget, and where the pass leaves what it needs.
+struct Case {
+  Judgement result;
+  Watch* watch = nullptr;  // Null if the trace has no call of the function.
+  const Bound* bound = nullptr;
+  const Count* count = nullptr;
+};
+
+class Judge {
+ public:
+  Judge(const Scope& scope, size_t room, const SyscallTest& is_syscall)
+      : scope_(scope), model_(scope.model()), room_(room), is_syscall_(is_syscall) {}
+
+  std::vector<Judgement> run(const std::vector<Budget>& budgets) {
+    std::vector<Case> cases;
+    cases.reserve(budgets.size());
+    for (const Budget& budget : budgets) {
+      if (budget.measure > Measure::kTotal || budget.allows.above) continue;
+      uint64_t& least = functions_[budget.function].least_slow;
+      least = std::min(least,
+                       budget.measure == Measure::kTotal ? 0 : least_ticks(model_, budget.bound));
+    }
+    for (const Budget& budget : budgets) cases.push_back(prepare(budget));
+    std::vector<Watch*> watches;
+    for (auto& [name, function] : functions_) {
+      if (function.watch) watches.push_back(&*function.watch);
+    }
+    fill_watches(scope_, watches);
+    std::vector<Judgement> results;
+    for (Case& each : cases) {
+      decide(each);
+      results.push_back(std::move(each.result));
+    }
+    return results;
+  }
+
+ private:
+  struct Function {
+    uint64_t least_slow = UINT64_MAX;
+    std::optional<Sight> sight;
+    std::optional<Watch> watch;
+    std::optional<std::vector<SlowCall>> slowest;
+  };
+
+  Case prepare(const Budget& budget) {
+    Function& function = functions_[budget.function];
+    if (!function.sight) {
+      function.sight = sight_of(model_, budget.function, is_syscall_, scope_.filter().layers);
+      if (std::ranges::count(function.sight->callees, true) > 0) {
+        Filter filter = scope_.filter();
+        filter.function = budget.function;
+        function.watch.emplace(filter, model_, room_, function.least_slow);
+      }
+    }
+    Case result{{.budget = budget, .doubts = function.sight->doubts}};
+    if (!function.watch) return result;
+    Watch& watch = *(result.watch = &*function.watch);
+    if (budget.measure <= Measure::kMean) {
+      result.bound = &watch.bounds.emplace_back(
+          Bound{least_ticks(model_, budget.bound), least_ticks(model_, budget.bound + 1)});
+      watch.wants_shortest = watch.wants_shortest || !budget.allows.below;
+    }
+    watch.wants_starts = watch.wants_starts || budget.measure == Measure::kJitter;
+    if (budget.measure == Measure::kCount) result.count = &prepare_count(watch, result.result);
+    return result;
+  }
+
+  Count& prepare_count(Watch& watch, Judgement& result) const {
+    const std::string& name = result.budget.counted;
+    Sight sight = sight_of_counted(model_, name, is_syscall_);
+    result.doubts.insert(result.doubts.end(), sight.doubts.begin(), sight.doubts.end());
+    std::vector<bool> opaque(model_.callees().size());
+    if (sight.by_name_only && is_allocator(name)) {
+      for (CalleeId id = 1; id < opaque.size(); ++id) {
+        const Callee& callee = model_.callee(id);
+        opaque[id] = callee.layer == Layer::kLibrary && !callee.location &&
+                     !is_allocator(callee.name) && !never_allocates(callee.name);
+      }
+    } else if (sight.by_name_only) {
+      result.remarks.push_back(
+          fmt::format("calls of `{}` from inside an untraced library are not counted", name));
+    }
+    return watch.counts.emplace_back(
+        Count{std::move(sight.callees), std::move(opaque), {room_, 1}});
+  }
+
+  void decide(Case& each) {
+    Judgement& result = each.result;
+    const Budget& budget = result.budget;
+    const Watch* watch = each.watch;
+    result.calls = watch == nullptr ? 0 : watch->tally.calls();
+    if (result.calls == 0 && (budget.measure != Measure::kCalls || !result.doubts.empty())) {
+      if (!result.doubts.empty()) return;
+      result.doubts.push_back(watch == nullptr ? explain_absence(model_, budget.function)
+                                               : fmt::format("`{}` was not called in the chosen "
+                                                             "threads and time",
+                                                             budget.function));
+      return;
+    }
+    for (std::string& doubt : doubts_about_trace(model_.contents())) {
+      result.doubts.push_back(std::move(doubt));
+    }
+    if (budget.measure != Measure::kCalls) doubt_calls(each);
+
+    const bool calls_missing = !result.doubts.empty();
+    std::optional<Sides> sides = measure(each);
+    if (!sides) return;
+    const Sides seen = *sides;
+    if (calls_missing) widen(budget, *sides);
+    result.verdict = verdict_of(budget, *sides);
+    if (calls_missing && result.verdict == Verdict::kHolds) result.verdict = Verdict::kUnjudged;
+    if (verdict_of(budget, seen) == Verdict::kUnjudged) {
+      result.doubts.push_back(fmt::format(
+          "the tracer stalled {}. Give the recorder a CPU of its own, or trace less with --only",
+          budget.measure == Measure::kJitter
+              ? "the thread between two starts"
+              : count_of(std::max<uint64_t>(watch->stalled_calls, 1), "call")));
+    }
+    if (watch != nullptr && verdict_of(budget, seen) != Verdict::kHolds) list_offenders(each, seen);
+  }
+
+  void widen(const Budget& budget, Sides& sides) const {
+    const auto& lost = model_.contents().lost_events;
+    // Without some returns, the calls that are there may be too long too.
+    const bool sound = lost[static_cast<size_t>(Layer::kUser)] == 0 &&
+                       lost[static_cast<size_t>(Layer::kLibrary)] == 0;
+    const Measure measure = budget.measure;
+    const bool only_grows =
+        measure == Measure::kMax || measure == Measure::kTotal || measure == Measure::kCount;
+    if (measure != Measure::kCalls && !(only_grows && sound)) sides.least = Side::kBelow;
+    if (measure != Measure::kMin) sides.most = Side::kAbove;
+  }
+
+  void doubt_calls(Case& each) const {
+    Judgement& result = each.result;
+    const Budget& budget = result.budget;
+    const Watch& watch = *each.watch;
+    const uint64_t accounted = watch.timed_calls() + watch.cut_calls;
+    const uint64_t untimed =
+        std::max(watch.untimed_calls, result.calls - std::min(result.calls, accounted));
+    const std::string& why_untimed = functions_.at(budget.function).sight->why_untimed;
+    if (!why_untimed.empty() && budget.measure != Measure::kJitter) {
+      result.doubts.push_back(
+          fmt::format("`{}` cannot be timed: {}", budget.function, why_untimed));
+    } else if (untimed > 0 && budget.measure != Measure::kJitter) {
+      result.doubts.push_back(fmt::format(
+          "the end of {} of `{}` is unknown. `sonde info` lists the functions that cannot be timed",
+          count_of(untimed, "call"), budget.function));
+    }
+    if (each.count != nullptr && each.count->opaque_call != kNoCallee) {
+      const std::string callee = model_.callee(each.count->opaque_call).label();
+      result.doubts.push_back(fmt::format(
+          "`{}` calls `{}`, which may call `{}` unseen. Remedy: sonde record --inside libc",
+          budget.function, callee, budget.counted));
+    }
+    if (each.bound == nullptr && budget.measure != Measure::kTotal) return;
+    if (watch.cut_calls > 0) {
+      const bool matters = !budget.allows.above && model_.to_ns(watch.longest_cut) >= budget.bound;
+      (matters || watch.timed_calls() == 0 ? result.doubts : result.remarks)
+          .push_back(fmt::format("--from or --to leaves out {} by cutting through",
+                                 count_of(watch.cut_calls, "call")));
+    }
+    if (watch.unfinished_calls > 0) {
+      result.remarks.push_back(fmt::format("{} never returned, and counts up to its thread's end",
+                                           count_of(watch.unfinished_calls, "call")));
+    }
+  }
+
+  // Sets the value. Nothing if there is none.
+  std::optional<Sides> measure(Case& each) const {
+    Judgement& result = each.result;
+    const Budget& budget = result.budget;
+    if (!budget.is_time()) {
+      result.value = each.count != nullptr ? each.count->events : result.calls;
+      const Side side = side_of(*result.value, budget.bound);
+      return Sides{side, side};
+    }
+    if (budget.measure == Measure::kJitter) return measure_jitter(each);
+    const Watch& watch = *each.watch;
+    const uint64_t calls = watch.timed_calls();
+    if (calls == 0) return std::nullopt;
+    // A stall cannot have made a call too short.
+    const auto least = budget.allows.below ? &Readings::sure : &Readings::own;
+    if (budget.measure == Measure::kMean || budget.measure == Measure::kTotal) {
+      const auto ns = [&](uint64_t Readings::*reading) {
+        return budget.measure == Measure::kTotal
+                   ? model_.to_ns(watch.sum(false).*reading)
+                   : (model_.to_ns(watch.sum(true).*reading) + calls / 2) / calls;
+      };
+      result.value = ns(&Readings::own);
+      return Sides{side_of(ns(least), budget.bound),
+                   side_of(ns(&Readings::with_pauses), budget.bound)};
+    }
+
+    const uint64_t share = budget.measure == Measure::kMax   ? Budget::kWhole
+                           : budget.measure == Measure::kMin ? 0
+                                                             : budget.share;
+    const uint64_t rank = std::max<uint64_t>(
+        calls / Budget::kWhole * share +
+            (calls % Budget::kWhole * share + Budget::kWhole - 1) / Budget::kWhole,
+        1);
+    const auto side = [&](uint64_t Readings::*reading) {
+      return each.bound->passed.*reading > calls - rank    ? Side::kAbove
+             : each.bound->reached.*reading > calls - rank ? Side::kEqual
+                                                           : Side::kBelow;
+    };
+    // The estimate must not contradict the verdict.
+    const uint64_t estimate = model_.to_ns(watch.duration_at(rank));
+    const Side own = side(&Readings::own);
+    result.value = own == Side::kEqual   ? budget.bound
+                   : own == Side::kAbove ? std::max(estimate, budget.bound + 1)
+                                         : std::min(estimate, budget.bound - 1);
+    return Sides{side(least), side(&Readings::with_pauses)};
+  }
+
+  std::optional<Sides> measure_jitter(Case& each) const {
+    Judgement& result = each.result;
+    const std::optional<calls::Rhythm> rhythm = each.watch->starts.rhythm();
+    if (!rhythm) {
+      result.doubts.push_back(fmt::format("no thread started `{}` twice", result.budget.function));
+      return std::nullopt;
+    }
+    result.value = model_.to_ns(rhythm->jitter());
+    result.period_ns = model_.to_ns(rhythm->period);
+    const Side side = side_of(*result.value, result.budget.bound);
+    if (allows(result.budget, side) || !result.budget.allows.below) return Sides{side, side};
+    // A late start is also why the next comes early. One that the tracer had no part in decides.
+    for (const Call& interval : each.watch->longest_intervals.sorted()) {
+      const uint64_t late = interval.ticks - std::min(interval.ticks, rhythm->period);
+      if (interval.ticks < rhythm->longest &&
+          allows(result.budget, side_of(model_.to_ns(late), result.budget.bound))) {
+        break;
+      }
+      Excerpt excerpt;
+      excerpt.add(*interval.thread, interval.span);
+      calls::Visitor nobody;
+      if (!is_stall(rhythm->jitter(), excerpt.play(scope_, nobody, interval.span).tracer)) {
+        return Sides{side, side};
+      }
+    }
+    return Sides{Side::kBelow, side};
+  }
+
+  void list_offenders(Case& each, Sides sides) {
+    Judgement& result = each.result;
+    const Budget& budget = result.budget;
+    const Watch& watch = *each.watch;
+    const Subject subject{watch.scope, watch.tally, targets_of(watch.scope)};
+    const bool too_much = !budget.allows.above && sides.most != Side::kBelow;
+    if (budget.measure == Measure::kCount && too_much) {
+      result.offending_calls = each.count->calls_with_any;
+      result.offenders = locate_counted(subject, each.count->most.sorted(), each.count->callees);
+    } else if (budget.measure == Measure::kJitter && too_much) {
+      list_beats(subject, watch, result);
+    } else if (budget.measure <= Measure::kTotal && too_much) {
+      result.offenders = slowest(subject, functions_[budget.function]);
+    } else if (each.bound != nullptr && !budget.allows.below) {
+      result.offenders = number_calls(subject, watch.shortest.sorted());
+    }
+    if (each.bound == nullptr) return;
+    std::erase_if(result.offenders, [&](const Call& call) {
+      return allows(budget,
+                    side_of(model_.to_ns(too_much ? call.took() : call.ticks), budget.bound));
+    });
+    const Readings& beyond =
+        budget.allows.equal == too_much ? each.bound->passed : each.bound->reached;
+    if (too_much) result.offending_calls = beyond.with_pauses;
+    if (!too_much && !budget.allows.below) {
+      result.offending_calls = watch.timed_calls() - beyond.own;
+    }
+  }
+
+  static const std::vector<SlowCall>& slowest(const Subject& subject, Function& function) {
+    if (function.slowest) return *function.slowest;
+    const Tally& tally = subject.tally;
+    const Series& series = tally.outermost().slow_calls() > 0 ? tally.outermost() : tally.inner();
+    const uint64_t limit = function.least_slow == 0 ? UINT64_MAX : function.least_slow;
+    return function.slowest.emplace(
+        explain_calls(subject, series.slowest().sorted(), series.typical(limit)));
+  }
+
+  void list_beats(const Subject& subject, const Watch& watch, Judgement& result) const {
+    const auto deviation = [&](const Call& interval) {
+      const uint64_t ns = model_.to_ns(interval.ticks);
+      return std::max(ns, result.period_ns) - std::min(ns, result.period_ns);
+    };
+    Top worst(room_,
+              std::max<uint64_t>(result.budget.bound + (result.budget.allows.equal ? 1 : 0), 1));
+    for (const Top* top : {&watch.longest_intervals, &watch.shortest_intervals}) {
+      for (const Call& interval : top->sorted()) {
+        const bool late = model_.to_ns(interval.ticks) > result.period_ns;
+        if (late == (top == &watch.longest_intervals)) worst.add(interval, deviation(interval));
+      }
+    }
+    std::vector<Call> starts = worst.sorted();
+    std::vector<Activity> activities;
+    for (Call& start : starts) {
+      activities.push_back({start.thread, start.span});
+      start.span.begin = start.span.end;
+    }
+    find_activities(scope_, activities);
+    for (size_t index = 0; SlowCall & call : number_calls(subject, starts)) {
+      Activity& activity = activities[index++];
+      call.span = activity.span;
+      if (model_.to_ns(call.ticks) < result.period_ns) activity.mostly.clear();
+      result.beats.push_back({std::move(call), std::move(activity.mostly)});
+    }
+  }
+
+  const Scope& scope_;
+  const Model& model_;
+  size_t room_;
+  const SyscallTest& is_syscall_;
+  std::map<std::string, Function> functions_;
+};
+
+}  // namespace
+
+std::vector<Judgement> judge(const Scope& scope, const std::vector<Budget>& budgets,
+                             size_t most_offenders, const SyscallTest& is_syscall) {
+  return Judge(scope, most_offenders, is_syscall).run(budgets);
+}
+
+Verdict verdict_on_all(const std::vector<Judgement>& judgements) {
+  Verdict verdict = Verdict::kHolds;
+  for (const Judgement& each : judgements) verdict = std::max(verdict, each.verdict);
+  return verdict;
+}
+
+}  // namespace sonde::analyze

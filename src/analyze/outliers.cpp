@@ -1,0 +1,290 @@
+// One slow call makes all of its ancestors slow, and a program spends most of its time in waits
+// that it means to make. So functions are chosen greedily, by the excess of those outliers that no
+// function chosen before accounts for, and those that usually wait are not candidates.
+#include "analyze/outliers.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace sonde::analyze {
+namespace {
+
+constexpr size_t kFewestCalls = 4;  // With fewer, none is typical.
+constexpr size_t kKeptOfOne = 100;
+constexpr size_t kKeptOfEach = 40;
+constexpr size_t kMostKeptOfEach = 500;
+constexpr uint64_t kLeastExcessNs = 1000;
+constexpr uint64_t kShortestOutlierNs = 5000;  // Among all functions. An interrupt takes as long.
+
+// The one pass over the whole trace.
+class Survey : public calls::Visitor {
+ public:
+  struct Data {
+    Ticks start;
+    uint64_t ordinal;
+    uint64_t idle;
+  };
+
+  // With a function, all of its callees share the tally of kNoCallee.
+  Survey(const Scope& scope, size_t room, uint64_t least) : scope_(scope) {
+    const Model& model = scope.model();
+    tallies_.reserve(model.callees().size());
+    std::vector<Nature> natures;
+    for (const Callee& callee : model.callees()) {
+      const bool kept = tallies_.empty() || !scope.has_function();
+      tallies_.emplace_back(room, kept ? least : UINT64_MAX);
+      natures.push_back(scope.has_function() ? Nature::kWork : nature_of(callee));
+    }
+    for (const CalleeId id : model.callee_of_site()) {
+      const Nature nature = natures[id];
+      const bool waits = nature == Nature::kSleep || nature == Nature::kPoll ||
+                         nature == Nature::kBlocking || nature == Nature::kLock;
+      const bool writes = nature == Nature::kOutput && model.callee(id).layer == Layer::kSyscall;
+      const bool tallied = !scope.has_function() || scope.is_target(id);
+      sites_.push_back({tallied ? &tallies_[scope.has_function() ? kNoCallee : id] : nullptr, 0,
+                        waits    ? Idling::kAll
+                        : writes ? Idling::kNever
+                                 : Idling::kAsInside});
+    }
+    scope.replay_groups(*this, [](const calls::Threads&, const calls::ThreadTimes&) {});
+  }
+
+  void begin_thread(const trace::ThreadEvents& thread) { thread_ = &thread; }
+
+  void enter(Data& call, const Data& /*parent*/, const calls::Entry& entry) {
+    SiteFacts& site = sites_[entry.site];
+    if (site.tally == nullptr) {
+      ++site.entries;
+    } else {
+      call = {entry.time, site.tally->enter(thread_, entry.counted), idle_};
+    }
+  }
+
+  void leave(const Data& call, const Data& /*parent*/, const calls::Exit& exit) {
+    const SiteFacts& site = sites_[exit.site];
+    if (site.tally == nullptr) return;
+    if (site.idling != Idling::kAsInside) [[unlikely]] {
+      idle_ = call.idle + (site.idling == Idling::kAll ? exit.ticks : 0);
+    }
+    site.tally->leave(call.start, call.ordinal, exit, idle_ - call.idle);
+  }
+
+  [[nodiscard]] const Tally& tally(CalleeId id) const { return tallies_[id]; }
+
+  [[nodiscard]] uint64_t entries_of(CalleeId id) const {
+    uint64_t entries = tallies_[id].calls();
+    for (SiteId site = 0; site < sites_.size(); ++site) {
+      if (scope_.model().callee_of_site()[site] == id) entries += sites_[site].entries;
+    }
+    return entries;
+  }
+
+ private:
+  enum class Idling : uint8_t { kAsInside, kAll, kNever };
+  struct SiteFacts {
+    Tally* tally;
+    uint64_t entries;  // Only without a tally.
+    Idling idling;
+  };
+
+  const Scope& scope_;
+  std::vector<Tally> tallies_;  // By callee.
+  std::vector<SiteFacts> sites_;
+  const trace::ThreadEvents* thread_ = nullptr;
+  uint64_t idle_ = 0;
+};
+
+struct Candidate {
+  CalleeId callee = kNoCallee;
+  const Series* series = nullptr;
+  uint64_t p50 = 0;
+  uint64_t least = 0;  // That a slow call takes.
+  uint64_t slow_calls = 0;
+  std::vector<Call> slow;
+
+  // The tracer's pauses are no reason to look at a function.
+  [[nodiscard]] uint64_t excess() const {
+    uint64_t sum = 0;
+    for (const Call& call : slow) sum += call.ticks - std::min(call.ticks, p50);
+    return sum;
+  }
+};
+
+// Clear of the function's own spread, and of what an interrupt or a cold cache adds to a short
+// call.
+uint64_t usual_limit(const Model& model, const calls::Durations& durations) {
+  const uint64_t p50 = durations.percentile(500);
+  const uint64_t spread = durations.percentile(750) - durations.percentile(250);
+  return p50 + std::max({std::clamp(10 * spread, p50 / 4, p50),
+                         std::min(10 * p50, least_ticks(model, 20'000)),
+                         least_ticks(model, kLeastExcessNs)});
+}
+
+std::optional<Candidate> candidate_of(const Model& model, CalleeId id, const Tally& tally,
+                                      const OutlierQuery& query, uint64_t least) {
+  // An interpreter's loop is entered once, and then only from inside itself.
+  const bool inner = tally.outermost().durations().count() < kFewestCalls &&
+                     tally.inner().durations().count() > tally.outermost().durations().count() &&
+                     (!query.over || id != kNoCallee || tally.inner().slow_calls() > 0);
+  const Series& series = inner ? tally.inner() : tally.outermost();
+  if (series.samples().empty()) return std::nullopt;
+  Candidate candidate{id,
+                      &series,
+                      series.durations().percentile(500),
+                      least,
+                      series.slow_calls(),
+                      series.slowest().sorted()};
+  if (query.over) return candidate;
+  candidate.least = std::max(least, usual_limit(model, series.durations()));
+  if (series.slowest().full()) {
+    candidate.least = std::max(candidate.least, candidate.slow.back().took() + 1);
+  }
+  std::erase_if(candidate.slow, [&](const Call& call) { return call.took() < candidate.least; });
+  candidate.slow_calls = candidate.slow.size();
+  return candidate;
+}
+
+bool is_worth_a_look(const Scope& scope, const Candidate& candidate) {
+  const Callee& callee = scope.model().callee(candidate.callee);
+  const std::vector<Call>& samples = candidate.series->samples();
+  if (candidate.slow.empty() || samples.size() < kFewestCalls) return false;
+  const auto idles = [](const Call& call) { return call.idle > call.ticks / 2; };
+  const auto idle_calls = static_cast<size_t>(std::ranges::count_if(samples, idles));
+  // A system call or kernel event is a cause, unless there are no functions to look at.
+  const auto has = [&](Layer layer) {
+    return scope.filter().layers.has(layer) &&
+           scope.model().contents().layers[static_cast<size_t>(layer)].recorded;
+  };
+  if (callee.layer >= Layer::kSyscall && (has(Layer::kUser) || has(Layer::kLibrary))) return false;
+  if (callee.layer == Layer::kKernel && has(Layer::kSyscall)) return false;
+  // A short call may well be mostly a lock that it gets at once.
+  const bool usually_waits =
+      idle_calls * 3 >= samples.size() &&
+      scope.model().to_ns(candidate.series->durations().percentile(750)) > kShortestOutlierNs;
+  const Nature nature = nature_of(callee);
+  return scope.shows(candidate.callee) && !usually_waits && nature != Nature::kSleep &&
+         nature != Nature::kPoll;
+}
+
+std::vector<Candidate> choose(std::vector<Candidate> candidates) {
+  std::vector<Candidate> chosen;
+  while (!candidates.empty() && chosen.size() < kMostFunctions) {
+    const uint64_t most = std::ranges::max_element(candidates, {}, &Candidate::excess)->excess();
+    if (most == 0 || (!chosen.empty() && most < chosen.front().excess() / 100)) break;
+    // Of a chain with the same outliers, the outermost shows the whole path.
+    const auto best = std::ranges::max_element(candidates, {}, [&](const Candidate& each) {
+      return std::tuple(each.excess() >= most - most / 20, each.p50, each.slow[0].span.size(),
+                        ~each.slow[0].span.begin.value);
+    });
+    chosen.push_back(std::move(*best));
+    candidates.erase(best);
+    const auto is_covered = [&](const Call& call) {
+      return std::ranges::any_of(chosen.back().slow, [&](const Call& other) {
+        const calls::Window common = {std::max(call.span.begin, other.span.begin),
+                                      std::min(call.span.end, other.span.end)};
+        return call.thread == other.thread && common.begin < common.end &&
+               common.size() >= call.span.size() / 2;
+      });
+    };
+    for (Candidate& candidate : candidates) std::erase_if(candidate.slow, is_covered);
+    std::erase_if(candidates, [](const Candidate& each) { return each.slow.empty(); });
+  }
+  return chosen;
+}
+
+Outliers explain(const Survey& survey, const Subject& subject, Candidate candidate,
+                 const OutlierQuery& query) {
+  const Tally& tally = subject.tally;
+  const calls::Durations& durations = candidate.series->durations();
+  const uint64_t inner = tally.inner().durations().count();
+  const uint64_t timed = tally.outermost().durations().count() + inner;
+  candidate.slow.resize(std::min(candidate.slow.size(), query.most_calls));
+  Outliers found{
+      .function = subject.scope.filter().function,
+      .compared = inner == 0                           ? Outliers::Calls::kAll
+                  : candidate.series == &tally.inner() ? Outliers::Calls::kInner
+                                                       : Outliers::Calls::kOutermost,
+      .calls = durations.count(),
+      .untimed_calls = tally.calls() - std::min(tally.calls(), timed),
+      .p50 = candidate.p50,
+      .p99 = durations.percentile(990),
+      .max = durations.max(),
+      .over_ns = query.over ? static_cast<uint64_t>(query.over->count())
+                            : subject.scope.model().to_ns(candidate.least - 1),
+      .slow_calls = candidate.slow_calls,
+      .slow = explain_calls(subject, candidate.slow, candidate.series->typical(candidate.least))};
+
+  // Each entry of a rare callee that these calls do not account for may be in yet another call.
+  std::map<CalleeId, uint64_t> seen;
+  for (const SlowCall& call : found.slow) {
+    std::map<CalleeId, uint64_t> here;
+    for (const Cause& cause : call.causes) {
+      if (cause.rare != kNoCallee) here[cause.rare] = cause.rare_calls;
+    }
+    for (const auto& [id, calls] : here) {
+      ++found.ran_in[id].first;
+      seen[id] += calls;
+    }
+  }
+  for (auto& [id, range] : found.ran_in) {
+    const uint64_t entries = survey.entries_of(id);
+    range.second = range.first + entries - std::min(entries, seen[id]);
+  }
+  return found;
+}
+
+}  // namespace
+
+std::vector<Outliers> find_outliers(const Scope& scope, const OutlierQuery& query) {
+  const Model& model = scope.model();
+  const uint64_t least = query.over
+                             ? least_ticks(model, static_cast<uint64_t>(query.over->count()) + 1)
+                         : scope.has_function() ? least_ticks(model, kLeastExcessNs)
+                                                : least_ticks(model, kShortestOutlierNs);
+  const size_t room =
+      scope.has_function()
+          ? (query.over ? query.most_calls : kKeptOfOne)
+          : (query.over ? std::clamp(query.most_calls, kKeptOfEach, kMostKeptOfEach) : kKeptOfEach);
+  const Survey survey(scope, room, least);
+
+  if (scope.has_function()) {
+    const Tally& tally = survey.tally(kNoCallee);
+    const std::optional<Candidate> only = candidate_of(model, kNoCallee, tally, query, least);
+    if (!only && tally.calls() == 0) scope.fail_not_called();
+    if (!only) {
+      fail(
+          "`{}` was called, but the whole time of no call is known. `sonde info` lists the "
+          "functions that cannot be timed; --from and --to may also cut calls short",
+          scope.filter().function);
+    }
+    return {explain(survey, {scope, tally, targets_of(scope)}, *only, query)};
+  }
+
+  std::vector<Candidate> candidates;
+  for (CalleeId id = 1; id < model.callees().size(); ++id) {
+    const Tally& tally = survey.tally(id);
+    if (tally.outermost().slow_calls() + tally.inner().slow_calls() == 0) continue;
+    std::optional<Candidate> candidate = candidate_of(model, id, tally, query, least);
+    if (candidate && is_worth_a_look(scope, *candidate))
+      candidates.push_back(std::move(*candidate));
+  }
+  std::vector<Outliers> all;
+  for (const Candidate& candidate : choose(std::move(candidates))) {
+    Filter filter = scope.filter();
+    filter.function = model.callee(candidate.callee).label();
+    Scope named(model, filter);
+    named.keep_outermost_layer_of_targets();
+    Subject subject{named, survey.tally(candidate.callee),
+                    std::vector<bool>(model.callees().size())};
+    subject.callees[candidate.callee] = true;
+    all.push_back(explain(survey, subject, candidate, query));
+    // The name leads `flow` to a namesake in an outer layer.
+    for (SlowCall& call : all.back().slow) {
+      if (!named.is_target(candidate.callee)) call.number = 0;
+    }
+  }
+  return all;
+}
+
+}  // namespace sonde::analyze

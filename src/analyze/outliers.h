@@ -1,0 +1,41 @@
+// `why`: the slow calls of one function, or of the functions whose outliers matter most.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analyze/slow_calls.h"
+
+namespace sonde::analyze {
+
+inline constexpr size_t kMostFunctions = 5;  // That are picked without --function.
+
+struct OutlierQuery {
+  std::optional<Nanos> over;
+  size_t most_calls = 0;  // To explain, for each function.
+};
+
+// The statistics are of the calls that were compared: in a recursion, the outermost or the others.
+struct Outliers {
+  enum class Calls : uint8_t { kAll, kOutermost, kInner };
+
+  std::string function;  // As --function takes it.
+  Calls compared = Calls::kAll;
+  uint64_t calls = 0;
+  uint64_t untimed_calls = 0;
+  uint64_t p50 = 0;
+  uint64_t p99 = 0;
+  uint64_t max = 0;
+  uint64_t over_ns = 0;
+  uint64_t slow_calls = 0;     // Also those that are not listed.
+  std::vector<SlowCall> slow;  // Slowest first.
+  // For each Cause::rare, the least and the most of the function's calls in which it can have run.
+  std::map<CalleeId, std::pair<uint64_t, uint64_t>> ran_in;
+};
+
+// Most important first. With a function there is just one, which may have no slow call.
+std::vector<Outliers> find_outliers(const Scope& scope, const OutlierQuery& query);
+
+}  // namespace sonde::analyze
