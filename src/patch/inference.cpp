@@ -122,7 +122,7 @@ class Inference {
       if (in.flow == Flow::kFill) continue;
       if (after_break && starts_function(at, after_table)) {
         starts.push_back({.address = at});
-        after_table = after_table && !called_.has(at) && !is_pointed_to(at);
+        after_table = false;
       }
       after_break = !in.falls_through() || in.is_call();
       after_table = after_table || (in.flow == Flow::kIndirectJump && !in.refers_to_data());
@@ -142,14 +142,10 @@ class Inference {
     }
   }
 
-  [[nodiscard]] bool is_pointed_to(LinkAddress at) const {
-    return computed_.has(at) || stored_.has(at);
-  }
-
   [[nodiscard]] bool starts_function(LinkAddress at, bool after_table) const {
     if (called_.has(at)) return true;
     if (crossed_.has(at)) return false;
-    const bool pointer = is_pointed_to(at);
+    const bool pointer = computed_.has(at) || stored_.has(at);
     const std::optional<Instruction> last = map_.falling_into(at);
     const bool after_call = last && last->is_call();
     if (!pointer && after_call) return false;  // For all we know, the call returns.

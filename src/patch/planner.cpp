@@ -117,7 +117,7 @@ class Planner {
 
   void list_functions(Layout& layout, const std::vector<RuntimeCode>& runtimes) {
     outcome_of_.assign(roles_.size(), abi::kNoFunction);
-    result_.functions.reserve(roles_.size());
+    result_.functions.reserve(roles_.size() + map_.imports().size());
     auto runtime = runtimes.begin();
     for (uint32_t i = 0; i < roles_.size(); ++i) {
       const binary::Function& function = list_.functions[i];

@@ -347,7 +347,13 @@ struct ModulePlanner::State {
 };
 
 ModulePlanner::ModulePlanner(Selection selection, trace::Writer& writer, SlowNames* slow_names)
-    : state_(std::make_unique<State>(std::move(selection), writer, slow_names)) {}
+    : state_(std::make_unique<State>(std::move(selection), writer, slow_names)) {
+  // malloc would raise this limit as plans free their tables, and then serve the next from its
+  // heap, where they are resident in full however little of them is used.
+  constexpr int kOwnMappingFrom = 2 << 20;
+  mallopt(M_MMAP_THRESHOLD, kOwnMappingFrom);
+  mallopt(M_TRIM_THRESHOLD, 2 * kOwnMappingFrom);
+}
 
 ModulePlanner::~ModulePlanner() = default;
 
