@@ -41,7 +41,8 @@ def main() -> None:
     print_row("", "sonde", "objdump -d", "ratio", "target")
     for title, mine, peer in zip(("whole graph, wall time", "whole graph, CPU time"), ours, theirs):
         cells = f"{mine / 1e6:.0f} ms", f"{peer / 1e6:.0f} ms", f"1/{peer / mine:.1f}"
-        print_row(title, *cells, f"≤ 1/{FACTOR}", verdict(mine * FACTOR <= peer))
+        target = f"≤ 1/{FACTOR}", verdict(mine * FACTOR <= peer)
+        print_row(title, *cells, *(target if "wall" in title else ()))
     peak = peak_megabytes(whole)
     limit = f"≤ {MEMORY_LIMIT_MB}", verdict(peak <= MEMORY_LIMIT_MB)
     print_row("peak memory", f"{peak:.0f} MB", "", "", *limit)

@@ -266,7 +266,7 @@ RunCoverage measure_coverage(const Overlay& overlay, const Nodes& functions) {
       if (std::ranges::count(sites, Seen::kNever) > 0) coverage.never_taken.push_back(call);
     }
   }
-  std::ranges::stable_partition(coverage.never_taken, [&](EdgeId id) {
+  std::stable_partition(coverage.never_taken.begin(), coverage.never_taken.end(), [&](EdgeId id) {
     return overlay.nodes[graph.edges[id].caller] != Seen::kNever;
   });
   for (auto& [name, file] : files) {

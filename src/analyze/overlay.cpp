@@ -121,6 +121,9 @@ class Painter {
 
     Counter counter(node_of_site);
     scope.sum_groups(counter, [](const calls::Threads&, const calls::ThreadTimes&) {});
+    for (const Tally& tally : counter.tallies) {
+      if (!tally.timed) untimed_.insert(node_of_site[tally.site]);
+    }
     // Below this stand-in, a reduced trace only names the callers of calls whose path it lacks.
     const NodeId stand_in = scope.uses_statistics() ? node_of_site[model_->other_paths()] : kNone;
     for (const Tally& tally : counter.tallies) {
@@ -152,8 +155,10 @@ class Painter {
   using Place = std::pair<uint32_t, LinkAddress>;
   using Index = std::vector<std::pair<Place, uint32_t>>;
 
-  static auto at(const Index& index, Place place) {
-    return std::ranges::equal_range(index, place, {}, &Index::value_type::first);
+  static std::span<const Index::value_type> at(const Index& index, Place place) {
+    const auto key = &Index::value_type::first;
+    return {std::ranges::lower_bound(index, place, {}, key),
+            std::ranges::upper_bound(index, place, {}, key)};
   }
 
   NodeId named(Layer layer, const std::string& name) {
@@ -300,9 +305,29 @@ class Painter {
     count(known->second, tally);
   }
 
+  // The last of a chain of jumps from `first`, through functions whose jumps a trace does not show.
+  [[nodiscard]] NodeId last_jumper(NodeId first, NodeId callee) const {
+    constexpr size_t kMostJumpers = 64;
+    std::vector<NodeId> chain = {first};
+    for (size_t i = 0; first < static_nodes_ && i < std::min(chain.size(), kMostJumpers); ++i) {
+      for (const EdgeId id : graph_.calls_of(chain[i])) {
+        const Edge& edge = graph_.edges[id];
+        if (edge.kind != Kind::kTail || edge.origin != Origin::kCode) continue;
+        if (edge.callee == callee) return chain[i];
+        if (graph_.is_own(edge.callee) &&
+            (!watched_[edge.callee] || untimed_.contains(edge.callee) ||
+             untimed_.contains(chain[i]))) {
+          chain.push_back(edge.callee);
+        }
+      }
+    }
+    return first;
+  }
+
   // For what has no return address: a jump or a system call.
   void link(NodeId caller, NodeId callee, const Tally& tally) {
     const bool is_event = graph_.nodes[callee].role == Role::kEvent;
+    if (!is_event) caller = last_jumper(caller, callee);
     std::vector<uint32_t> sites;
     std::vector<uint32_t> pointers;
     NodeId reached = callee;
@@ -406,7 +431,7 @@ class Painter {
   std::vector<uint32_t> images_;
   std::vector<bool> watched_;
   std::vector<bool> ran_;
-  std::set<NodeId> untimed_;
+  std::set<NodeId> untimed_;  // What they jump to looks like a call from their caller.
   std::set<uint64_t> watched_imports_;
 };
 

@@ -194,6 +194,11 @@ Nodes find_starts(const Overlay& overlay) {
   Nodes found = own_functions(graph);
   prefer(found, [&](Id id) { return graph.nodes[id].name == "main"; });
   prefer(found, [&](Id id) { return overlay.nodes[id] == Seen::kTaken; });
+  prefer(found, [&](Id id) { return graph.nodes[id].layer == Layer::kUser; });
+  prefer(found, [&](Id id) {
+    const callgraph::Node& node = graph.nodes[id];
+    return node.layer == Layer::kLibrary && node.function != nullptr && node.function->exported;
+  });
   prefer(found, [&](Id id) {
     return std::ranges::none_of(
         graph.callers_of(id), [&](EdgeId edge) { return graph.is_own(graph.edges[edge].caller); });

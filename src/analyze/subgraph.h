@@ -28,7 +28,7 @@ struct Subgraph {
 callgraph::Nodes find_functions(const callgraph::Graph& graph, const std::string& name);
 // Everything of that name, in any layer.
 callgraph::Nodes find_namesakes(const callgraph::Graph& graph, const std::string& name);
-// `main`, or else what nothing calls.
+// `main`, or else the exported or other functions that nothing calls.
 callgraph::Nodes find_starts(const Overlay& overlay);
 callgraph::Nodes own_functions(const callgraph::Graph& graph);
 

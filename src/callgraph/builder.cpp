@@ -10,7 +10,6 @@
 
 #include "base/error.h"
 #include "callgraph/graph.h"
-#include "callgraph/large_vector.h"
 #include "callgraph/module_calls.h"
 #include "symbols/dwarf_file.h"
 #include "symbols/inline_copies.h"
@@ -58,15 +57,20 @@ class Builder {
     found_ = find_all_calls(graph_.images);
     const auto count = static_cast<uint32_t>(found_.size());
     parts_.resize(count);
+    for (const std::unique_ptr<Image>& image : graph_.images) {
+      for (const binary::Fixup& fixup : image->linkage.fixups) {
+        if (fixup.symbol != 0) wanted_.insert(image->linkage.symbols[fixup.symbol].name);
+      }
+    }
     size_t functions = 0;
     size_t calls = 0;
     for (const ModuleCalls& each : found_) {
       functions += each.functions.size();
       calls += each.calls.size();
     }
-    reserve_large(graph_.nodes, 2 * functions);
-    reserve_large(graph_.edges, calls);
-    reserve_large(graph_.sites, calls);
+    graph_.nodes.reserve(2 * functions);
+    graph_.edges.reserve(calls);
+    graph_.sites.reserve(calls);
     for (uint32_t id = 0; id < count; ++id) add_functions(id);
     for (uint32_t id = 0; id < count; ++id) add_sets(id);
     for (uint32_t id = 0; id < count; ++id) add_calls(id);
@@ -133,9 +137,10 @@ class Builder {
            .address = function.entry,
            .function = function.listed});
     }
-    parts_[id].exports.reserve(found_[id].defines.size());
+    // A compiler exports tens of thousands of names for its plug-ins, which nothing here imports.
+
     for (uint32_t i = 0; i < found_[id].defines.size(); ++i) {
-      if (found_[id].defines[i] != kNone)
+      if (found_[id].defines[i] != kNone && wanted_.contains(image.linkage.symbols[i].name))
         parts_[id].exports.emplace(image.linkage.symbols[i].name, i);
     }
   }
@@ -369,6 +374,7 @@ class Builder {
   std::unordered_map<uint32_t, NodeId> syscalls_;
   std::unordered_map<uint32_t, NodeId> slot_sets_;
   std::unordered_set<uint64_t> members_;
+  std::unordered_set<std::string_view> wanted_;  // The names that some module imports.
   NodeId own_set_ = kNone;
 };
 

@@ -8,7 +8,6 @@
 #include <set>
 
 #include "callgraph/indirect.h"
-#include "callgraph/large_vector.h"
 #include "code/parts.h"
 #include "code/syscall_sites.h"
 #include "code/value_flow.h"
@@ -41,20 +40,21 @@ class Finder {
         map_(module_, list_, *cpu_),
         words_(image),
         pointed_at_(map_.bounds()),
-        loads_slot_(map_.bounds()) {}
+        loads_slot_(map_.bounds()),
+        starts_body_(map_.bounds()) {}
 
   ModuleCalls run() {
     // None of this needs the code.
     auto ahead =
         std::async(map_.bounds().size() > kMuchCode ? std::launch::async : std::launch::deferred,
                    [this] { return read_ahead(); });
-    reserve_large(branches_, map_.bounds().size() / 32);
+    branches_.reserve(map_.bounds().size() / 32);
     map_.scan_all([this](std::span<const Instruction> batch, bool sure) { hear(batch, sure); });
     map_.finish();
     Ahead read = ahead.get();
-    list_functions(read.names);
-    reserve_large(found_.calls, branches_.size());
-    for (const Instruction& branch : branches_) add_branch(branch);
+    list_functions(read);
+    found_.calls.reserve(branches_.size());
+    for (const Branch branch : branches_) add_branch(expand(branch));
     add_syscalls();
     add_pointers(read);
     add_ifuncs();
@@ -68,6 +68,23 @@ class Finder {
  private:
   static constexpr uint64_t kBucket = 256;
   static constexpr uint64_t kMuchCode = 4 << 20;
+
+  // Half the size of an instruction, of which there would be half a million.
+  struct Branch {
+    uint32_t from = 0;  // Both are offsets into the text.
+    uint32_t to = 0;
+    uint8_t size = 0;
+    Flow flow = Flow::kInvalid;
+  };
+
+  [[nodiscard]] Instruction expand(Branch branch) const {
+    const LinkAddress text = map_.bounds().begin;
+    const Instruction in{.address = text + branch.from,
+                         .target = text + branch.to,
+                         .size = branch.size,
+                         .flow = branch.flow};
+    return in.is_indirect() ? cpu_->decode(module_.bytes_at(in.address), in.address) : in;
+  }
 
   struct Ahead {
     std::vector<std::string> names;  // For each listed function.
@@ -107,22 +124,32 @@ class Finder {
       }
     }
     const LinkRange near{batch.front().address, batch.back().end()};
+    const LinkRange text = map_.bounds();
+    const bool is_one = sure && !may_hold_many(list_.body_at(near.begin));
     const Bytes bytes = module_.position_independent() ? Bytes() : module_.bytes_in(near);
     for (const Instruction& in : batch) {
       if (in.flow >= Flow::kBranch) {
         const bool stays =
-            in.is_jump() && sure && (near.contains(in.target) || is_dead_end(in, near));
-        if (in.flow < Flow::kReturn && !stays) branches_.push_back(in);
+            in.is_jump() && is_one && (near.contains(in.target) || is_dead_end(in, near));
+        if (in.flow >= Flow::kReturn || stays || !(in.is_indirect() || text.contains(in.target)))
+          continue;
+        branches_.push_back({static_cast<uint32_t>(in.address - text.begin),
+                             static_cast<uint32_t>(in.target - text.begin), in.size, in.flow});
       } else if (in.operand == Operand::kAddress) {
         pointed_at_.add(in.target);
-        if (map_.bounds().contains(in.target)) loads_slot_.add(in.address);
+        if (text.contains(in.target)) loads_slot_.add(in.address);
       } else if (in.operand == Operand::kLoad) {
-        loads_.push_back(in);
+        if (words_.may_be_slot(in.target)) loads_.push_back(in);
       } else if (in.size > 4 && in.flow != Flow::kFill && in.end() - near.begin <= bytes.size() &&
                  in.address >= near.begin) {
         pointed_at_.add(cpu_->absolute_operand(bytes.subspan(in.address - near.begin, in.size)));
       }
     }
+  }
+
+  // In a stripped file, functions without unwind tables have nothing to mark them.
+  [[nodiscard]] bool may_hold_many(const binary::Body* body) const {
+    return body == nullptr || (body->open_ended && list_.stripped);
   }
 
   // clang sends what cannot happen to the very end of the function.
@@ -137,7 +164,7 @@ class Finder {
     return index;
   }
 
-  void list_functions(std::vector<std::string>& names) {
+  void list_functions(Ahead& read) {
     for (uint32_t i = 0; i < image_.linkage.symbols.size(); ++i) {
       if (takes_syscall_number(image_.linkage.symbols[i].name))
         syscall_takers_.push_back({Callee::Kind::kSymbol, i});
@@ -151,24 +178,47 @@ class Finder {
       if (is_retpoline(map_, function)) {
         retpolines_.insert(function.range.begin);
       } else {
-        numbers[i] = add_function(std::move(names[i]), function.range.begin, &function);
+        numbers[i] = add_function(std::move(read.names[i]), function.range.begin, &function);
       }
     }
     for (const binary::Body& body : list_.bodies) {
       function_of_body_.push_back(body.owner == binary::kNoOwner ? kNone
                                                                  : numbers[owners[body.owner]]);
+      starts_body_.add(body.range.begin);
       const auto index = static_cast<uint32_t>(function_of_body_.size() - 1);
       first_body_.resize((body.range.end - map_.bounds().begin + kBucket - 1) / kBucket, index);
     }
-    for (const Instruction& in : branches_) {
-      if (in.is_indirect() || body_at(in.target) != nullptr) continue;
-      if (in.flow == Flow::kCall || body_at(in.address) != nullptr) strays_.insert(in.target);
+    for (const LinkAddress text = map_.bounds().begin; const Branch branch : branches_) {
+      const bool jumps = branch.flow == Flow::kJump || branch.flow == Flow::kBranch;
+      if (branch.flow == Flow::kCall || (jumps && !may_hold_many(body_at(text + branch.from)))) {
+        add_stray(text + branch.to);
+      }
+    }
+    // Elsewhere, an address of code is as likely an entry of a jump table.
+    if (module_.position_independent()) {
+      each_pointed_at([&](Target target) { add_stray(target.address); });
+      for (const Target target : read.pointers) add_stray(target.address);
     }
     for (const Instruction& load : loads_) {
       if (const std::optional<Target> target = words_.in_slot(load.target)) {
         loads_slot_.add(load.address);
         loaded_.push_back(*target);
       }
+    }
+  }
+
+  void add_stray(LinkAddress address) {
+    if (starts_body_.has(address)) return;
+    if (may_hold_many(body_at(address)) && map_.starts().has(address)) {
+      strays_.insert(address);
+    }
+  }
+
+  void each_pointed_at(const auto& use) const {
+    const LinkRange all = map_.bounds();
+    for (LinkAddress at = all.begin; (at = pointed_at_.first_in({at, all.end})) != all.end;) {
+      use(Target{at});
+      at = at + 1;
     }
   }
 
@@ -186,7 +236,9 @@ class Finder {
   // Code that nothing marks is cut where it is called. kNone for stubs and for what is no code.
   uint32_t function_at(LinkAddress address) {
     const binary::Body* body = body_at(address);
-    if (body != nullptr && (body->stubs || body->owner != binary::kNoOwner)) {
+    if (body != nullptr && (body->stubs || body->owner != binary::kNoOwner) &&
+        (!may_hold_many(body) ||
+         strays_.upper_bound(body->range.begin) == strays_.upper_bound(address))) {
       return function_of_body_[body - list_.bodies.data()];
     }
     const LinkRange room = map_.scan_around(address);
@@ -241,7 +293,7 @@ class Finder {
 
   // Only a function's first byte counts, since any number may look like an address.
   std::optional<Callee> pointee(Target target) {
-    if (target.symbol == 0) {
+    if (target.symbol == 0 && !strays_.contains(target.address)) {
       const binary::Body* body = body_at(target.address);
       if (body == nullptr || !map_.starts().has(target.address)) return std::nullopt;
       if (body->stubs) {
@@ -317,11 +369,7 @@ class Finder {
         found_.address_taken.push_back(*callee);
       }
     };
-    const LinkRange all = map_.bounds();
-    for (LinkAddress at = all.begin; (at = pointed_at_.first_in({at, all.end})) != all.end;) {
-      take({at});
-      at = at + 1;
-    }
+    each_pointed_at(take);
     std::ranges::for_each(loaded_, take);
     std::ranges::for_each(read.pointers, take);
     sort_unique(found_.address_taken);
@@ -393,16 +441,17 @@ class Finder {
   code::CodeMap map_;
   Words words_;
 
-  std::vector<Instruction> branches_;
+  std::vector<Branch> branches_;
   std::vector<Instruction> loads_;
   std::vector<Target> loaded_;   // From slots, into registers.
   code::AddressSet pointed_at_;  // By an instruction.
   code::AddressSet loads_slot_;  // Instructions that may put a function's address in a register.
+  code::AddressSet starts_body_;
   std::vector<uint32_t> function_of_body_;
   std::vector<uint32_t> first_body_;  // That ends in or after each bucket of the text.
   std::vector<Callee> syscall_takers_;
   std::set<LinkAddress> retpolines_;
-  std::set<LinkAddress> strays_;  // Called, but in no body.
+  std::set<LinkAddress> strays_;  // Where functions start that nothing marks.
   std::map<LinkAddress, uint32_t> unlisted_;
   std::unordered_map<uint64_t, Target> stubs_;
   ModuleCalls found_;

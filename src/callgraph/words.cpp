@@ -16,6 +16,18 @@ bool is_slot_table(const binary::Section& section) { return section.name.starts_
 
 }  // namespace
 
+Words::Words(const Image& image) : image_(image), size_(image.module.word_size()) {
+  const auto add = [&](LinkRange range) {
+    slots_ = {std::min(slots_.begin, range.begin), std::max(slots_.end, range.end)};
+  };
+  for (const binary::Fixup& fixup : image.linkage.fixups) {
+    if (fixup.is_slot) add({fixup.place, fixup.place + size_});
+  }
+  for (const binary::Section& section : image.module.sections()) {
+    if (is_slot_table(section)) add(section.range);
+  }
+}
+
 const binary::Fixup* Words::fixup_at(LinkAddress place) const {
   const std::vector<binary::Fixup>& fixups = image_.linkage.fixups;
   const auto found = std::ranges::lower_bound(fixups, place, {}, &binary::Fixup::place);
@@ -35,6 +47,7 @@ Target Words::at(LinkAddress place) const {
 }
 
 std::optional<Target> Words::in_slot(LinkAddress place) const {
+  if (!may_be_slot(place)) return std::nullopt;
   const binary::Fixup* fixup = fixup_at(place);
   const bool is_slot =
       (fixup != nullptr && fixup->is_slot) ||
@@ -132,7 +145,8 @@ std::vector<LinkRange> Words::find_vtables() const {
   add_named(image_.module.symbols());
   add_named(image_.debug->extra_symbols());
   std::ranges::sort(tables, {}, &LinkRange::begin);
-  tables.erase(std::ranges::unique(tables, {}, &LinkRange::begin).begin(), tables.end());
+  const auto same = [](LinkRange a, LinkRange b) { return a.begin == b.begin; };
+  tables.erase(std::unique(tables.begin(), tables.end(), same), tables.end());
   for (size_t i = 1; i < tables.size(); ++i) {
     tables[i - 1].end = std::min(tables[i - 1].end, tables[i].begin);
   }

@@ -19,11 +19,12 @@ struct Target {
 
 class Words {
  public:
-  explicit Words(const Image& image) : image_(image), size_(image.module.word_size()) {}
+  explicit Words(const Image& image);
 
   [[nodiscard]] Target at(LinkAddress place) const;
   // Only for a word that the program never changes: a slot of the linker's.
   [[nodiscard]] std::optional<Target> in_slot(LinkAddress place) const;
+  [[nodiscard]] bool may_be_slot(LinkAddress place) const { return slots_.contains(place); }
   // All that may be pointers to code, apart from the slots.
   void each_pointer(const std::function<void(Target)>& use) const;
   // Where the first function of each vtable is, and how far the table may go.
@@ -37,6 +38,7 @@ class Words {
 
   const Image& image_;
   unsigned size_;
+  LinkRange slots_ = {{UINT64_MAX}, {}};  // From the first to the last.
 };
 
 }  // namespace sonde::callgraph

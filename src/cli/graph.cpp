@@ -79,7 +79,8 @@ class Graph : public Command {
     if (coverage_ && options_.picture != GraphOptions::Picture::kNone) {
       throw UsageError("--coverage is a table; --never-run can be drawn");
     }
-    options_.function = filter_.function;
+    options_.function =
+        filter_.function.empty() && options_.ask == Ask::kPaths ? "main" : filter_.function;
     if (!filter_.layers.empty()) options_.layers = filter_.layers;
   }
 

@@ -68,8 +68,7 @@ std::string describe_set(const Graph& graph, callgraph::NodeId set) {
 }
 
 std::string describe_verdict(const GraphAnswer& answer) {
-  const std::string from = answer.options.function.empty() ? graph_subject(answer.overlay.graph)
-                                                           : answer.options.function;
+  const std::string& from = answer.options.function;
   const std::string& to = answer.options.goal;
   switch (answer.reach.verdict) {
     case analyze::Reach::Verdict::kYes:
@@ -97,9 +96,7 @@ void print_graph(Output& out, const analyze::Overlay& overlay, View view,
   const bool drawn = options.picture != GraphOptions::Picture::kNone;
   const bool for_people = drawn || view.format == Format::kText;
   const bool named = !options.function.empty();
-  const bool from_main =
-      options.ask == Ask::kPaths ||
-      (options.ask == Ask::kShape && (options.depth || (for_people && !view.all)));
+  const bool from_main = options.ask == Ask::kShape && (options.depth || (for_people && !view.all));
   const Nodes roots = named       ? analyze::find_functions(graph, options.function)
                       : from_main ? find_starts(overlay)
                                   : analyze::own_functions(graph);

@@ -135,6 +135,32 @@ def test_merged_coverage(sonde: Sonde, sample: Path) -> None:
     assert sonde.run("graph", sample, "--never-run").status == 2
 
 
+def test_a_trace_of_statistics(sonde: Sonde, sample: Path) -> None:
+    sonde.record("--keep-slow", "step=1s", sample)
+    graph = sonde.json("graph")
+    assert edge(graph, "jumper", "leaf")["calls"] == 3
+    assert edge(graph, "step", "on_error")["state"] == "never taken"
+
+
+def test_stripped_code_without_unwind_tables(sonde: Sonde) -> None:
+    named = program("graph.c", "-fno-asynchronous-unwind-tables")
+    sonde.prepare("strip", named, "-o", "bare")  # What only frame_dummy jumps to cannot be told.
+
+    def own_calls(binary: Path | str) -> set[tuple[int, int]]:
+        graph = sonde.json("graph", binary)
+        entries = {
+            n["id"]: n["address"] for n in graph["nodes"] if n.get("module") == 0 and "address" in n
+        }
+        calls = (e for e in graph["edges"] if not e.get("inlined") and e["caller"] != "frame_dummy")
+        return {
+            (entries[e["from"]], entries[e["to"]])
+            for e in calls
+            if {e["from"], e["to"]} <= entries.keys()
+        }
+
+    assert len(own_calls(named)) > 15 and own_calls(named) <= own_calls("bare")
+
+
 def test_a_changed_binary_is_refused(sonde: Sonde, sample: Path) -> None:
     shutil.copy(sample, sonde.folder / "copy")
     sonde.record("./copy")
