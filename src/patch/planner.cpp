@@ -189,7 +189,8 @@ class Planner {
   void settle(const Layout& layout) {
     for (const EntryProbe& probe : probes_.entries) {
       if (layout.moved().has(probe.point)) {
-        if (probe.wrapper == abi::Entrance::kIteratePhdr) result_.plan.guides_unwinder = true;
+        result_.plan.guides_unwinder |= probe.wrapper == abi::Entrance::kIteratePhdr ||
+                                        probe.wrapper == abi::Entrance::kFindObject;
       } else if (probe.from_traced_code_only) {
         result_.unseen_pointers.push_back(result_.functions[probe.function].name);
       } else if (probe.function != abi::kNoFunction) {

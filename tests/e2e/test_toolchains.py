@@ -73,4 +73,8 @@ def test_node(sonde: Sonde) -> None:
     outcome = sonde.record_unchanged(tool("node"), PROGRAMS / "hot.js")
     assert "caught" in outcome.output
     assert sum(sonde.calls("user").values()) + sum(sonde.calls("library").values()) > 100_000
-    sonde.assert_whole(0.999)
+    sonde.assert_whole(0.95)
+    # V8 may copy its builtins elsewhere, patches and all, so those are skipped and listed.
+    functions = sonde.json("info")["functions"]
+    others = [each for each in functions["skipped"] if "V8's builtins" not in each["reason"]]
+    assert len(others) <= 0.001 * functions["found"], others
