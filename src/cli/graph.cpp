@@ -1,4 +1,5 @@
 #include <elf.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -85,6 +86,9 @@ class Graph : public Command {
   }
 
   int run() override {
+    // Each phase frees large tables, whose pages the next can then use without faults.
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 256 << 20);
     if (paths_.empty()) paths_.emplace_back(kDefaultTrace);
     callgraph::Request request{
         .symbol_paths = symbol_paths_, .name_syscall = [](uint32_t number) {

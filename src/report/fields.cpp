@@ -32,7 +32,7 @@ size_t plain_blocks(std::string_view text) {
 }
 
 // What is not UTF-8 becomes U+FFFD. Control characters are escaped, also those that JSON allows.
-void write_string(Output& out, std::string_view text) {
+void write_string(auto& out, std::string_view text) {
   const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
   out.write("\"");
   for (;;) {
@@ -46,9 +46,9 @@ void write_string(Output& out, std::string_view text) {
     if (length == 0) {
       out.write("\\ufffd");
     } else if (text[0] == '"' || text[0] == '\\') {
-      out.print("\\{}", text[0]);
+      out.write(fmt::format("\\{}", text[0]));
     } else if (length == 1 || (text[0] == '\xc2' && last < 0xa0)) {
-      out.print("\\u{:04x}", last);
+      out.write(fmt::format("\\u{:04x}", last));
     } else {
       out.write(text.substr(0, length));
     }
@@ -113,6 +113,20 @@ void Json::rare_number(std::string_view key, std::optional<int64_t> value) {
 
 void Json::rare_text(std::string_view key, std::string_view value) {
   if (!value.empty()) text(key, value);
+}
+
+std::string Json::quoted(std::string_view text) {
+  struct {
+    std::string all;
+    void write(std::string_view part) { all += part; }
+  } sink;
+  write_string(sink, text);
+  return std::move(sink.all);
+}
+
+void Json::verbatim(std::string_view element) {
+  begin_value({});
+  out_.write(element);
 }
 
 void Json::real(std::string_view key, double value) {

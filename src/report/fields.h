@@ -42,6 +42,9 @@ class Json final : public Fields {
   void rare_text(std::string_view key, std::string_view value) override;
   void real(std::string_view key, double value);
   void boolean(std::string_view key, bool value);
+  // For an array so long that it pays to put its elements together by hand.
+  static std::string quoted(std::string_view text);
+  void verbatim(std::string_view element);
 
  private:
   void begin_value(std::string_view key);

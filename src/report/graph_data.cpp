@@ -1,6 +1,8 @@
 // The graph as JSON and CSV. `edges` holds only what is certain or was seen. What is possible is
 // kept apart, in `indirect_calls` and `target_sets`.
 #include <algorithm>
+#include <charconv>
+#include <cstring>
 
 #include "report/caveats.h"
 #include "report/graph.h"
@@ -27,6 +29,84 @@ std::string_view seen_name(Seen seen) {
   return seen == Seen::kTaken ? "ran" : seen == Seen::kNever ? "never ran" : "unknown";
 }
 
+// An edge as JSON. A large program has a quarter of a million, so each name is escaped only once.
+class EdgeText {
+ public:
+  explicit EdgeText(const analyze::Overlay& overlay)
+      : overlay_(overlay),
+        graph_(overlay.graph),
+        names_(graph_.nodes.size()),
+        texts_(graph_.texts.size()) {}
+
+  // It lasts until the next.
+  std::string_view of(EdgeId id) {
+    const Edge& edge = graph_.edges[id];
+    const analyze::EdgeRun& run = overlay_.edges[id];
+    size_ = 0;
+    put(R"({"caller": )", name(edge.caller), R"(, "from": )", edge.caller);
+    if (graph_.nodes[edge.callee].is_set()) {
+      put(R"(, "target_set": )", edge.callee);
+    } else {
+      put(R"(, "callee": )", edge.alias != 0 ? text(edge.alias) : name(edge.callee), R"(, "to": )",
+          edge.callee, R"(, "layer": ")", layer_name(graph_.nodes[edge.callee].layer),
+          R"(", "kind": ")", kKinds.at(static_cast<size_t>(edge.kind)));
+      edge.origin != Origin::kRun ? put(R"(", "static": true)") : put(R"(", "static": false)");
+    }
+    run.known_calls() ? put(R"(, "calls": )", run.calls) : put(R"(, "calls": null)");
+    if (overlay_.has_traces()) {
+      run.timed ? put(R"(, "total_ns": )", run.ns) : put(R"(, "total_ns": null)");
+      put(R"(, "state": ")", state_name(overlay_, id), "\"");
+    }
+    if (edge.inlined()) put(R"(, "inlined": true)");
+    if (edge.site_count > 0) put_position(graph_.sites[edge.first_site].source);
+    put(R"(, "sites": [)");
+    for (uint32_t i = edge.first_site; i < edge.first_site + edge.site_count; ++i) {
+      if (i > edge.first_site) put(", ");
+      put(R"({"address": )", graph_.sites[i].address.value);
+      put_position(graph_.sites[i].source);
+      if (overlay_.has_traces()) put(R"(, "state": ")", seen_name(overlay_.sites[i]), "\"");
+      put("}");
+    }
+    put("]}");
+    return {buffer_.data(), size_};
+  }
+
+ private:
+  static std::string_view cached(std::string& quoted, const std::string& plain) {
+    if (quoted.empty()) quoted = Json::quoted(plain);
+    return quoted;
+  }
+  std::string_view name(NodeId id) { return cached(names_[id], graph_.nodes[id].name); }
+  std::string_view text(uint32_t id) { return cached(texts_[id], graph_.texts[id]); }
+
+  void put_position(callgraph::Position position) {
+    if (position.file != 0)
+      put(R"(, "file": )", text(position.file), R"(, "line": )", position.line);
+  }
+
+  [[gnu::always_inline]] void put(const auto&... parts) { (put_one(parts), ...); }
+  [[gnu::always_inline]] void put_one(std::string_view part) {
+    std::memcpy(room(part.size()), part.data(), part.size());
+    size_ += part.size();
+  }
+  void put_one(uint64_t number) {
+    constexpr size_t kMostDigits = 20;
+    char* const first = room(kMostDigits);
+    size_ += std::to_chars(first, first + kMostDigits, number).ptr - first;
+  }
+  [[gnu::always_inline]] char* room(size_t size) {
+    if (size_ + size > buffer_.size()) buffer_.resize(2 * (size_ + size));
+    return buffer_.data() + size_;
+  }
+
+  const analyze::Overlay& overlay_;
+  const callgraph::Graph& graph_;
+  std::vector<std::string> names_;
+  std::vector<std::string> texts_;
+  std::string buffer_;
+  size_t size_ = 0;
+};
+
 class Writer {
  public:
   explicit Writer(const GraphAnswer& answer)
@@ -36,15 +116,16 @@ class Writer {
     write_sources(json);
     write_answer(json);
     const callgraph::Edges& edges = answer_.subgraph.edges;
+    EdgeText text(overlay_);
     json.begin_array("edges");
     for (const EdgeId id : edges) {
-      if (!graph_.is_possible(graph_.edges[id])) write_edge(json, id);
+      if (!graph_.is_possible(graph_.edges[id])) json.verbatim(text.of(id));
     }
     json.end();
     json.begin_array("indirect_calls");
     for (const EdgeId id : edges) {
       const Edge& edge = graph_.edges[id];
-      if (edge.origin != Origin::kMember && graph_.is_possible(edge)) write_indirect(json, id);
+      if (edge.origin != Origin::kMember && graph_.is_possible(edge)) json.verbatim(text.of(id));
     }
     json.end();
     write_sets(json);
@@ -208,50 +289,6 @@ class Writer {
     fields.text("state", id != kNone ? state_name(overlay_, id) : "");
   }
 
-  [[nodiscard]] callgraph::Position first_position(const Edge& edge) const {
-    return edge.site_count > 0 ? graph_.sites[edge.first_site].source : callgraph::Position();
-  }
-
-  void write_sites(Json& json, const Edge& edge) const {
-    if (edge.inlined()) json.boolean("inlined", true);
-    write_position(json, first_position(edge));
-    json.begin_array("sites");
-    for (uint32_t i = edge.first_site; i < edge.first_site + edge.site_count; ++i) {
-      json.begin_object();
-      json.number("address", graph_.sites[i].address.value);
-      write_position(json, graph_.sites[i].source);
-      if (overlay_.has_traces()) json.text("state", seen_name(overlay_.sites[i]));
-      json.end();
-    }
-    json.end();
-  }
-
-  void write_edge(Json& json, EdgeId id) const {
-    const Edge& edge = graph_.edges[id];
-    json.begin_object();
-    json.text("caller", graph_.nodes[edge.caller].name);
-    json.text("callee", graph_.callee_name(edge));
-    json.text("kind", kKinds.at(static_cast<size_t>(edge.kind)));
-    json.boolean("static", edge.origin != Origin::kRun);
-    write_run(json, id);
-    json.text("layer", layer_name(graph_.nodes[edge.callee].layer));
-    json.number("from", edge.caller);
-    json.number("to", edge.callee);
-    write_sites(json, edge);
-    json.end();
-  }
-
-  void write_indirect(Json& json, EdgeId id) const {
-    const Edge& edge = graph_.edges[id];
-    json.begin_object();
-    json.text("caller", graph_.nodes[edge.caller].name);
-    json.number("from", edge.caller);
-    json.number("target_set", edge.callee);
-    write_run(json, id);
-    write_sites(json, edge);
-    json.end();
-  }
-
   void write_sets(Json& json) const {
     callgraph::Nodes sets;
     std::ranges::copy_if(answer_.subgraph.nodes, std::back_inserter(sets),
@@ -291,7 +328,8 @@ class Writer {
     csv.text("layer", unsure ? "" : layer_name(graph_.nodes[edge.callee].layer));
     csv.text("inlined", edge.inlined() ? "true" : "false");
     csv.number("sites", edge.site_count);
-    write_position(csv, first_position(edge));
+    write_position(
+        csv, edge.site_count > 0 ? graph_.sites[edge.first_site].source : callgraph::Position());
     csv.end_record();
   }
 
