@@ -136,7 +136,7 @@ class Judge {
     Judgement& result = each.result;
     const Budget& budget = result.budget;
     const Watch* watch = each.watch;
-    result.calls = watch == nullptr ? 0 : watch->tally.calls();
+    result.calls = watch == nullptr ? 0 : watch->all_calls();
     if (result.calls == 0 && (budget.measure != Measure::kCalls || !result.doubts.empty())) {
       if (!result.doubts.empty()) return;
       result.doubts.push_back(watch == nullptr ? explain_absence(model_, budget.function)
@@ -157,7 +157,11 @@ class Judge {
     if (calls_missing) widen(budget, *sides);
     result.verdict = verdict_of(budget, *sides);
     if (calls_missing && result.verdict == Verdict::kHolds) result.verdict = Verdict::kUnjudged;
-    if (verdict_of(budget, seen) == Verdict::kUnjudged) {
+    if (verdict_of(budget, seen) == Verdict::kUnjudged && scope_.uses_statistics() &&
+        each.bound != nullptr && watch->summed->paused.pauses == 0) {
+      result.doubts.emplace_back(
+          "the trace is reduced, so a percentile is known only within 2%, and the bound is closer");
+    } else if (verdict_of(budget, seen) == Verdict::kUnjudged) {
       result.doubts.push_back(fmt::format(
           "the tracer stalled {}. Give the recorder a CPU of its own, or trace less with --only",
           budget.measure == Measure::kJitter
@@ -201,6 +205,7 @@ class Judge {
           "`{}` calls `{}`, which may call `{}` unseen. Remedy: sonde record --inside libc",
           budget.function, callee, budget.counted));
     }
+    if (scope_.uses_statistics()) doubt_statistics(each);
     if (each.bound == nullptr && budget.measure != Measure::kTotal) return;
     if (watch.cut_calls > 0) {
       const bool matters = !budget.allows.above && model_.to_ns(watch.longest_cut) >= budget.bound;
@@ -211,6 +216,17 @@ class Judge {
     if (watch.unfinished_calls > 0) {
       result.remarks.push_back(fmt::format("{} never returned, and counts up to its thread's end",
                                            count_of(watch.unfinished_calls, "call")));
+    }
+  }
+
+  void doubt_statistics(Case& each) const {
+    Judgement& result = each.result;
+    if (result.budget.measure == Measure::kJitter && !each.watch->summed->has_all_starts) {
+      result.doubts.push_back(fmt::format(
+          "the trace is reduced, and has the starts of `{}` only in part", result.budget.function));
+    }
+    if (each.count != nullptr && !model_.contents().reduced->has_all_paths()) {
+      result.doubts.emplace_back("the trace is reduced, and had no room for some call paths");
     }
   }
 
@@ -272,6 +288,10 @@ class Judge {
     result.period_ns = model_.to_ns(rhythm->period);
     const Side side = side_of(*result.value, result.budget.bound);
     if (allows(result.budget, side) || !result.budget.allows.below) return Sides{side, side};
+    if (scope_.uses_statistics()) {
+      const bool stalled = is_stall(rhythm->jitter(), each.watch->summed->longest_pause);
+      return Sides{stalled ? Side::kBelow : side, side};
+    }
     // A late start is also why the next comes early. One that the tracer had no part in decides.
     for (const Call& interval : each.watch->longest_intervals.sorted()) {
       const uint64_t late = interval.ticks - std::min(interval.ticks, rhythm->period);
@@ -294,9 +314,11 @@ class Judge {
     const Budget& budget = result.budget;
     const Watch& watch = *each.watch;
     const Subject subject{watch.scope, watch.tally, targets_of(watch.scope)};
+    if (scope_.uses_statistics())
+      result.remarks.emplace_back("only calls that were kept can be shown");
     const bool too_much = !budget.allows.above && sides.most != Side::kBelow;
     if (budget.measure == Measure::kCount && too_much) {
-      result.offending_calls = each.count->calls_with_any;
+      if (!scope_.uses_statistics()) result.offending_calls = each.count->calls_with_any;
       result.offenders = locate_counted(subject, each.count->most.sorted(), each.count->callees);
     } else if (budget.measure == Measure::kJitter && too_much) {
       list_beats(subject, watch, result);
@@ -312,6 +334,7 @@ class Judge {
     });
     const Readings& beyond =
         budget.allows.equal == too_much ? each.bound->passed : each.bound->reached;
+    if (scope_.uses_statistics() && beyond.own != beyond.with_pauses) return;
     if (too_much) result.offending_calls = beyond.with_pauses;
     if (!too_much && !budget.allows.below) {
       result.offending_calls = watch.timed_calls() - beyond.own;

@@ -201,10 +201,7 @@ class SecondPass {
 }  // namespace
 
 calls::FoundCall find_call(const Scope& scope, uint64_t number) {
-  const Model& model = scope.model();
-  std::vector<bool> wanted;
-  for (const CalleeId id : model.callee_of_site()) wanted.push_back(scope.is_target(id));
-  const calls::FoundCall found = Numbering(scope, wanted).find(number);
+  const calls::FoundCall found = Numbering(scope).find(number);
   if (found.calls == 0) scope.fail_not_called();
   if (!found.place) {
     fail("there is no call {} of `{}`: it has {}", number, scope.filter().function,

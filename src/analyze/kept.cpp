@@ -75,31 +75,29 @@ void require_own_statistics(const Model& model, const calls::Threads& threads) {
   }
 }
 
-Numbering::Numbering(const Scope& scope, const std::vector<bool>& wanted)
-    : scope_(scope), wanted_(wanted) {
+Numbering::Numbering(const Scope& scope) : scope_(scope) {
+  for (const CalleeId id : scope.model().callee_of_site()) wanted_.push_back(scope.is_target(id));
   if (!scope.uses_statistics()) return;
   const trace::Reduced& reduced = *scope.model().contents().reduced;
   std::set<trace::ThreadId> chosen;
   for (const trace::Thread* thread : scope.threads()) chosen.insert(thread->id);
   for (const trace::PathTotals& path : reduced.paths) {
-    if (!wanted[path.site] || path.calls == 0) continue;
+    if (!wanted_[path.site] || path.calls == 0) continue;
     calls_ += path.calls;
-    if (scope.filter().threads.empty() || chosen.contains(path.thread)) continue;
-    fail(
-        "the trace is reduced, so its calls are numbered only across all threads. Leave out "
-        "--thread");
+    is_known_ = is_known_ && (scope.filter().threads.empty() || chosen.contains(path.thread));
   }
   uint64_t skipped = 0;
   for (const trace::Stretch& stretch : reduced.stretches) {
-    for (const auto [site, calls] : stretch.skipped) skipped += wanted[site] ? calls : 0;
+    for (const auto [site, calls] : stretch.skipped) skipped += wanted_[site] ? calls : 0;
     stretches_.push_back({{stretch.begin, stretch.end}, skipped});
   }
 }
 
-uint64_t Numbering::skipped_before(Ticks time) const {
+uint64_t Numbering::number_of(uint64_t rank, Ticks start) const {
+  if (rank == 0 || !is_known_) return 0;
   const auto after = std::ranges::partition_point(
-      stretches_, [&](const auto& stretch) { return stretch.first.begin <= time; });
-  return after == stretches_.begin() ? 0 : after[-1].second;
+      stretches_, [&](const auto& stretch) { return stretch.first.begin <= start; });
+  return rank + (after == stretches_.begin() ? 0 : after[-1].second);
 }
 
 calls::FoundCall Numbering::find(uint64_t number) const {
@@ -107,6 +105,11 @@ calls::FoundCall Numbering::find(uint64_t number) const {
     return calls::find_call(scope_.model().reader(), scope_.threads(), window, wanted_, rank);
   };
   if (!scope_.uses_statistics()) return find_in(scope_.window(), number);
+  if (!is_known_) {
+    fail(
+        "the trace is reduced, so its calls are numbered only across all threads. Leave out "
+        "--thread");
+  }
   if (number == 0 || number > calls_) return {calls_};
 
   std::vector<std::string> near;  // The runs of kept calls before and after it.

@@ -27,19 +27,20 @@ std::vector<Overall> overall_of(const Scope& scope);
 // scope's answers come from statistics.
 class Numbering {
  public:
-  // `wanted` is by site. Throws if such calls cannot be numbered within the chosen threads.
-  Numbering(const Scope& scope, const std::vector<bool>& wanted);
+  // For the calls of the scope's function.
+  explicit Numbering(const Scope& scope);
 
-  // The calls that began before that time, in a stretch, and whose events were not kept.
-  [[nodiscard]] uint64_t skipped_before(Ticks time) const;
+  // 0 if the rank is, or if other threads than the chosen ones have calls too.
+  [[nodiscard]] uint64_t number_of(uint64_t rank, Ticks start) const;
   // Throws if there is such a call, and it was not kept.
   [[nodiscard]] calls::FoundCall find(uint64_t number) const;
 
  private:
   const Scope& scope_;
-  const std::vector<bool>& wanted_;
+  std::vector<bool> wanted_;                                   // By site.
   std::vector<std::pair<calls::Window, uint64_t>> stretches_;  // With all skipped before each.
   uint64_t calls_ = 0;
+  bool is_known_ = true;
 };
 
 }  // namespace sonde::analyze

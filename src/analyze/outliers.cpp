@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "analyze/kept.h"
 #include "base/error.h"
 
 namespace sonde::analyze {
@@ -47,6 +48,7 @@ class Survey : public calls::Visitor {
                         : writes ? Idling::kNever
                                  : Idling::kAsInside});
     }
+    if (scope.uses_statistics()) overall_ = overall_of(scope);
     scope.replay_groups(*this, [](const calls::Threads&, const calls::ThreadTimes&) {});
   }
 
@@ -72,7 +74,13 @@ class Survey : public calls::Visitor {
 
   [[nodiscard]] const Tally& tally(CalleeId id) const { return tallies_[id]; }
 
+  // Null unless the tallies have only the calls that a reduced trace kept.
+  [[nodiscard]] const Overall* overall(CalleeId id) const {
+    return overall_.empty() ? nullptr : &overall_[id];
+  }
+
   [[nodiscard]] uint64_t entries_of(CalleeId id) const {
+    if (!overall_.empty()) return overall_[id].calls;
     uint64_t entries = tallies_[id].calls();
     for (SiteId site = 0; site < sites_.size(); ++site) {
       if (scope_.model().callee_of_site()[site] == id) entries += sites_[site].entries;
@@ -90,6 +98,7 @@ class Survey : public calls::Visitor {
 
   const Scope& scope_;
   std::vector<Tally> tallies_;  // By callee.
+  std::vector<Overall> overall_;
   std::vector<SiteFacts> sites_;
   const trace::ThreadEvents* thread_ = nullptr;
   uint64_t idle_ = 0;
@@ -121,22 +130,28 @@ uint64_t usual_limit(const Model& model, const calls::Durations& durations) {
                          least_ticks(model, kLeastExcessNs)});
 }
 
-std::optional<Candidate> candidate_of(const Model& model, CalleeId id, const Tally& tally,
+std::optional<Candidate> candidate_of(const Model& model, CalleeId id, const Survey& survey,
                                       const OutlierQuery& query, uint64_t least) {
+  const Tally& tally = survey.tally(id);
   // An interpreter's loop is entered once, and then only from inside itself.
   const bool inner = tally.outermost().durations().count() < kFewestCalls &&
                      tally.inner().durations().count() > tally.outermost().durations().count() &&
                      (!query.over || id != kNoCallee || tally.inner().slow_calls() > 0);
   const Series& series = inner ? tally.inner() : tally.outermost();
   if (series.samples().empty()) return std::nullopt;
+  // The kept calls are no fair sample. But statistics do not tell a recursion's calls apart.
+  const Overall* overall = survey.overall(id);
+  const bool use_overall = overall != nullptr && overall->durations.count() > 0 &&
+                           tally.inner().durations().count() == 0;
+  const calls::Durations& durations = use_overall ? overall->durations : series.durations();
   Candidate candidate{id,
                       &series,
-                      series.durations().percentile(500),
+                      durations.percentile(500),
                       least,
                       series.slow_calls(),
                       series.slowest().sorted()};
   if (query.over) return candidate;
-  candidate.least = std::max(least, usual_limit(model, series.durations()));
+  candidate.least = std::max(least, usual_limit(model, durations));
   if (series.slowest().full()) {
     candidate.least = std::max(candidate.least, candidate.slow.back().took() + 1);
   }
@@ -193,6 +208,19 @@ std::vector<Candidate> choose(std::vector<Candidate> candidates) {
   return chosen;
 }
 
+void describe_all_calls(const Overall& overall, uint64_t least, Outliers& found) {
+  const calls::Durations& durations = overall.durations;
+  if (durations.count() == 0) return;
+  found.compared = Outliers::Calls::kAll;
+  found.calls = durations.count();
+  found.untimed_calls = overall.calls - std::min(overall.calls, found.calls);
+  found.p50 = durations.percentile(500);
+  found.p99 = durations.percentile(990);
+  found.max = durations.max();
+  const uint64_t slow_calls = std::max(durations.count_from(least).first, found.slow_calls);
+  found.unkept_calls = slow_calls - std::exchange(found.slow_calls, slow_calls);
+}
+
 Outliers explain(const Survey& survey, const Subject& subject, Candidate candidate,
                  const OutlierQuery& query) {
   const Tally& tally = subject.tally;
@@ -215,6 +243,10 @@ Outliers explain(const Survey& survey, const Subject& subject, Candidate candida
       .slow_calls = candidate.slow_calls,
       .slow = explain_calls(subject, candidate.slow, candidate.series->typical(candidate.least))};
 
+  if (const Overall* overall = survey.overall(candidate.callee)) {
+    describe_all_calls(*overall, candidate.least, found);
+  }
+
   // Each entry of a rare callee that these calls do not account for may be in yet another call.
   std::map<CalleeId, uint64_t> seen;
   for (const SlowCall& call : found.slow) {
@@ -234,9 +266,7 @@ Outliers explain(const Survey& survey, const Subject& subject, Candidate candida
   return found;
 }
 
-}  // namespace
-
-std::vector<Outliers> find_outliers(const Scope& scope, const OutlierQuery& query) {
+std::vector<Outliers> search(const Scope& scope, const OutlierQuery& query) {
   const Model& model = scope.model();
   const uint64_t least = query.over
                              ? least_ticks(model, static_cast<uint64_t>(query.over->count()) + 1)
@@ -250,7 +280,12 @@ std::vector<Outliers> find_outliers(const Scope& scope, const OutlierQuery& quer
 
   if (scope.has_function()) {
     const Tally& tally = survey.tally(kNoCallee);
-    const std::optional<Candidate> only = candidate_of(model, kNoCallee, tally, query, least);
+    const std::optional<Candidate> only = candidate_of(model, kNoCallee, survey, query, least);
+    if (const Overall* overall = survey.overall(kNoCallee);
+        !only && overall != nullptr && overall->calls > 0) {
+      fail("the trace is reduced, and no whole call of `{}` was kept. Record it with --keep-slow",
+           scope.filter().function);
+    }
     if (!only && tally.calls() == 0) scope.fail_not_called();
     if (!only) {
       fail(
@@ -265,7 +300,7 @@ std::vector<Outliers> find_outliers(const Scope& scope, const OutlierQuery& quer
   for (CalleeId id = 1; id < model.callees().size(); ++id) {
     const Tally& tally = survey.tally(id);
     if (tally.outermost().slow_calls() + tally.inner().slow_calls() == 0) continue;
-    std::optional<Candidate> candidate = candidate_of(model, id, tally, query, least);
+    std::optional<Candidate> candidate = candidate_of(model, id, survey, query, least);
     if (candidate && is_worth_a_look(scope, *candidate))
       candidates.push_back(std::move(*candidate));
   }
@@ -285,6 +320,32 @@ std::vector<Outliers> find_outliers(const Scope& scope, const OutlierQuery& quer
     }
   }
   return all;
+}
+
+// With --keep-slow, the user has said already which calls are slow.
+std::vector<Outliers> search_by_rules(const Scope& scope, OutlierQuery query) {
+  std::vector<Outliers> all;
+  const std::optional<Nanos> over = query.over;
+  for (const trace::SlowRule& rule : scope.model().contents().reduced->rules) {
+    if (scope.has_function() ? rule.name != scope.filter().function : rule.kept == 0) continue;
+    Filter filter = scope.filter();
+    filter.function = rule.name;
+    Scope named(scope.model(), filter);
+    named.keep_outermost_layer_of_targets();
+    query.over = over.value_or(Nanos(std::min<uint64_t>(rule.limit_ns, INT64_MAX - 1)));
+    all.push_back(std::move(search(named, query).front()));
+    if (scope.has_function()) break;
+  }
+  return all;
+}
+
+}  // namespace
+
+std::vector<Outliers> find_outliers(const Scope& scope, const OutlierQuery& query) {
+  if (scope.uses_statistics() && (scope.has_function() || scope.filter().threads.empty())) {
+    if (std::vector<Outliers> all = search_by_rules(scope, query); !all.empty()) return all;
+  }
+  return search(scope, query);
 }
 
 }  // namespace sonde::analyze

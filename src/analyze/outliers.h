@@ -30,6 +30,7 @@ struct Outliers {
   uint64_t max = 0;
   uint64_t over_ns = 0;
   uint64_t slow_calls = 0;     // Also those that are not listed.
+  uint64_t unkept_calls = 0;   // Those of them that a reduced trace has only counted.
   std::vector<SlowCall> slow;  // Slowest first.
   // For each Cause::rare, the least and the most of the function's calls in which it can have run.
   std::map<CalleeId, std::pair<uint64_t, uint64_t>> ran_in;

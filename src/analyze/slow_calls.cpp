@@ -4,6 +4,7 @@
 #include <future>
 
 #include "analyze/call_numbers.h"
+#include "analyze/kept.h"
 #include "analyze/parties.h"
 
 namespace sonde::analyze {
@@ -49,9 +50,11 @@ std::vector<bool> targets_of(const Scope& scope) {
 std::vector<SlowCall> number_calls(const Subject& subject, std::span<const Call> calls) {
   const std::vector<uint64_t> numbers =
       call_numbers(subject.scope, subject.tally, subject.callees, calls);
+  const Numbering numbering(subject.scope);
   std::vector<SlowCall> numbered;
   for (size_t index = 0; index < calls.size(); ++index) {
-    numbered.push_back({calls[index], numbers[index]});
+    numbered.push_back(
+        {calls[index], numbering.number_of(numbers[index], calls[index].span.begin)});
   }
   return numbered;
 }

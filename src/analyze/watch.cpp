@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "analyze/sum_watcher.h"
+
 namespace sonde::analyze {
 namespace {
 
@@ -119,6 +121,7 @@ class Watcher {
   Ticks last_start_;
 };
 
+template <typename W>
 class Dispatcher : public calls::Visitor {
  public:
   struct Data {
@@ -128,7 +131,7 @@ class Dispatcher : public calls::Visitor {
   Dispatcher(const Model& model, const std::vector<Watch*>& watches)
       : duties_(model.callees().size()) {
     for (Watch* watch : watches) {
-      Watcher& watcher = watchers_.emplace_back(*watch);
+      W& watcher = watchers_.emplace_back(*watch);
       for (CalleeId id = 1; id < duties_.size(); ++id) {
         duties_[id].id = id;
         duties_[id].is_syscall = model.callee(id).layer == Layer::kSyscall;
@@ -157,28 +160,39 @@ class Dispatcher : public calls::Visitor {
       if (!counted) {
         count->opaque_call = duties->id;
       } else if (!is_wrapped(*duties, parent, *count)) {
-        ++count->events;
+        count->events += entry.calls();
       }
     }
-    for (Watcher* watcher : duties->watchers) watcher->enter(thread_, entry);
+    for (W* watcher : duties->watchers) watcher->enter(thread_, entry);
   }
 
   void leave(const Data& /*call*/, const Data& /*parent*/, const calls::Exit& exit) {
     const Duties* duties = sites_[exit.site];
     if (duties == nullptr) return;
-    for (Watcher* watcher : duties->watchers) watcher->leave(exit);
+    for (W* watcher : duties->watchers) watcher->leave(exit);
   }
 
+  void lengths(const trace::CallLengths& record, const trace::Spread& /*whole*/) {
+    hand_on(record);
+  }
+  void starts(const trace::StartTimes& record) { hand_on(record); }
+  std::deque<W>& watchers() { return watchers_; }
+
  private:
+  void hand_on(const auto& record) {
+    if (sites_[record.site] == nullptr) return;
+    for (W* watcher : sites_[record.site]->watchers) watcher->add(record);
+  }
+
   struct Counting {
-    const Watcher* watcher;
+    const W* watcher;
     Count* count;
     bool counted;  // Or else opaque.
   };
   struct Duties {
     CalleeId id = kNoCallee;
     bool is_syscall = false;
-    std::vector<Watcher*> watchers;
+    std::vector<W*> watchers;
     std::vector<Counting> counts;
   };
 
@@ -188,7 +202,7 @@ class Dispatcher : public calls::Visitor {
     return duties.is_syscall && count.callees[parent.callee] && !duties_[parent.callee].is_syscall;
   }
 
-  std::deque<Watcher> watchers_;
+  std::deque<W> watchers_;
   std::vector<Duties> duties_;        // By callee.
   std::vector<const Duties*> sites_;  // Null where there are none.
   const trace::ThreadEvents* thread_ = nullptr;
@@ -206,12 +220,14 @@ Watch::Watch(const Filter& filter, const Model& model, size_t room, uint64_t lea
 }
 
 uint64_t Watch::timed_calls() const {
+  if (summed) return summed->durations.count();
   return tally.outermost().durations().count() + tally.inner().durations().count();
 }
 
 uint64_t Watch::duration_at(uint64_t rank) const {
-  const calls::Durations& outermost = tally.outermost().durations();
-  const calls::Durations& inner = tally.inner().durations();
+  const calls::Durations& outermost = summed ? summed->durations : tally.outermost().durations();
+  const calls::Durations none;
+  const calls::Durations& inner = summed ? none : tally.inner().durations();
   if (rank == 1) return std::min(outermost.min(), inner.min());
   auto both = outermost.counts();
   for (const auto& count : inner.counts()) both.push_back(count);
@@ -224,6 +240,10 @@ uint64_t Watch::duration_at(uint64_t rank) const {
 }
 
 Readings Watch::sum(bool with_inner) const {
+  if (summed) {
+    const uint64_t own = with_inner ? summed->durations.sum() : summed->total;
+    return {own - std::min(own, summed->paused.stalled_ticks), own, own + summed->paused.pauses};
+  }
   const Paused inner = with_inner ? inner_paused : Paused();
   const uint64_t own =
       tally.outermost().durations().sum() + (with_inner ? tally.inner().durations().sum() : 0);
@@ -233,8 +253,16 @@ Readings Watch::sum(bool with_inner) const {
 
 void fill_watches(const Scope& scope, const std::vector<Watch*>& watches) {
   if (watches.empty()) return;
-  Dispatcher dispatcher(scope.model(), watches);
-  scope.replay_groups(dispatcher, [](const calls::Threads&, const calls::ThreadTimes&) {});
+  const auto nothing = [](const calls::Threads&, const calls::ThreadTimes&) {};
+  if (scope.uses_statistics()) {
+    for (Watch* watch : watches) watch->wants_starts = false;  // They would span the gaps.
+  }
+  Dispatcher<Watcher> events(scope.model(), watches);
+  scope.replay_groups(events, nothing);
+  if (!scope.uses_statistics()) return;
+  Dispatcher<SumWatcher> sums(scope.model(), watches);
+  scope.sum_groups(sums, nothing);
+  for (SumWatcher& watcher : sums.watchers()) watcher.finish();
 }
 
 }  // namespace sonde::analyze

@@ -20,8 +20,7 @@ struct Readings {
   uint64_t with_pauses = 0;
 };
 
-// A shorter pause cannot excuse a call that is too slow even without it.
-constexpr bool is_stall(uint64_t ticks, uint64_t pause) { return pause > ticks / 10; }
+using calls::is_stall;
 
 struct Bound {
   uint64_t equal_from = 0;  // In ticks.
@@ -44,6 +43,7 @@ struct Count {
 struct Watch {
   Watch(const Filter& filter, const Model& model, size_t room, uint64_t least_slow);
 
+  [[nodiscard]] uint64_t all_calls() const { return summed ? summed->calls : tally.calls(); }
   // Of the calls whose whole time is known, also inside a recursion.
   [[nodiscard]] uint64_t timed_calls() const;
   [[nodiscard]] uint64_t duration_at(uint64_t rank) const;  // From 1. Within 1%, exact at the ends.
@@ -73,6 +73,17 @@ struct Watch {
   // Each spans from one start to the next, and has the later call's ordinal.
   Top longest_intervals;
   Top shortest_intervals;
+
+  // From the statistics of a reduced trace, whose tally has only the calls that were kept.
+  struct Summed {
+    uint64_t calls = 0;
+    uint64_t total = 0;
+    calls::Durations durations;
+    Paused paused;
+    uint64_t longest_pause = 0;  // Between two starts.
+    bool has_all_starts = true;
+  };
+  std::optional<Summed> summed;
 };
 
 // The watches' scopes must have the threads and time of `scope`.

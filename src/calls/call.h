@@ -69,8 +69,8 @@ struct Exit {
   }
 };
 
-// A pause so short is within the error of any measurement.
-constexpr bool is_stall(uint64_t ticks, uint64_t pause) { return pause > ticks / 100; }
+// A shorter pause cannot excuse a call that is too slow even without it.
+constexpr bool is_stall(uint64_t ticks, uint64_t pause) { return pause > ticks / 10; }
 
 // One thread's time is the self time of its calls, plus the last three.
 struct ThreadTimes {

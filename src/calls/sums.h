@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "calls/call.h"
-#include "trace/reduced.h"
+#include "trace/contents.h"
 
 namespace sonde::calls {
 
@@ -33,7 +33,7 @@ class Sums {
   [[nodiscard]] bool has(const trace::Thread& thread) const;
 
   template <typename V>
-  ThreadTimes play(const trace::Thread& thread, V& visitor) const {
+  ThreadTimes play(const trace::ThreadEvents& thread, V& visitor) const {
     visitor.begin_thread(thread);
     std::vector<typename V::Data> stack(1);
     const std::vector<Step> steps = steps_of(thread.id);

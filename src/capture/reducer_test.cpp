@@ -145,7 +145,7 @@ void expect_same_statistics(const trace::Reader& full, const trace::Reader& redu
   const calls::SiteRoles sites = roles();
   const calls::Sums sums(*reduced.contents().reduced, sites, {true, kOtherPaths});
   Adder adder;
-  for (const trace::Thread& thread : reduced.contents().threads) sums.play(thread, adder);
+  for (const trace::ThreadEvents& thread : reduced.contents().threads) sums.play(thread, adder);
   EXPECT_EQ(adder.sums, replay(full, calls::kAllTime).sums);
 }
 

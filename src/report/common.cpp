@@ -65,7 +65,7 @@ uint64_t length_ns(const analyze::Model& model) {
 void print_title(Output& out, const analyze::Scope& scope) {
   const analyze::Model& model = scope.model();
   const analyze::Filter& filter = scope.filter();
-  const size_t threads = model.contents().threads.size();
+  const size_t threads = model.contents().thread_count();
   std::string facts = fmt::format(": {}, ", format_duration(length_ns(model)));
   if (filter.from) facts += fmt::format("from {}, ", format_duration(filter.from->count()));
   if (filter.to) facts += fmt::format("to {}, ", format_duration(filter.to->count()));

@@ -10,11 +10,6 @@ namespace {
 
 constexpr size_t kMostStretches = 20;
 
-bool has_loose_paths(const trace::Reduced& reduced) {
-  return std::ranges::any_of(reduced.paths,
-                             [](const trace::PathTotals& path) { return path.context == 0; });
-}
-
 // What is held of --last, if that is less than was asked for and than the run took.
 std::optional<uint64_t> shortened_last(const trace::Contents& contents) {
   const trace::Reduced& reduced = *contents.reduced;
@@ -71,7 +66,7 @@ std::vector<std::string> reduction_caveats(const trace::Contents& contents) {
     lines.push_back(fmt::format("the statistics of {} are summed as thread 0, to bound the memory",
                                 count_of(reduced.pooled_threads, "thread")));
   }
-  if (has_loose_paths(reduced)) {
+  if (!reduced.has_all_paths()) {
     lines.emplace_back(
         "there were more call paths than the recorder holds. The rest are under (other paths) in "
         "trees, and what is said to lie below a function may be too little");
@@ -97,7 +92,7 @@ void write_reduction(Json& json, const trace::Contents& contents) {
   json.end();
   json.number("last_ns", shortened_last(contents).value_or(reduced.last_ns));
   json.number("pooled_threads", reduced.pooled_threads);
-  json.boolean("all_paths", !has_loose_paths(reduced));
+  json.boolean("all_paths", reduced.has_all_paths());
   json.end();
 }
 

@@ -27,7 +27,7 @@ void print_summary(Output& out, const trace::Contents& contents, const std::stri
       last > first ? static_cast<double>(last - first) * contents.clock.ns_per_tick : 0;
   std::string line = fmt::format(
       "{} {} in {}, from {}", contents.reduced ? "kept" : "recorded", count_of(events, "event"),
-      format_duration(static_cast<uint64_t>(ns)), count_of(contents.threads.size(), "thread"));
+      format_duration(static_cast<uint64_t>(ns)), count_of(contents.thread_count(), "thread"));
   if (processes.size() > 1) line += fmt::format(" in {} processes", with_commas(processes.size()));
   out.print("sonde: {}, to {} ({})\n", line, printable(path), count_of(contents.file_size, "byte"));
 

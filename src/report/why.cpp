@@ -42,15 +42,18 @@ void print_function(Output& out, const analyze::Model& model, const Outliers& ou
     out.print("Left out: {}, whose whole time is unknown\n",
               count_of(outliers.untimed_calls, "call"));
   }
+  if (outliers.unkept_calls > 0) {
+    out.print("Left out: {}, whose events were not kept\n",
+              count_of(outliers.unkept_calls, "slow call"));
+  }
   if (outliers.slow.empty()) return;
   out.write("\n");
   print_calls(out, list_of(model, outliers), all);
-  if (outliers.slow_calls > outliers.slow.size()) {
-    out.print(
-        " {}\n",
-        out.styled(Style::kDim,
-                   fmt::format("… {} (--top N, --all)",
-                               count_of(outliers.slow_calls - outliers.slow.size(), "more call"))));
+  const uint64_t kept = outliers.slow_calls - outliers.unkept_calls;
+  if (kept > outliers.slow.size()) {
+    out.print(" {}\n", out.styled(Style::kDim,
+                                  fmt::format("… {} (--top N, --all)",
+                                              count_of(kept - outliers.slow.size(), "more call"))));
   }
 }
 
@@ -100,6 +103,7 @@ void write_json(Output& out, const analyze::Scope& scope, const std::vector<Outl
       json.number("untimed_calls", outliers.untimed_calls);
       json.number("over_ns", outliers.over_ns);
       json.number("slow_calls", outliers.slow_calls);
+      json.number("unkept_calls", outliers.unkept_calls);
       json.number("listed_calls", outliers.slow.size());
       json.number("p50_ns", model.to_ns(outliers.p50));
       json.number("p99_ns", model.to_ns(outliers.p99));

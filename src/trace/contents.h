@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 #include <optional>
+#include <set>
 #include <string_view>
 #include <vector>
 
@@ -53,6 +54,14 @@ struct Contents {
   uint64_t missing_chunks = 0;
 
   [[nodiscard]] bool damaged() const { return damaged_bytes > 0 || missing_chunks > 0; }
+  // A reduced trace lists only some of the threads that it has pooled.
+  [[nodiscard]] uint64_t thread_count() const {
+    if (!reduced || reduced->pooled_threads == 0) return threads.size();
+    std::set<ThreadId> own;
+    for (const ThreadTotals& totals : reduced->threads) own.insert(totals.thread);
+    own.erase(kThreadPool);
+    return own.size() + reduced->pooled_threads;
+  }
   [[nodiscard]] bool complete() const { return end && !damaged(); }
   [[nodiscard]] const Function& function(FunctionRef ref) const {
     return modules[ref.module].functions[ref.index];

@@ -1,6 +1,7 @@
 // What a bounded recording holds in place of most of its events. Times are in ticks.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -87,7 +88,7 @@ struct CallLengths {
   // Of the calls in which the tracer paused the thread:
   uint64_t pauses = 0;
   Spread with_pauses;  // Raw, and with those.
-  Spread stalled;      // Raw, of those where they were more than 1% of that.
+  Spread stalled;      // Raw, of those where they were more than a tenth of that.
 };
 
 struct Intervals {
@@ -111,6 +112,10 @@ struct Reduced : Reduction {
   std::vector<PathTotals> paths;  // A context comes before those that have it as their parent.
   std::vector<CallLengths> lengths;
   std::vector<StartTimes> starts;
+
+  [[nodiscard]] bool has_all_paths() const {
+    return std::ranges::count(paths, 0U, &PathTotals::context) == 0;
+  }
 };
 
 }  // namespace sonde::trace
