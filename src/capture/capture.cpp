@@ -88,9 +88,12 @@ trace::End capture(const Options& options, Planner& planner, trace::Writer& writ
   trace::End end;
   {
     Loop loop({clock, doorbell, supervisor, *session, planner, writer, options.layers});
-    loop.expect_program(launch.pid(), launch.path(), [&](const std::optional<Refusal>& refusal) {
-      state_agent_layers(writer, options, refusal);
-    });
+    loop.expect_program(
+        launch.pid(), launch.path(),
+        [&](const std::optional<Refusal>& refusal) {
+          state_agent_layers(writer, options, refusal);
+        },
+        [&](Ticks first_instruction) { writer.add(describe(options, first_instruction)); });
     launch.let_go();
     bool started = false;
     bool announced = false;

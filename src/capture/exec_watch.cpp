@@ -57,10 +57,10 @@ std::optional<Refusal> ExecWatch::seize(Task& task, int folder, const std::strin
 }
 
 void ExecWatch::expect_program(const std::shared_ptr<Task>& task, const std::string& path,
-                               Settled settled) {
+                               Settled settled, Task::Began began) {
   if (const auto refusal = seize(*task, AT_FDCWD, path, true)) return settled(refusal);
   on_settled_ = std::move(settled);
-  task->mute();
+  task->mute(std::move(began));
   tasks_->expect_agents();
 }
 

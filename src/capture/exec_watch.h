@@ -39,7 +39,8 @@ class ExecWatch {
   ExecWatch(const ExecWatch&) = delete;
   ExecWatch& operator=(const ExecWatch&) = delete;
 
-  void expect_program(const std::shared_ptr<Task>& task, const std::string& path, Settled settled);
+  void expect_program(const std::shared_ptr<Task>& task, const std::string& path, Settled settled,
+                      Task::Began began);
   // These answer Ask::kExec and Ask::kExecFailed.
   void expect(Request& request);
   void cancel(const std::shared_ptr<Request>& request);

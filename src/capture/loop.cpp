@@ -37,9 +37,11 @@ Loop::Loop(const Parts& parts)
       execs_(catalog_, tasks_, spaces_, plans_, agent_, parts.layers),
       services_(catalog_, tasks_, spaces_, loader_, execs_, agent_.head()) {}
 
-void Loop::expect_program(pid_t pid, const std::string& path, ExecWatch::Settled settled) {
+void Loop::expect_program(pid_t pid, const std::string& path, ExecWatch::Settled settled,
+                          Task::Began began) {
   program_ = pid;
-  execs_.expect_program(tasks_.get(pid, pid, parts_.clock.read().ticks), path, std::move(settled));
+  execs_.expect_program(tasks_.get(pid, pid, parts_.clock.read().ticks), path, std::move(settled),
+                        std::move(began));
 }
 
 Ticks Loop::turn(bool must_flush) {

@@ -27,7 +27,8 @@ class Loop {
   // When it is destroyed, the agents stop recording and their programs run on.
   explicit Loop(const Parts& parts);
 
-  void expect_program(pid_t pid, const std::string& path, ExecWatch::Settled settled);
+  void expect_program(pid_t pid, const std::string& path, ExecWatch::Settled settled,
+                      Task::Began began);
   [[nodiscard]] bool program_is_settled() const { return execs_.program_is_settled(); }
 
   // Sleeps until there is likely to be work, and does it. With `must_flush`, the writer has all

@@ -116,7 +116,7 @@ void Task::take_other(uint64_t claim, Ticks time) {
 
 void Task::handle(const kernel::Event& event, Ticks time) {
   advance(time);
-  if (muted_) return;
+  if (began_) return;
   const bool has_registers =
       event.kind == kernel::Kind::kSyscallEnter || event.kind == kernel::Kind::kFaultBegin;
   if (has_registers && !flow_.in_kernel()) nesting_.saw_stack_pointer(event.sp, time);
@@ -127,11 +127,14 @@ void Task::handle(const kernel::Event& event, Ticks time) {
 
 void Task::pause(Ticks time) {
   advance(time);
-  if (!muted_ && !std::exchange(paused_, true)) flow_.pause(time);
+  if (!began_ && !std::exchange(paused_, true)) flow_.pause(time);
 }
 
 void Task::resume(Ticks time) {
-  if (std::exchange(muted_, false)) events_ = trace::EventBuffer(identity_.id, time);
+  if (began_) {
+    events_ = trace::EventBuffer(identity_.id, time);
+    std::exchange(began_, nullptr)(time);
+  }
   if (std::exchange(paused_, false)) flow_.resume(time);
   drop_old_program();
 }

@@ -1,6 +1,7 @@
 // One thread: joins its ring and its kernel events into one stream, in the order of time.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -37,7 +38,8 @@ class Task {
   void pause(Ticks time);
   void resume(Ticks time);
   // Drops everything until the next resume(): the first thread's time before its first instruction.
-  void mute() { muted_ = true; }
+  using Began = std::function<void(Ticks)>;
+  void mute(Began began) { began_ = std::move(began); }
 
   void enter_space(std::shared_ptr<AddressSpace> space);
   void leave_space();
@@ -82,7 +84,7 @@ class Task {
   std::string path_;
   uint32_t last_token_ = 0;
   uint64_t lost_ = 0;
-  bool muted_ = false;
+  Began began_;  // Set while it is muted.
   bool paused_ = false;
   bool draining_ = false;
   bool inherited_ = false;

@@ -16,7 +16,7 @@ using ModuleId = uint32_t;
 using SiteId = uint32_t;
 using ThreadId = uint32_t;  // Unlike a tid, never used twice.
 
-// The first record.
+// The first record. It comes again once the program has begun, with that moment as its origin.
 struct Start {
   std::vector<std::string> command;
   std::string version;  // Of sonde.

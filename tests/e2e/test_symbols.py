@@ -92,8 +92,9 @@ def test_cxx_names_clones_and_namesakes(sonde: Sonde) -> None:
     sonde.record(program("names.cpp", PROGRAMS / "namesake.cpp", compiler="g++"))
     calls = sonde.calls("user")
     assert not any(name.startswith("_Z") or "basic_string" in name for name in calls), calls
-    assert sorted(count for name, count in calls.items() if name.startswith("helper")) == [2, 3]
-    assert any("namesake.cpp" in name for name in calls)
+    helpers = {row["file"]: row["calls"] for row in sonde.rows() if row["name"] == "helper(int)"}
+    assert helpers == {"names.cpp": 2, "namesake.cpp": 3}
+    assert "helper(int) (namesake.cpp)" in sonde.text("report")
     for function, count in ("shapes::Circle::area", 1), ("scale", 4), ("measure", 1):
         tree = sonde.tree("--function", function)
         assert sum(node["calls"] for node in tree.nodes if function in node["name"]) == count
