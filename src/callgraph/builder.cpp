@@ -24,7 +24,14 @@ std::vector<ModuleCalls> find_all_calls(const std::vector<std::unique_ptr<Image>
   std::vector<ModuleCalls> found(images.size());
   std::atomic<size_t> next = 0;
   const auto work = [&] {
-    for (size_t i = 0; (i = next++) < images.size();) found[i] = find_calls(*images[i]);
+    // A decoder gets faster with use, so each thread keeps its own.
+    std::map<uint16_t, std::unique_ptr<code::Cpu>> cpus;
+    for (size_t i = 0; (i = next++) < images.size();) {
+      const binary::Module& module = images[i]->module;
+      std::unique_ptr<code::Cpu>& cpu = cpus[module.machine()];
+      if (!cpu) cpu = code::make_cpu(module.machine(), module.word_size());
+      found[i] = find_calls(*images[i], *cpu);
+    }
   };
   std::vector<std::future<void>> helpers;
   const size_t threads =

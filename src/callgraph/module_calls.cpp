@@ -32,12 +32,12 @@ bool takes_syscall_number(std::string_view name) {
 
 class Finder {
  public:
-  explicit Finder(const Image& image)
+  Finder(const Image& image, code::Cpu& cpu)
       : image_(image),
         module_(image.module),
         list_(image.functions),
-        cpu_(code::make_cpu(module_.machine(), module_.word_size())),
-        map_(module_, list_, *cpu_),
+        cpu_(cpu),
+        map_(module_, list_, cpu_),
         words_(image),
         pointed_at_(map_.bounds()),
         loads_slot_(map_.bounds()),
@@ -83,7 +83,7 @@ class Finder {
                          .target = text + branch.to,
                          .size = branch.size,
                          .flow = branch.flow};
-    return in.is_indirect() ? cpu_->decode(module_.bytes_at(in.address), in.address) : in;
+    return in.is_indirect() ? cpu_.decode(module_.bytes_at(in.address), in.address) : in;
   }
 
   struct Ahead {
@@ -142,7 +142,7 @@ class Finder {
         if (words_.may_be_slot(in.target)) loads_.push_back(in);
       } else if (in.size > 4 && in.flow != Flow::kFill && in.end() - near.begin <= bytes.size() &&
                  in.address >= near.begin) {
-        pointed_at_.add(cpu_->absolute_operand(bytes.subspan(in.address - near.begin, in.size)));
+        pointed_at_.add(cpu_.absolute_operand(bytes.subspan(in.address - near.begin, in.size)));
       }
     }
   }
@@ -258,7 +258,7 @@ class Finder {
   // Each linker has its own stubs, but in all of them the first word that is read is the slot.
   std::optional<Target> through_stub(LinkAddress address) const {
     for (int steps = 0; steps < 4; ++steps) {
-      const Instruction in = cpu_->decode(module_.bytes_at(address), address);
+      const Instruction in = cpu_.decode(module_.bytes_at(address), address);
       if (in.refers_to_data()) {
         const bool fetches = in.flow == Flow::kIndirectJump || !module_.sections().empty();
         return fetches ? words_.in_slot(in.target) : std::nullopt;
@@ -343,7 +343,7 @@ class Finder {
     if (!callee) return;
     found_.calls.push_back({in.address, caller, *callee, in.size, !in.is_call()});
     if (std::ranges::find(syscall_takers_, *callee) == syscall_takers_.end()) return;
-    if (const auto number = constant_in(map_, in.address, cpu_->conventions().first_argument)) {
+    if (const auto number = constant_in(map_, in.address, cpu_.conventions().first_argument)) {
       found_.calls.push_back(
           {in.address, caller, {Callee::Kind::kSyscall, *number}, in.size, !in.is_call()});
     }
@@ -416,7 +416,7 @@ class Finder {
       if (body == nullptr || function_at(resolver) == kNone) continue;
       ModuleCalls::Ifunc ifunc{function_at(resolver)};
       std::vector<Instruction> code;
-      cpu_->decode_all(module_.bytes_in(body->range), body->range.begin, code);
+      cpu_.decode_all(module_.bytes_in(body->range), body->range.begin, code);
       for (const Instruction& in : code) {
         std::optional<Target> target;
         if (in.operand == Operand::kAddress) {
@@ -424,7 +424,7 @@ class Finder {
         } else if (in.operand == Operand::kLoad) {
           target = words_.in_slot(in.target);
         } else if (!module_.position_independent()) {
-          target = Target{cpu_->absolute_operand(module_.bytes_in(in.range()))};
+          target = Target{cpu_.absolute_operand(module_.bytes_in(in.range()))};
         }
         if (const std::optional<Callee> callee = target ? pointee(*target) : std::nullopt) {
           ifunc.choices.push_back(*callee);
@@ -437,7 +437,7 @@ class Finder {
   const Image& image_;
   const binary::Module& module_;
   const binary::FunctionList& list_;
-  std::unique_ptr<code::Cpu> cpu_;
+  code::Cpu& cpu_;
   code::CodeMap map_;
   Words words_;
 
@@ -459,9 +459,9 @@ class Finder {
 
 }  // namespace
 
-ModuleCalls find_calls(Image& image) {
+ModuleCalls find_calls(Image& image, code::Cpu& cpu) {
   image.functions = binary::find_functions(image.module, image.debug->extra_symbols());
-  return Finder(image).run();
+  return Finder(image, cpu).run();
 }
 
 }  // namespace sonde::callgraph

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "callgraph/images.h"
+#include "code/cpu.h"
 
 namespace sonde::callgraph {
 
@@ -52,6 +53,6 @@ struct ModuleCalls {
 };
 
 // Also fills in the image's functions. Several images may be read at once.
-ModuleCalls find_calls(Image& image);
+ModuleCalls find_calls(Image& image, code::Cpu& cpu);
 
 }  // namespace sonde::callgraph
