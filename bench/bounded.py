@@ -12,7 +12,7 @@ from bench.__main__ import HERE, compile_program, describe_machine, print_row
 from bench.measure import BenchError, Command, Cost, medians_of, peak_megabytes, run
 
 CALLS_PER_STEP = 1000
-MODES = {
+MODES: dict[str, list[str]] = {
     "plain": [],
     "--keep-slow, few slow": ["--keep-slow", "step=1ms"],
     "--keep-slow, all slow": ["--keep-slow", "step=1ns"],

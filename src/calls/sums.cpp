@@ -97,8 +97,7 @@ std::vector<Sums::Step> Sums::steps_of(trace::ThreadId thread) const {
     size_t opened = 0;  // The steps in `open` below this level's.
   };
   const auto children_of = [&](uint32_t context) {
-    const auto range = std::ranges::equal_range(paths, context, {}, &PathTotals::parent);
-    return std::span(range.begin(), range.end());
+    return having(paths, &PathTotals::parent, context);
   };
   std::vector<Step> steps;
   std::vector<Step> open;

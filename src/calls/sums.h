@@ -72,10 +72,16 @@ class Sums {
   template <typename Record>
   using Index = std::vector<const Record*>;  // By thread.
 
+  // Those whose `member`, by which they are sorted, is `key`.
+  template <typename Record>
+  static std::span<const Record* const> having(std::span<const Record* const> records,
+                                               uint32_t Record::*member, uint32_t key) {
+    return {std::ranges::lower_bound(records, key, {}, member),
+            std::ranges::upper_bound(records, key, {}, member)};
+  }
   template <typename Record>
   static std::span<const Record* const> of_thread(const Index<Record>& index, trace::ThreadId id) {
-    const auto range = std::ranges::equal_range(index, id, {}, &Record::thread);
-    return {range.begin(), range.end()};
+    return having<Record>(index, &Record::thread, id);
   }
   static Exit exit_of(const Step& step);
   [[nodiscard]] Step step_of(const trace::PathTotals& path) const;

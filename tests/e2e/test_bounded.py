@@ -56,7 +56,7 @@ def test_calls_keep_their_numbers_and_the_rest_is_refused(sonde: Sonde) -> None:
     assert "1,500 calls" in sonde.run("flow", "--function", "step", "--call", "1501").messages
 
     kept = sonde.json("info")["kept"]
-    longest = max(kept, key=lambda each: each["to_ns"] - each["from_ns"])
+    longest = max(kept, key=lambda each: int(each["to_ns"] - each["from_ns"]))
     window = ["--from", f"{longest['from_ns']}ns", "--to", f"{longest['to_ns']}ns"]
     assert sonde.row("detour", *window)["calls"] == 1
     refused = sonde.run("report", "--from", "1ms")
