@@ -43,11 +43,12 @@ enum class Ask : uint32_t {
   kForked,    // A new address space needs a mailbox. As for kRing, then the number of sites so far.
   kMapped,    // Code was mapped. Address, size, descriptor, file offset, the caller's address.
   kExec,      // The folder's descriptor, the path's address.
-  kExecFailed,  //
-  kCopy,        // Into memory that this process cannot write. From, to, size.
-  kLockAll,     // mlockall() failed for its size. The limit.
-  kFilter,      // A seccomp filter is about to be installed. The address of its sock_fprog.
-  kResults,     // Of the orders.
+  kExecFailed,   //
+  kCopy,         // Into memory that this process cannot write. From, to, size.
+  kLockAll,      // mlockall() failed for its size. The limit.
+  kFilter,       // A seccomp filter is about to be installed. The address of its sock_fprog.
+  kCodeDropped,  // Pages of a module went back to what its file holds. An address in it.
+  kResults,      // Of the orders.
 };
 
 enum RegionFlags : uint32_t {
@@ -79,10 +80,10 @@ struct Order {
 inline constexpr uint32_t kOrdersPerAnswer = 10;
 
 struct alignas(512) Desk {
-  enum State : uint32_t { kFree, kTaken, kAsked, kAnswered };
+  enum State : uint32_t { kAsked, kAnswered };
   uint32_t state;  // A futex.
   Ask ask;
-  int32_t tid;       // In the thread's own PID namespace.
+  int32_t tid;       // Of the thread that has taken it, in its own PID namespace; 0 if it is free.
   uint32_t granted;  // The answer: whether the request was met.
   uint64_t since;    // When the thread left the program's work.
   uint64_t values[5];
@@ -106,7 +107,8 @@ struct Mailbox {
   SegmentHead head;
   uint32_t asked[kDesks / 32];  // A bit for each desk that waits.
   uint32_t troubles;
-  uint32_t dropped;  // Entries and exits that could not be recorded.
+  uint32_t is_crowded;  // A thread found no free desk. Some may belong to killed vfork children.
+  uint32_t dropped;     // Entries and exits that could not be recorded.
   Desk desks[kDesks];
 };
 

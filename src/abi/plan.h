@@ -36,6 +36,10 @@ struct Probe {
   uint32_t function = 0;  // An index into the module's functions, as the trace lists them.
   uint64_t import = 0;    // For an import, the hash of its name; otherwise 0.
   bool from_traced_code_only = false;  // As its thunk says.
+  // An import that is not traced. It has a probe only to show where an exception or a longjmp
+  // lands.
+  bool only_marks = false;
+  bool returns_twice = false;  // As setjmp does.
 };
 
 // A name by which other modules reach a traced function. A call that passes the import's probe and
@@ -75,7 +79,8 @@ struct Plan {
 
   std::vector<Probe> probes;    // By resume.
   std::vector<Export> exports;  // By name.
-  std::vector<Extent> extents;  // By address; only of functions that have a probe.
+  std::vector<Extent>
+      extents;  // By address. Excluded functions are kNoFunction, and skipped ones have none.
 
   // The code that a redirected call may return into: all but that of runtimes which inspect their
   // own stacks. By address, and merged into as few spans as can be.
@@ -83,6 +88,7 @@ struct Plan {
 
   uint32_t call_sites = 0;        // About how many calls can reach a probe. Sizes the stubs.
   bool traces_calls_out = false;  // Its calls into other modules are to be recorded.
+  bool has_sanitizer = false;     // It takes its stacks from frame pointers, and would find stubs.
   bool has_unwinder = false;      // The module may look for unwind tables by dl_iterate_phdr.
   bool guides_unwinder = false;   // Its dl_iterate_phdr or its _dl_find_object is wrapped.
 

@@ -21,14 +21,13 @@ abi::Mailbox* mailbox;
 abi::Doorbell* doorbell;
 bool quiet;
 
-Desk* take_desk(abi::Mailbox& box) {
+Desk* take_desk(abi::Mailbox& box, int32_t tid) {
   while (recorder_listens()) {
     for (Desk& desk : box.desks) {
-      if (load(desk.state) == Desk::kFree && replace(desk.state, Desk::kFree, Desk::kTaken)) {
-        return &desk;
-      }
+      if (load(desk.tid) == 0 && replace(desk.tid, 0, tid)) return &desk;
     }
-    wait_on(box.troubles, load(box.troubles), kDeskRetryNs);
+    store(box.is_crowded, 1);
+    wait_on(box.is_crowded, 1, kDeskRetryNs);
   }
   return nullptr;
 }
@@ -92,11 +91,10 @@ Pause::~Pause() {
 
 bool Pause::ask(abi::Ask what, uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e) {
   abi::Mailbox* box = load(mailbox);
-  Desk* desk = box == nullptr ? nullptr : take_desk(*box);
+  Desk* desk = box == nullptr ? nullptr : take_desk(*box, thread_->tid);
   if (desk == nullptr) return false;
   asked_ = true;
   desk->ask = what;
-  desk->tid = thread_->tid;
   desk->since = since_;
   desk->values[0] = a;
   desk->values[1] = b;
@@ -116,7 +114,7 @@ bool Pause::ask(abi::Ask what, uint64_t a, uint64_t b, uint64_t c, uint64_t d, u
   } while (desk->wants_results != 0);
   guarded_end_ = 0;
   const bool granted = desk->granted != 0;
-  store(desk->state, Desk::kFree);
+  store(desk->tid, 0);
   if (const uint32_t sites = sites_wanted_; sites != 0) {
     sites_wanted_ = 0;
     reserve_sites(*this, sites);

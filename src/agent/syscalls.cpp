@@ -17,7 +17,6 @@ namespace sonde::agent {
 namespace {
 
 constexpr uint32_t kNumberNotShown = ~uint32_t{0};
-constexpr uintptr_t kLowestData = 0x10000;
 
 template <typename... Values>
 bool ask(abi::Ask what, Values... values) {
@@ -34,9 +33,20 @@ void before_clone(uint64_t flags, uintptr_t thread_pointer) {
   }
 }
 
+bool is_readable(uintptr_t word) {
+  // Mostly it is on the stack, just above us.
+  if (word - address_of(__builtin_frame_address(0)) < abi::kUnit / 2) return true;
+  if (keeps_quiet()) return word >= abi::kUnit && !failed(word);
+  // The kernel reads the mask before it refuses the operation.
+  return word != 0 &&
+         system_call(__NR_rt_sigprocmask, ~uintptr_t{0}, word, 0, sizeof(uint64_t)) != -EFAULT;
+}
+
 void before_clone3(uintptr_t address, uintptr_t size) {
   // Programs test for clone3 by calls that must fail.
-  if (address < kLowestData || failed(address) || size < CLONE_ARGS_SIZE_VER0) return;
+  if (size < CLONE_ARGS_SIZE_VER0 || !is_readable(address) ||
+      !is_readable(address + offsetof(clone_args, tls)))
+    return;
   const auto& arguments = *at<const clone_args>(address);
   before_clone(arguments.flags, arguments.tls);
 }
@@ -71,6 +81,13 @@ void after_mlockall(SyscallFrame& frame) {
   keep_memory_unlocked();
   frame.number = 0;
   if ((flags & MCL_FUTURE) != 0) frame.number = system_call(__NR_mlockall, flags & ~MCL_CURRENT);
+}
+
+void after_dropping(uintptr_t begin, uintptr_t end) {
+  find_region(abi::kModule, [=](const Region& code) {
+    if (begin < code.end && code.begin < end) ask(abi::Ask::kCodeDropped, code.begin);
+    return false;
+  });
 }
 
 void lose_clock() {
@@ -134,6 +151,9 @@ void after(uintptr_t number, SyscallFrame& frame) {
           (arguments[3] & MAP_ANONYMOUS) == 0) {
         ask(abi::Ask::kMapped, result, arguments[1], arguments[4], arguments[5], frame.thunk);
       }
+      return;
+    case __NR_madvise:
+      if (arguments[2] == MADV_DONTNEED) after_dropping(arguments[0], arguments[0] + arguments[1]);
       return;
     case __NR_mlockall:
       return after_mlockall(frame);

@@ -207,8 +207,14 @@ void after_fork(uintptr_t result) {
   Thread* thread = current_thread();  // In a child, this registers it.
   if (thread == nullptr || !thread->forking) return;
   const bool shares_memory = (thread->fork_flags & CLONE_VM) != 0;
+  if (result == 0 && !shares_memory &&
+      may_pause()) {  // In its PID namespace, it has its parent's id.
+    Pause pause(nullptr);
+    become_child(pause, *thread, thread->tid);
+    return;
+  }
   if (result == 0) {
-    // Only a child that has to keep quiet still takes itself for its parent.
+    // It has to keep quiet, and so still takes itself for its parent.
     report(abi::kQuiet);
     if (shares_memory) return;
     stop_recording(*thread);

@@ -21,6 +21,18 @@ constexpr uint32_t kMostSitesOfOthers = 4 << 10;
 
 std::string base_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
+std::optional<Refusal> why_not_to_redirect(const abi::Plan& program, bool is_static) {
+  if (program.has_sanitizer) {
+    return Refusal{"timing would spoil the stacks in its sanitizer's reports and suppressions",
+                   "record a build without the sanitizer"};
+  }
+  if (is_static && program.has_unwinder && !program.guides_unwinder) {
+    return Refusal{"it is static and stripped, so an exception could not pass a timed call",
+                   "record the unstripped program"};
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 ExecWatch::~ExecWatch() {
@@ -52,7 +64,7 @@ std::optional<Refusal> ExecWatch::seize(Task& task, int folder, const std::strin
         fmt::format("{}; a debugger may hold it, or the machine may forbid that", error.what()),
         "sonde doctor"};
   }
-  held_[task.tid()] = {.is_program = is_program};
+  held_[task.tid()] = {.pid = task.identity().pid, .is_program = is_program};
   return std::nullopt;
 }
 
@@ -64,7 +76,14 @@ void ExecWatch::expect_program(const std::shared_ptr<Task>& task, const std::str
   tasks_->expect_agents();
 }
 
-void ExecWatch::expect(Request& request) {
+void ExecWatch::expect(const std::shared_ptr<Request>& asked) {
+  Request& request = *asked;
+  // An exec holds a lock that seizing takes, until we have reaped the threads that it kills.
+  if (std::ranges::any_of(held_, [&](const auto& held) {
+        return held.second.pid == request.task->identity().pid && held.first != request.task->tid();
+      })) {
+    return queued_.push_back(asked);
+  }
   std::string path;
   try {
     path = request.space->memory.read_path({request.values[1]});
@@ -88,20 +107,30 @@ void ExecWatch::cancel(const std::shared_ptr<Request>& request) {
   inject::interrupt(held->first);
 }
 
+void ExecWatch::ended(pid_t tid) {
+  if (held_.erase(tid) == 0) return;
+  for (const std::shared_ptr<Request>& request : std::exchange(queued_, {})) {
+    if (!request->task->has_ended()) expect(request);
+  }
+}
+
 void ExecWatch::stopped(pid_t tid, int wait_status, Ticks now) {
   const inject::Stop stop = inject::classify_stop(wait_status);
   if (stop != inject::Stop::kExec) {
     const auto request = held_[tid].to_release;
     if (request == nullptr) return inject::pass_stop(tid, wait_status);
     inject::release(tid, stop == inject::Stop::kSignal ? WSTOPSIG(wait_status) : 0);
-    held_.erase(tid);
-    return request->finish(true);
+    request->finish(true);
+    return ended(tid);
   }
 
   const pid_t former = inject::former_tid(tid);
   const bool is_program = held_[former].is_program;
   held_.erase(former);
-  held_[tid] = {.is_program = is_program, .at_exec = true};
+  held_[tid] = {.pid = static_cast<uint32_t>(tid), .is_program = is_program, .at_exec = true};
+  std::erase_if(queued_, [&](const auto& request) {
+    return request->task->identity().pid == held_[tid].pid;
+  });
   const auto arrival = std::make_shared<Arrival>(Arrival{tasks_->after_exec(tid, former, now)});
   arrival->task->pause(now);
   arrival->path = arrival->task->identity().name;
@@ -160,15 +189,13 @@ void ExecWatch::inject_agent(const Arrival& arrival) {
   const abi::Plan& plan = arrival.program->plan;
   const bool is_static = arrival.loader == nullptr;
   const bool is_loader = is_static && base_name(arrival.path).starts_with("ld-");
-  const bool may_redirect = !is_static || is_loader || !plan.has_unwinder || plan.guides_unwinder;
   // A static program may have the C library's dlopen(). Or it is an emulator, whose guest's code
   // must stay as it is.
   const bool loads_libraries = is_loader || (is_static && plan.guides_unwinder);
-  if (!may_redirect && layers_.has(Layer::kUser)) {
-    catalog_->gap(
-        "the times of calls in " + arrival.path,
-        "it is static and stripped, so an exception could not pass a timed call; they are counted",
-        "record the unstripped program");
+  const std::optional<Refusal> untimed = why_not_to_redirect(plan, is_static && !is_loader);
+  if (untimed && (layers_.has(Layer::kUser) || layers_.has(Layer::kLibrary))) {
+    catalog_->gap(fmt::format("the calls in {} were counted, but not timed", arrival.path),
+                  untimed->reason, untimed->remedy);
   }
 
   std::vector<AddressSpace::Pending> pending;
@@ -178,8 +205,7 @@ void ExecWatch::inject_agent(const Arrival& arrival) {
     const PlannedModule* module = own ? arrival.program : arrival.loader;
     const auto segment = inject::segment_mapped_at(module->plan, area.range.begin, area.offset);
     if (!segment) continue;
-    pending.push_back(
-        {*segment, {module, segment->module.bias, loads_libraries || !own, may_redirect}});
+    pending.push_back({*segment, {module, segment->module.bias, loads_libraries || !own}});
     const RunRange spare = inject::slack_after(*segment);
     if (spare.size() >= inject::bootstrap_size() && (!own || slack.size() == 0)) slack = spare;
   }
@@ -189,6 +215,7 @@ void ExecWatch::inject_agent(const Arrival& arrival) {
       spaces_->add(pid, base_name(arrival.path), is_program ? kLargestRing : kRingAfterExec);
   const auto status = inject::thread_status(pid);
   space->nested = status && status->nested;
+  space->layout.may_redirect = !untimed;
   space->layout.program = arrival.program->id;
   space->pending = std::move(pending);
   space->first_sites = std::min(plan.call_sites + kSpareSites,

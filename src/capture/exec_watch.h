@@ -42,18 +42,19 @@ class ExecWatch {
   void expect_program(const std::shared_ptr<Task>& task, const std::string& path, Settled settled,
                       Task::Began began);
   // These answer Ask::kExec and Ask::kExecFailed.
-  void expect(Request& request);
+  void expect(const std::shared_ptr<Request>& request);
   void cancel(const std::shared_ptr<Request>& request);
 
   // For what waitpid() tells of a thread. The streams must have been brought up to `now`.
   [[nodiscard]] bool holds(pid_t tid) const { return held_.contains(tid); }
   void stopped(pid_t tid, int wait_status, Ticks now);
-  void ended(pid_t tid) { held_.erase(tid); }
+  void ended(pid_t tid);
 
   [[nodiscard]] bool program_is_settled() const { return !on_settled_; }
 
  private:
   struct Held {
+    uint32_t pid = 0;
     bool is_program = false;
     std::shared_ptr<Request> to_release;  // The request that says that its exec failed.
     bool at_exec = false;
@@ -81,6 +82,7 @@ class ExecWatch {
   const inject::AgentImage* agent_;
   LayerSet layers_;
   std::unordered_map<pid_t, Held> held_;
+  std::vector<std::shared_ptr<Request>> queued_;  // Until no other thread of their process is held.
   Settled on_settled_;
 };
 

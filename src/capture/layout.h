@@ -48,7 +48,6 @@ struct LoadedModule {
   const PlannedModule* planned = nullptr;
   uint64_t bias = 0;
   bool loads_libraries = false;
-  bool may_redirect = true;
 
   [[nodiscard]] bool is(const LoadedModule& other) const {
     return planned == other.planned && bias == other.bias;
@@ -60,6 +59,7 @@ struct Layout {
   // With the module whose thunks it holds, if it does. Thunks stay when their module is unloaded,
   // and serve again if it comes back to the same place.
   RangeMap<std::optional<LoadedModule>> tracer;
+  bool may_redirect = true;
   RunAddress agent;
   trace::ModuleId program = 0;
 

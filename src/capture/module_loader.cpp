@@ -58,6 +58,17 @@ void ModuleLoader::load_mapped(const std::shared_ptr<Request>& request) {
   }
 }
 
+void ModuleLoader::patch_again(Request& request) const {
+  const AddressSpace& space = *request.space;
+  const auto* module = space.layout.modules.find({request.values[0]});
+  if (const auto area = module == nullptr ? std::nullopt : thunks_of(space, module->value)) {
+    // The patches that are still there are written over themselves.
+    inject::write_patches(
+        space.memory, {{&module->value.planned->plan, module->value.bias}, module->range}, *area);
+  }
+  request.finish(true);
+}
+
 void ModuleLoader::load(const Job& job) {
   AddressSpace& space = *job.request->space;
   const auto* known = space.layout.modules.find(job.segment.range.begin);
@@ -137,7 +148,7 @@ void ModuleLoader::complete(const Job& job) {
   bool covered = false;
   for (const abi::Span span : plan.redirectable) {
     const RunRange range = job.segment.module.at_run_time(span);
-    if (!job.module.may_redirect || !range.overlaps(code)) continue;
+    if (!job.request->space->layout.may_redirect || !range.overlaps(code)) continue;
     add_region(range, abi::kRedirectable);
     covered = range.begin <= code.begin && code.end <= range.end;
   }

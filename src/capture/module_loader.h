@@ -21,6 +21,9 @@ class ModuleLoader {
   // Answers Ask::kMapped.
   void load_mapped(const std::shared_ptr<Request>& request);
 
+  // Answers Ask::kCodeDropped.
+  void patch_again(Request& request) const;
+
  private:
   struct Job {
     std::shared_ptr<Request> request;

@@ -23,6 +23,17 @@ static_assert(abi::kind_of(exit_of(abi::make_claim(abi::Kind::kEnter, 0))) == ab
 
 constexpr bool is_above(StackPointer a, StackPointer b) { return static_cast<int64_t>(a - b) > 0; }
 
+// No traced frame can lie between a caller and its callee, so any that seem to were left. They are
+// few, since they lie within the arguments that the caller has pushed.
+size_t depth_of_caller(std::span<const Frame> above, FunctionId caller, uint64_t distance) {
+  if (caller == 0 || distance >= kLargestFrame) return 0;
+  for (size_t depth = above.size(); depth > 0; --depth) {
+    if (above[depth - 1].code == caller) return depth;
+    if (distance >= kPlainFrame || above[depth - 1].sp - above.back().sp >= kPlainFrame) break;
+  }
+  return 0;
+}
+
 }  // namespace
 
 void Nesting::follow(Ring& ring, Ticks limit, std::span<const CallSite> sites, size_t most) {
@@ -61,6 +72,7 @@ void Nesting::follow(Ring& ring, Ticks limit, std::span<const CallSite> sites, s
         if (site.op == 0 || frame == deepest) break;
         if (site.flags == 0) [[likely]] {
           if (frame->sp - sp - 1 >= kPlainFrame || frame == frames_.data()) break;
+          if (site.caller != frame->code && site.caller != 0) break;
         } else if (frame->sp != sp || frame->flags != 0 || frame->code != site.caller) {
           break;
         }
@@ -81,9 +93,17 @@ void Nesting::follow(Ring& ring, Ticks limit, std::span<const CallSite> sites, s
 bool Nesting::take(uint64_t claim, Ticks time, CallSite& site, Fibers& fibers, bool in_turn) {
   const StackPointer sp = stack_pointer_of(claim);
   time.value &= time_mask_;
+  if ((site.flags & CallSite::kOnlyMarks) != 0) {
+    return (site.flags & abi::kTail) != 0 ||
+           settle({sp, 0, site.caller}, time, fibers, in_turn) != Settled::kNotNow;
+  }
   if (abi::kind_of(claim) == abi::Kind::kExit) {
     const Settled settled = settle({sp, claim, site.caller}, time, fibers, in_turn);
-    if (settled != Settled::kAtFrame) return settled != Settled::kNotNow;  // setjmp, a second time.
+    if (settled == Settled::kNotNow) return false;
+    if (settled != Settled::kAtFrame) {
+      if ((site.flags & CallSite::kReturnsTwice) == 0) lost_track_ = true;
+      return true;
+    }
     while ((top().flags & Frame::kTail) != 0) pop(Op::kExit, time);
     pop(Op::kExit, time);
     return true;
@@ -111,7 +131,9 @@ bool Nesting::enter(uint64_t claim, Ticks time, const CallSite& site, Fibers& fi
   if ((site.flags & abi::kSignal) != 0) {
     flags |= enter_handler(sp, time);
   } else {
-    const bool starts_fiber = (site.flags & abi::kNotCalled) != 0;
+    const bool starts_fiber = (site.flags & abi::kNotCalled) != 0 ||
+                              (site.from_odd_code && (top().flags & Frame::kUntimed) == 0 &&
+                               top().sp - sp - 1 >= kPlainFrame);
     const Settled settled =
         starts_fiber ? Settled::kElsewhere : settle({sp, 0, site.caller}, time, fibers, in_turn);
     if (settled == Settled::kNotNow) return false;
@@ -186,8 +208,10 @@ Nesting::Place Nesting::place_in(std::span<const Frame> run, const Probe& probe)
   place.distance = place.kept == 0 ? probe.sp - run[0].sp : below[-1].sp - probe.sp;
   if (probe.exit != 0 && below != run.end() && below->exit == probe.exit) {
     place.fit = Fit::kExact;
-  } else if (place.kept != 0 && below[-1].code == probe.caller && place.distance < kLargestFrame) {
+  } else if (const size_t kept =
+                 depth_of_caller(run.first(place.kept), probe.caller, place.distance)) {
     place.fit = Fit::kCaller;
+    place.kept = kept;
   } else if (place.kept != 0 && below != run.end()) {
     place.fit = Fit::kBetween;
   } else if (place.distance < kUntracedFrames) {

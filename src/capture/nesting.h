@@ -64,6 +64,9 @@ class Nesting {
   // The kernel saw the thread there, so the untimed calls below it are over.
   void saw_stack_pointer(RunAddress sp, Ticks time);
 
+  // Whether a call has returned that was not known to be open.
+  [[nodiscard]] bool has_lost_track() const { return lost_track_; }
+
   void unwind_all(Ticks time);
 
   [[nodiscard]] std::span<const Frame> frames() const { return {frames_.data() + 1, depth_}; }
@@ -108,6 +111,7 @@ class Nesting {
   uint64_t time_mask_;
   std::vector<Frame> frames_{16};  // The first matches nothing, and spares a check.
   size_t depth_ = 0;
+  bool lost_track_ = false;
   std::vector<size_t> roots_;  // For each run, how many frames come before it.
 };
 

@@ -32,11 +32,16 @@ void Request::finish(bool granted) {
 }
 
 void Request::go_on() {
+  if (over_) return;
   if (!orders_.empty()) return send();
   if (next_) std::exchange(next_, nullptr)(sent_ == 0 ? 0 : desk_->orders[sent_ - 1].values[0]);
 }
 
 void Request::send() {
+  if (over_) {
+    next_ = nullptr;
+    return;
+  }
   for (sent_ = 0; sent_ < abi::kOrdersPerAnswer && !orders_.empty(); orders_.pop_front()) {
     desk_->orders[sent_++] = orders_.front();
   }

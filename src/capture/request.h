@@ -27,7 +27,10 @@ class Request {
   // The thread is back with kResults.
   void go_on();
   // It never will be.
-  void abandon() { next_ = nullptr; }
+  void abandon() {
+    next_ = nullptr;
+    over_ = true;
+  }
   [[nodiscard]] bool is_over() const { return over_; }
 
   std::shared_ptr<AddressSpace> space;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <csignal>
 
 #include "base/error.h"
 #include "capture/ring_sizes.h"
@@ -21,10 +22,11 @@ bool is_from_child(const Request& request) {
 }
 
 // Which thread in a nested PID namespace it is: only the right one has this mailbox.
-std::optional<pid_t> translate(const Request& request) {
+std::optional<pid_t> translate(const Request& request, const TaskTable& tasks) {
   const auto mailbox = static_cast<uint64_t>(request.space->first_segment.id());
   for (const pid_t tid : inject::nested_threads_called(request.own_tid)) {
-    if (!inject::is_our_descendant(tid)) continue;
+    const auto known = tasks.find(tid);  // A parent may go by the same number in its own namespace.
+    if ((known != nullptr && known->own_tid != 0) || !inject::is_our_descendant(tid)) continue;
     if (std::ranges::any_of(inject::memory_areas(tid), [&](const inject::MemoryArea& area) {
           return area.inode == mailbox && area.path.starts_with("/SYSV");
         })) {
@@ -38,6 +40,7 @@ std::optional<pid_t> translate(const Request& request) {
 
 void Services::collect(Ticks now) {
   for (const std::shared_ptr<AddressSpace>& space : spaces_->all()) {
+    if (std::atomic_ref(space->mailbox().is_crowded).load() != 0) clear_desks_of_the_dead(*space);
     for (uint32_t word = 0; word < abi::kDesks / 32; ++word) {
       const std::atomic_ref asked(space->mailbox().asked[word]);
       if (asked.load() == 0) continue;
@@ -57,6 +60,25 @@ void Services::collect(Ticks now) {
     }
   }
   std::ranges::stable_sort(waiting_, {}, &Request::since);
+}
+
+void Services::clear_desks_of_the_dead(const AddressSpace& space) {
+  abi::Mailbox& mailbox = space.mailbox();
+  std::atomic_ref(mailbox.is_crowded).store(0);
+  for (uint32_t desk = 0; desk < abi::kDesks; ++desk) {
+    const std::atomic_ref owner(mailbox.desks[desk].tid);
+    int32_t tid = owner.load();
+    if (tid <= 0 || std::ranges::find(space.tasks, tid, &Task::own_tid) != space.tasks.end())
+      continue;
+    if (space.nested ? !inject::nested_threads_called(tid).empty()
+                     : kill(tid, 0) == 0 || errno != ESRCH)
+      continue;
+    if (const RequestPointer& seated = at_desks_[{&space, desk}];
+        seated != nullptr && seated->own_tid == tid)
+      seated->abandon();
+    std::atomic_ref(mailbox.asked[desk / 32]).fetch_and(~(1U << desk % 32));
+    owner.compare_exchange_strong(tid, 0);
+  }
 }
 
 void Services::admit_next(Ticks time) {
@@ -93,7 +115,7 @@ std::shared_ptr<Task> Services::identify(const Request& request) {
     if (known != space.tasks.end() && !is_from_child(request)) return tasks_->find((*known)->tid());
     if (!is_new) return nullptr;
   }
-  if (space.nested || request.values[1] != 0) tid = translate(request);
+  if (space.nested || request.values[1] != 0) tid = translate(request, *tasks_);
   if (!tid) return nullptr;
   if (auto task = tasks_->find(*tid)) return task->space() == request.space ? task : nullptr;
   const auto status = inject::thread_status(*tid);
@@ -162,8 +184,10 @@ void Services::serve(const RequestPointer& request) {
       return welcome_child(request);
     case Ask::kMapped:
       return loader_->load_mapped(request);
+    case Ask::kCodeDropped:
+      return loader_->patch_again(*request);
     case Ask::kExec:
-      return execs_->expect(*request);
+      return execs_->expect(request);
     case Ask::kExecFailed:
       return execs_->cancel(request);
     case Ask::kCopy:

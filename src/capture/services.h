@@ -43,6 +43,7 @@ class Services {
  private:
   using RequestPointer = std::shared_ptr<Request>;
 
+  void clear_desks_of_the_dead(const AddressSpace& space);
   void admit_next(Ticks time);
   std::shared_ptr<Task> identify(const Request& request);
   void serve(const RequestPointer& request);

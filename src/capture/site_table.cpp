@@ -8,25 +8,34 @@ namespace {
 // Threads define their sites in parallel, so numbers come out of order, but not by this much.
 constexpr size_t kMostAhead = 1 << 18;
 
-FunctionId probed_at(RunAddress resume, const Layout& layout, Catalog& catalog) {
+void find_callee(RunAddress resume, const Layout& layout, Catalog& catalog, CallSite& site) {
   const auto* area = layout.tracer.find(resume);
-  if (area == nullptr || !area->value) return 0;
+  if (area == nullptr || !area->value) return;
   const PlannedModule& module = *area->value->planned;
   const uint64_t offset = resume - area->range.begin;
   const auto probe = std::ranges::lower_bound(module.plan.probes, offset, {}, &abi::Probe::resume);
-  if (probe == module.plan.probes.end() || probe->resume != offset) return 0;
-  return catalog.function(module, *probe);
+  if (probe == module.plan.probes.end() || probe->resume != offset) return;
+  site.function = catalog.function(module, *probe);
+  if (probe->only_marks) site.flags |= CallSite::kOnlyMarks;
+  if (probe->returns_twice) site.flags |= CallSite::kReturnsTwice;
 }
 
-FunctionId function_around(RunAddress address, const Layout& layout, Catalog& catalog) {
-  const auto* module = layout.modules.find(address);
-  if (module == nullptr) return 0;
+void find_caller(RunAddress call, const Layout& layout, Catalog& catalog, CallSite& site) {
+  const auto* module = layout.modules.find(call);
+  if (module == nullptr) return;
   const PlannedModule& planned = *module->value.planned;
-  const uint64_t linked = address.value - module->value.bias;
+  const std::vector<abi::Extent>& extents = planned.plan.extents;
+  const uint64_t linked = call.value - module->value.bias;
   const auto extent = std::ranges::upper_bound(
-      planned.plan.extents, linked, {}, [](const abi::Extent& each) { return each.span.end; });
-  if (extent == planned.plan.extents.end() || linked < extent->span.begin) return 0;
-  return catalog.function(planned, {.function = extent->function});
+      extents, linked, {}, [](const abi::Extent& each) { return each.span.end; });
+  if (extent == extents.end() || linked < extent->span.begin) {
+    site.from_odd_code = !extents.empty() && site.flags == 0;
+    return;
+  }
+  site.flags &=
+      ~abi::kNotCalled;  // The call may lie under a patch, where the agent could not see it.
+  if (extent->function != abi::kNoFunction)
+    site.caller = catalog.function(planned, {.function = extent->function});
 }
 
 }  // namespace
@@ -50,15 +59,13 @@ bool SiteTable::define(uint64_t claim, const Layout& layout, Catalog& catalog) {
       break;
   }
   const RunAddress from{parts.return_address | half << 32};
-  CallSite site{.function = probed_at({parts.resume}, layout, catalog),
-                .flags = static_cast<uint8_t>(abi::payload_of(claim) >> 32)};
+  CallSite site{.flags = static_cast<uint8_t>(abi::payload_of(claim) >> 32)};
+  find_callee({parts.resume}, layout, catalog, site);
   unfinished_.erase(number);
   if (site.function == 0) return false;
 
-  if ((site.flags & abi::kTail) == 0) {
-    site.caller = function_around(from - 1, layout, catalog);
-    // The call that it came from may lie under a patch, where the agent could not see it.
-    if (site.caller != 0) site.flags &= ~abi::kNotCalled;
+  if ((site.flags & abi::kTail) == 0) find_caller(from - 1, layout, catalog, site);
+  if ((site.flags & (abi::kTail | CallSite::kOnlyMarks)) == 0) {
     site.id = catalog.call_site(site.function, layout.locate(from), 0);
     if (site.flags == 0) site.op = op_for(site.id);
   }

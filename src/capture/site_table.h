@@ -20,7 +20,12 @@ struct CallSite {
   FunctionId caller = 0;
   trace::SiteId id = 0;
   uint16_t op = 0;    // The trace's op for entering `id`; 0 if the call needs more than that.
-  uint8_t flags = 0;  // abi::SiteFlags.
+  uint8_t flags = 0;  // abi::SiteFlags, and those below.
+  // It comes from a traced module, but from no ordinary function: perhaps a fiber's trampoline.
+  bool from_odd_code = false;
+
+  static constexpr uint8_t kOnlyMarks = 0x40;  // These two as in abi::Probe.
+  static constexpr uint8_t kReturnsTwice = 0x80;
 };
 
 class SiteTable {

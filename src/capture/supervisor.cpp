@@ -1,5 +1,6 @@
 #include "capture/supervisor.h"
 
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -10,6 +11,7 @@
 #include <atomic>
 
 #include "base/error.h"
+#include "inject/procfs.h"
 
 namespace sonde::capture {
 namespace {
@@ -35,8 +37,22 @@ sigset_t set_of(int signal) {
   return set;
 }
 
-// Says of each signal that it is asked about whether it got that too.
-[[noreturn]] void be_witness(int channel) {
+bool is_stopped(pid_t pid) {
+  const auto status = inject::thread_status(pid);
+  return status && status->stopped;
+}
+
+// The program may be continued alone, and would then wait for a recorder that is stopped.
+void continue_recorder_with(pid_t program, int channel) {
+  constexpr int kPeriodMs = 20;
+  for (pollfd next{channel, POLLIN, 0}; ::poll(&next, 1, kPeriodMs) == 0;) {
+    if (!is_stopped(program)) kill(getppid(), SIGCONT);
+  }
+}
+
+// Says of each signal that it is asked about whether it got that too. SIGSTOP says that the
+// recorder is about to stop, until its next question.
+[[noreturn]] void be_witness(int channel, pid_t program) {
   sigset_t all;
   sigfillset(&all);
   sigprocmask(SIG_SETMASK, &all, nullptr);
@@ -46,6 +62,7 @@ sigset_t set_of(int signal) {
     const timespec no_wait{};
     const bool got = sigtimedwait(&wanted, nullptr, &no_wait) > 0;
     send(channel, &got, 1, MSG_NOSIGNAL);
+    if (signal == SIGSTOP) continue_recorder_with(program, channel);
   }
   _exit(0);
 }
@@ -88,7 +105,7 @@ void Supervisor::start_witness() {
   // With no exit signal, it is not among the children that a plain wait() waits for.
   witness_ = static_cast<pid_t>(syscall(SYS_clone, 0, 0, 0, 0, 0));
   if (witness_ < 0) fail_errno("cannot start a process");
-  if (witness_ == 0) be_witness(theirs.get());
+  if (witness_ == 0) be_witness(theirs.get(), program_);
 }
 
 bool Supervisor::reached_whole_group(int signal) {
@@ -137,10 +154,12 @@ void Supervisor::mirror_stop(int signal) {
   struct sigaction old {};
   stop.sa_handler = SIG_DFL;
   sigaction(own, &stop, &old);
+  if (!program_status_) reached_whole_group(SIGSTOP);
   raise(own);
   sigaction(own, &old, nullptr);
   // If only we were continued, the program is still stopped.
-  if (!reached_whole_group(SIGCONT) && !program_status_) kill(program_, SIGCONT);
+  if (!reached_whole_group(SIGCONT) && !program_status_ && is_stopped(program_))
+    kill(program_, SIGCONT);
 }
 
 }  // namespace sonde::capture

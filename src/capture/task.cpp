@@ -1,5 +1,7 @@
 #include "capture/task.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -214,6 +216,12 @@ void Task::update(const trace::Thread& identity) {
 
 void Task::flush() {
   streams_->catalog.lost(Layer::kUser, std::exchange(lost_, 0), events_.last());
+  if (nesting_.has_lost_track()) {
+    streams_->catalog.gap(
+        fmt::format("some calls in {} may be under the wrong caller; all are counted",
+                    identity_.process_name),
+        "it switches or copies stacks in a way that sonde could not follow", "");
+  }
   if (events_.size() == 0) events_.shrink();
   streams_->writer.write(events_);
 }

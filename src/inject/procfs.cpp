@@ -51,6 +51,7 @@ std::optional<ThreadStatus> thread_status(pid_t tid) {
     const auto fields = split(line, '\t');
     if (fields.size() < 2) continue;
     if (fields[0] == "Name:") status.name = fields[1];
+    if (fields[0] == "State:") status.stopped = fields[1].starts_with('T');
     if (fields[0] == "Tgid:") status.pid = number<pid_t>(fields[1]);
     if (fields[0] == "PPid:") status.parent = number<pid_t>(fields[1]);
     if (fields[0] == "Uid:" && fields.size() > 2) status.euid = number<uid_t>(fields[2]);

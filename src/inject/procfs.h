@@ -20,6 +20,7 @@ struct ThreadStatus {
   pid_t parent = 0;
   pid_t own_tid = 0;    // As the thread itself knows it.
   bool nested = false;  // In a PID namespace below ours.
+  bool stopped = false;
   uid_t euid = 0;
 };
 

@@ -26,6 +26,17 @@ bool is_plumbing(std::string_view name) {
          name.ends_with("_personality_v0") || name.ends_with("_eh_personality");
 }
 
+bool returns_twice(std::string_view name) {
+  return name.ends_with("setjmp") || name.ends_with("vfork") || name == "getcontext" ||
+         name == "swapcontext";
+}
+
+// The first thing that runs where an exception is caught, in C++ and in Rust, or a longjmp lands.
+bool marks_landing(std::string_view name) {
+  return name.ends_with("setjmp") || name == "__cxa_begin_catch" ||
+         name == "_Unwind_DeleteException";
+}
+
 // Those whose addresses the loader writes into variables, such as tables of methods.
 std::vector<std::string_view> stored_imports(const binary::Module& module) {
   const binary::Linkage linkage = module.linkage();
@@ -45,6 +56,9 @@ uint64_t hash_of_name(std::string_view name) { return std::hash<std::string_view
 
 void choose_imports(const Layout& layout, const Options& options, Probes& probes, Result& result) {
   const code::CodeMap& map = layout.map();
+  const auto is_wanted = [&](std::string_view name) {
+    return options.trace_import && options.trace_import(name);
+  };
   std::vector<code::Instruction> uses = map.slot_uses();
   std::ranges::stable_sort(uses, {}, &code::Instruction::address);
 
@@ -58,9 +72,10 @@ void choose_imports(const Layout& layout, const Options& options, Probes& probes
       escaped.push_back(name);
       continue;
     }
+    if (!options.trace_import && !marks_landing(name)) continue;
     const auto [named, is_new] = by_name.try_emplace(name, result.functions.size());
     if (is_new) {
-      const bool traced = options.trace_import(name);
+      const bool traced = is_wanted(name);
       result.functions.push_back(
           {.name = name,
            .address = use.target,
@@ -69,7 +84,7 @@ void choose_imports(const Layout& layout, const Options& options, Probes& probes
            .reason = traced ? untimed_by_name(name) : ""});
     }
     const Outcome& outcome = result.functions[named->second];
-    if (outcome.state != Outcome::State::kTraced) continue;
+    if (outcome.state != Outcome::State::kTraced && !marks_landing(name)) continue;
     const auto [slot, is_new_slot] = by_slot.try_emplace(use.target.value, probes.imports.size());
     if (is_new_slot) {
       probes.imports.push_back(
@@ -81,10 +96,17 @@ void choose_imports(const Layout& layout, const Options& options, Probes& probes
 
   std::ranges::sort(escaped);
   escaped.erase(std::unique(escaped.begin(), escaped.end()), escaped.end());
-  std::erase_if(escaped, [&](std::string_view name) {
-    return is_plumbing(name) || !options.trace_import(name);
-  });
+  std::erase_if(escaped,
+                [&](std::string_view name) { return is_plumbing(name) || !is_wanted(name); });
   result.escaped_imports = std::move(escaped);
+}
+
+void describe_import_probes(Result& result) {
+  for (abi::Probe& probe : result.plan.probes) {
+    const Outcome& outcome = result.functions[probe.function];
+    probe.only_marks = outcome.state != Outcome::State::kTraced;
+    probe.returns_twice = returns_twice(outcome.name);
+  }
 }
 
 }  // namespace sonde::patch

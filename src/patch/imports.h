@@ -17,4 +17,7 @@ uint64_t hash_of_name(std::string_view name);
 // Adds the imports to the result's list, and their probes. The whole module must be scanned.
 void choose_imports(const Layout& layout, const Options& options, Probes& probes, Result& result);
 
+// Once the plan has its probes: tells the recorder of those that are no plain calls.
+void describe_import_probes(Result& result);
+
 }  // namespace sonde::patch

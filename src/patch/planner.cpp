@@ -47,6 +47,14 @@ std::optional<abi::Entrance> wrapper_for(std::string_view name) {
   return std::nullopt;
 }
 
+bool has_sanitizer(const code::CodeMap& map) {
+  const auto starts_one = [](const auto& symbol) {
+    return symbol.name.starts_with("__") && symbol.name.ends_with("san_init");
+  };
+  return std::ranges::any_of(map.imports(), starts_one) ||
+         std::ranges::any_of(map.functions().symbols, starts_one);
+}
+
 class Planner {
  public:
   Planner(const binary::Module& module, const binary::FunctionList& list, const Options& options,
@@ -73,7 +81,8 @@ class Planner {
     for (const RuntimeCode& runtime : runtimes) layout.freeze(runtime.range);
     choose_syscalls(layout, sites, options_, probes_, result_);
     if (options_.trace_function) list_functions(layout, runtimes);
-    if (options_.trace_import) choose_imports(layout, options_, probes_, result_);
+    if (options_.trace_import || options_.trace_function)
+      choose_imports(layout, options_, probes_, result_);
     if (options_.trace_function) spare_unprobed_readers();
 
     std::vector<LinkAddress> entries = choose_entries();
@@ -87,6 +96,8 @@ class Planner {
     abi::Plan& plan = result_.plan;
     backend.write(layout, probes_, plan);
     plan.redirectable = redirectable_code(module_, list_, runtimes, sites);
+    describe_import_probes(result_);
+    plan.has_sanitizer = has_sanitizer(map_);
     plan.traces_calls_out = static_cast<bool>(options_.trace_import);
     if (!plan.probes.empty()) plan.call_sites = static_cast<uint32_t>(map_.call_count());
   }
@@ -202,9 +213,12 @@ class Planner {
   void add_extents_and_exports() {
     abi::Plan& plan = result_.plan;
     for (const binary::Body& body : list_.bodies) {
-      if (body.owner == kNoOwner || !is_traced(roles_[body.owner].owner)) continue;
-      plan.extents.push_back(
-          {{body.range.begin.value, body.range.end.value}, outcome_of_[roles_[body.owner].owner]});
+      if (body.owner == kNoOwner) continue;
+      const uint32_t outcome = outcome_of_[roles_[body.owner].owner];
+      const State state = result_.functions[outcome].state;
+      if (state == State::kSkipped) continue;
+      plan.extents.push_back({{body.range.begin.value, body.range.end.value},
+                              state == State::kTraced ? outcome : abi::kNoFunction});
     }
     if (plan.extents.empty()) return;
     for (const binary::Symbol& symbol : list_.symbols) {

@@ -63,7 +63,10 @@ struct ModuleSymbols::State {
       return symbol.kind != Symbol::Kind::kFunction && symbol.kind != Symbol::Kind::kIfunc;
     });
     std::ranges::sort(list, {}, order_of);
-    list.erase(std::ranges::unique(list, {}, &Symbol::address).begin(), list.end());
+    const auto are_aliases = [](const Symbol& a, const Symbol& b) {
+      return a.address == b.address;
+    };
+    list.erase(std::unique(list.begin(), list.end(), are_aliases), list.end());
     return list;
   }
 

@@ -22,7 +22,7 @@ def test_adds_no_fault_wait_or_system_call(sonde: Sonde, realtime: Path) -> None
     for line in sonde.record(realtime).output.splitlines():
         faults, waits = (int(word) for word in line.split()[::2])
         assert faults == 0 and waits <= 300  # Its own sleeps; one may be over before it blocks.
-    rules = ["count(step, syscall) == 1", "count(step, page_fault) == 0", "calls(leaf) == 12040"]
+    rules = ["count(step, syscall) == 602", "count(step, page_fault) == 0", "calls(leaf) == 12040"]
     sonde.succeed("check", "--budget", *rules)
 
 

@@ -7,6 +7,7 @@ namespace {
 constexpr uint32_t kOpen = 2;
 constexpr uint32_t kMmap = 9;
 constexpr uint32_t kMunmap = 11;
+constexpr uint32_t kMadvise = 28;
 constexpr uint32_t kClone = 56;
 constexpr uint32_t kFork = 57;
 constexpr uint32_t kVfork = 58;
@@ -17,8 +18,6 @@ constexpr uint32_t kMlockall = 151;
 constexpr uint32_t kPrctl = 157;
 constexpr uint32_t kArchPrctl = 158;
 constexpr uint32_t kOpenat = 257;
-constexpr uint32_t kUnshare = 272;
-constexpr uint32_t kSetns = 308;
 constexpr uint32_t kSeccomp = 317;
 constexpr uint32_t kExecveat = 322;
 constexpr uint32_t kClone3 = 435;
@@ -36,6 +35,7 @@ SyscallProbes lifecycle_probes(std::optional<uint32_t> number) {
     case kExecve:
     case kExecveat:
     case kMmap:
+    case kMadvise:
     case kMlockall:
     case kOpen:
     case kOpenat:
@@ -47,8 +47,6 @@ SyscallProbes lifecycle_probes(std::optional<uint32_t> number) {
     case kExit:
     case kMunmap:
     case kArchPrctl:
-    case kUnshare:
-    case kSetns:
       return SyscallProbes::kBefore;
     default:
       return SyscallProbes::kNone;
