@@ -1,0 +1,49 @@
+// Checks fibers that a trampoline starts on small stacks, side by side inside main's frame.
+// builds: gcc-O2 clang-O2
+// arch: x86_64
+// edge: main round_robin 50
+// edge: first first_leaf 50
+// edge: second second_leaf 50
+// under: first user second_leaf 0
+#include "case.h"
+
+void switch_stacks(void**from, void*to), trampoline(void);
+
+ASM_FUNCTION(switch_stacks, 16,
+             "push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15\n"
+             "mov %rsp, (%rdi); mov %rsi, %rsp\n"
+             "pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp; ret");
+ASM_FUNCTION(trampoline, 16, ".cfi_undefined rip; call *%rbx; ud2");
+
+enum { WORDS = 2048 };
+
+static void *scheduler, *fibers[2];
+static unsigned sum;
+
+KEEP void first_leaf(void) { sum = mix(sum); }
+KEEP void second_leaf(void) { sum = mix(sum + 1); }
+
+KEEP void first(void) {
+  for (;; switch_stacks(&fibers[0], fibers[1])) first_leaf();
+}
+
+KEEP void second(void) {
+  for (;; switch_stacks(&fibers[1], scheduler)) second_leaf();
+}
+
+KEEP void round_robin(void) {
+  switch_stacks(&scheduler, fibers[0]);
+  barrier();
+}
+
+int main(void) {
+  _Alignas(16) void* stacks[2][WORDS];
+  for (int i = 0; i < 2; i++) {
+    void** saved = &stacks[i][WORDS - 9];
+    saved[4] = i == 0 ? first : second;
+    saved[6] = trampoline;
+    fibers[i] = saved;
+  }
+  for (int i = 0; i < 50; i++) round_robin();
+  printf("%u\n", sum);
+}
