@@ -1,7 +1,4 @@
-"""Measures bounded recording beside plain recording: speed, memory and the size of the file.
-
-python3 -m bench.bounded --bin build/bin/sonde
-"""
+"""Measures bounded recording beside plain recording: speed, memory and the size of the file."""
 
 import argparse
 import sys
@@ -21,7 +18,7 @@ MODES: dict[str, list[str]] = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python3 -m bench.bounded", description=__doc__)
+    parser = argparse.ArgumentParser(prog="scripts/bench bounded", description=__doc__)
     add = parser.add_argument
     add("--bin", type=Path, required=True, metavar="PATH", help="sonde")
     add("--repeats", type=int, default=3, metavar="N", help="default: %(default)s")

@@ -1,7 +1,4 @@
-"""Measures how true sonde's times are, and how fast the commands that analyse them.
-
-python3 -m bench.timing --bin build/bin/sonde
-"""
+"""Measures how true sonde's times are, and how fast the commands that analyse them."""
 
 import argparse
 import json
@@ -92,7 +89,7 @@ class Bench:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python3 -m bench.timing", description=__doc__)
+    parser = argparse.ArgumentParser(prog="scripts/bench timing", description=__doc__)
     add = parser.add_argument
     add("--bin", type=Path, required=True, metavar="PATH", help="sonde")
     add("--part", action="append", choices=PARTS, help="repeatable (default: all)")
