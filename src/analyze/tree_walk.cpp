@@ -105,16 +105,17 @@ class Walk {
   }
 
   void gather_loose(std::vector<Member>& roots) {
-    const auto loose = std::ranges::partition(roots, [&](const Member& root) {
+    const auto loose = std::partition(roots.begin(), roots.end(), [&](const Member& root) {
       const TreeNode& node = nodes_[root.at];
       return node.parent != kRootNode || scope_.model().callee(node.callee).layer < Layer::kSyscall;
     });
-    if (loose.empty() || loose.size() == roots.size()) return;
-    Branch branch{{.gathers = true}, {loose.begin(), loose.end()}};
-    for (const Member& member : loose) branch.line.weight += weight_of(member);
+    if (loose == roots.end() || loose == roots.begin()) return;
+    Branch branch{{.gathers = true}, {loose, roots.end()}};
+    for (const Member& member : std::span(loose, roots.end()))
+      branch.line.weight += weight_of(member);
     branch.line.weight.self = 0;
     branch.line.share = share_of(branch.line.weight);
-    roots.erase(loose.begin(), loose.end());
+    roots.erase(loose, roots.end());
     pending_.push_back(std::move(branch));
   }
 

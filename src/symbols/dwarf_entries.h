@@ -26,7 +26,7 @@ std::vector<LinkRange> code_ranges(Dwarf_Die& entry);
 
 // These follow an entry to its abstract origin and to its declaration.
 const char* linkage_name(Dwarf_Die& entry);  // May be null.
-bool is_wrapper(Dwarf_Die& entry);  // It asks to be seen as its caller's code.
+bool is_wrapper(Dwarf_Die& entry);           // It asks to be seen as its caller's code.
 std::optional<SourcePosition> declared_at(Dwarf_Die& entry);
 
 std::optional<SourcePosition> called_at(Dwarf_Die& inlined_copy);

@@ -19,6 +19,11 @@ def can_mount() -> bool:
     return os.geteuid() == 0 and succeeds("unshare", "--mount", "true")
 
 
+@functools.cache
+def can_run_in_real_time() -> bool:
+    return succeeds("chrt", "--fifo", "5", "true")
+
+
 def can_count_in_kernel() -> bool:
     # A perf_event_attr of the first version, for a software clock that does not exclude the kernel.
     attributes = struct.pack("II56x", 1, 64)

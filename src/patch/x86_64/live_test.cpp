@@ -267,8 +267,9 @@ const Patched& program() {
        .trace_import = [](std::string_view name) { return name == "abs"; },
        .probe_syscall =
            [](std::optional<uint32_t> number) {
-             return number == SYS_getpid || number == SYS_fork ? SyscallProbes::kBeforeAndAfter
-                                                               : SyscallProbes::kNone;
+             const uint32_t known = number.value_or(0);
+             return known == SYS_getpid || known == SYS_fork ? SyscallProbes::kBeforeAndAfter
+                                                             : SyscallProbes::kNone;
            }});
   return *patched;
 }
