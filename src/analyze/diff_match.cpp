@@ -9,6 +9,7 @@
 #include <map>
 #include <set>
 
+#include "analyze/known_calls.h"
 #include "symbols/name_pattern.h"
 #include "symbols/names.h"
 
@@ -28,12 +29,6 @@ std::string without_clone(const std::string& name) {
   const bool is_clone =
       dot != name.npos && name.find("omp", dot) == name.npos && name.find(".resolver") == name.npos;
   return is_clone ? name.substr(0, dot) : name;
-}
-
-bool is_interference(const Callee& callee) {
-  return callee.layer == Layer::kKernel &&
-         (callee.name == "sched:preempted" || callee.name.starts_with("irq:") ||
-          callee.name.starts_with("softirq:"));
 }
 
 // What one trace knows of functions, whether or not they ran.
@@ -143,10 +138,11 @@ class Matcher {
 
   MatchId add(Member first, std::string name) {
     const Callee& callee = callee_of(first);
+    const Nature nature = nature_of(callee);
     result_.matches.push_back(
         {.callee = {.layer = callee.layer, .name = std::move(name), .instant = callee.instant},
-         .wait = callee.layer == Layer::kKernel && callee.name == "sched:blocked",
-         .interference = is_interference(callee)});
+         .wait = nature == Nature::kBlocking,
+         .interference = nature == Nature::kPreemption || nature == Nature::kInterrupt});
     return static_cast<MatchId>(result_.matches.size() - 1);
   }
 
