@@ -86,6 +86,7 @@ Sight look(const Model& model, const std::string& name, const SyscallTest& is_sy
       continue;
     }
     sight.callees[id] = true;
+    sight.has_instants = sight.has_instants || callee.instant;
     layers.add(callee.layer);
   }
   if (wanted.has(Layer::kSyscall) && !layers.has(Layer::kUser) && is_syscall(name)) {
@@ -101,7 +102,9 @@ Sight look(const Model& model, const std::string& name, const SyscallTest& is_sy
   doubt_layers(model.contents(), layers, sight);
   if (!sight.doubts.empty()) return sight;
   const bool called = std::ranges::count(sight.callees, true) > 0;
-  if (layers.empty() || (listed.untraced != nullptr && !called)) {
+  if (layers.empty() && !listed_as(model, pattern, LayerSet::all()).layers.empty()) {
+    sight.doubts.push_back(fmt::format("`{}` is in none of the layers of --layer", name));
+  } else if (layers.empty() || (listed.untraced != nullptr && !called)) {
     sight.doubts.push_back(explain_absence(model, name));
   } else if (listed.untraced != nullptr) {
     sight.doubts.push_back(with_remedy(

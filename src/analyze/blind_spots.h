@@ -20,6 +20,7 @@ struct Sight {
   std::vector<std::string> doubts;  // If there are none, no call was missed, even if there is none.
   std::string why_untimed;          // Empty if its returns can be watched.
   bool by_name_only = false;        // It is in a library, whose own calls of it are not seen.
+  bool has_instants = false;        // It stands for an event without a duration.
 };
 
 // `name` is that of a function, system call or kernel event. It must be in one of `layers`.

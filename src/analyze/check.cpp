@@ -101,8 +101,15 @@ class Judge {
       }
     }
     Case result{{.budget = budget, .doubts = function.sight->doubts}};
+    if (budget.measure <= Measure::kTotal && function.sight->has_instants) {
+      result.result.doubts.push_back(fmt::format(
+          "`{0}` has no duration. Its budgets are calls({0}), jitter({0}) and count(f, {0})",
+          budget.function));
+      return result;
+    }
     if (!function.watch) return result;
     Watch& watch = *(result.watch = &*function.watch);
+    remark_on_namesakes(*function.sight, watch, result.result);
     if (budget.measure <= Measure::kMean) {
       result.bound = &watch.bounds.emplace_back(
           Bound{least_ticks(model_, budget.bound), least_ticks(model_, budget.bound + 1)});
@@ -111,6 +118,17 @@ class Judge {
     watch.wants_starts = watch.wants_starts || budget.measure == Measure::kJitter;
     if (budget.measure == Measure::kCount) result.count = &prepare_count(watch, result.result);
     return result;
+  }
+
+  // The system call `write` is also made by `fwrite`, so the library call is only a part of it.
+  void remark_on_namesakes(const Sight& sight, const Watch& watch, Judgement& result) const {
+    for (CalleeId id = 1; id < sight.callees.size(); ++id) {
+      if (!sight.callees[id] || watch.scope.is_target(id)) continue;
+      result.remarks.push_back(
+          fmt::format("the `{0}` of the {1} layer is judged only with --layer {1}",
+                      result.budget.function, layer_name(model_.callee(id).layer)));
+      return;
+    }
   }
 
   Count& prepare_count(Watch& watch, Judgement& result) const {
@@ -132,11 +150,19 @@ class Judge {
         Count{std::move(sight.callees), std::move(opaque), {room_, 1}});
   }
 
+  // If none did, a count of 0 tells of the filters and not of the program.
+  [[nodiscard]] bool any_thread_ran() const {
+    return std::ranges::any_of(scope_.threads(), [&](const trace::ThreadEvents* thread) {
+      return thread->start() < scope_.window().end && thread->last() >= scope_.window().begin;
+    });
+  }
+
   void decide(Case& each) {
     Judgement& result = each.result;
     const Budget& budget = result.budget;
     const Watch* watch = each.watch;
     result.calls = watch == nullptr ? 0 : watch->all_calls();
+    if (!any_thread_ran()) result.doubts.emplace_back("nothing ran in the chosen threads and time");
     if (result.calls == 0 && (budget.measure != Measure::kCalls || !result.doubts.empty())) {
       if (!result.doubts.empty()) return;
       result.doubts.push_back(watch == nullptr ? explain_absence(model_, budget.function)
