@@ -33,6 +33,8 @@ struct Party {
   const trace::ThreadEvents* thread = nullptr;  // If it was traced. The stacks need that.
   std::vector<CalleeId> woke_from;              // Its stack at the wake-up, outermost first.
   std::vector<CalleeId> was_in;                 // The deepest stack that held most of the wait.
+  bool waited_for_cpu = false;                  // It spent most of the wait ready to run.
+  bool only_first = false;  // It took the CPU, but other tasks had it for most of the time.
 };
 
 struct Cause {

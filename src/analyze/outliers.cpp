@@ -160,7 +160,20 @@ std::optional<Candidate> candidate_of(const Model& model, CalleeId id, const Sur
   return candidate;
 }
 
-bool is_worth_a_look(const Scope& scope, const Candidate& candidate) {
+// Even where calls are only counted, the few that never return have a time.
+bool has_timed_functions(const Scope& scope, const Survey& survey) {
+  uint64_t calls = 0;
+  uint64_t timed = 0;
+  for (CalleeId id = 1; id < scope.model().callees().size(); ++id) {
+    if (scope.model().callee(id).layer >= Layer::kSyscall || !scope.shows(id)) continue;
+    const Tally& tally = survey.tally(id);
+    calls += tally.calls();
+    timed += tally.outermost().durations().count() + tally.inner().durations().count();
+  }
+  return timed * 2 > calls;
+}
+
+bool is_worth_a_look(const Scope& scope, const Candidate& candidate, bool has_functions) {
   const Callee& callee = scope.model().callee(candidate.callee);
   const std::vector<Call>& samples = candidate.series->samples();
   if (candidate.slow.empty() || samples.size() < kFewestCalls) return false;
@@ -171,7 +184,7 @@ bool is_worth_a_look(const Scope& scope, const Candidate& candidate) {
     return scope.filter().layers.has(layer) &&
            scope.model().contents().layers[static_cast<size_t>(layer)].recorded;
   };
-  if (callee.layer >= Layer::kSyscall && (has(Layer::kUser) || has(Layer::kLibrary))) return false;
+  if (callee.layer >= Layer::kSyscall && has_functions) return false;
   if (callee.layer == Layer::kKernel && has(Layer::kSyscall)) return false;
   // A short call may well be mostly a lock that it gets at once.
   const bool usually_waits =
@@ -296,12 +309,13 @@ std::vector<Outliers> search(const Scope& scope, const OutlierQuery& query) {
     return {explain(survey, {scope, tally, targets_of(scope)}, *only, query)};
   }
 
+  const bool has_functions = has_timed_functions(scope, survey);
   std::vector<Candidate> candidates;
   for (CalleeId id = 1; id < model.callees().size(); ++id) {
     const Tally& tally = survey.tally(id);
     if (tally.outermost().slow_calls() + tally.inner().slow_calls() == 0) continue;
     std::optional<Candidate> candidate = candidate_of(model, id, survey, query, least);
-    if (candidate && is_worth_a_look(scope, *candidate))
+    if (candidate && is_worth_a_look(scope, *candidate, has_functions))
       candidates.push_back(std::move(*candidate));
   }
   std::vector<Outliers> all;

@@ -9,11 +9,11 @@
 namespace sonde::analyze {
 namespace {
 
-std::vector<uint8_t> wake_up_sites(const Model& model) {
+std::vector<uint8_t> sites_of_event(const Model& model, Nature nature) {
   std::vector<uint8_t> sites;
   for (const CalleeId id : model.callee_of_site()) {
     const Callee& callee = model.callee(id);
-    sites.push_back(callee.layer == Layer::kKernel && nature_of(callee) == Nature::kWakeUp ? 1 : 0);
+    sites.push_back(callee.layer == Layer::kKernel && nature_of(callee) == nature ? 1 : 0);
   }
   return sites;
 }
@@ -31,7 +31,7 @@ class WakeUpFinder : public calls::Visitor {
   };
 
   WakeUpFinder(const Model& model, std::span<const Wait> waits)
-      : found(waits.size()), waits_(waits), is_wake_up_(wake_up_sites(model)) {}
+      : found(waits.size()), waits_(waits), is_wake_up_(sites_of_event(model, Nature::kWakeUp)) {}
 
   void look_for(size_t wait) {
     ends_[{waits_[wait].thread->tid, waits_[wait].cause->off_cpu.span.end}].push_back(wait);
@@ -62,14 +62,24 @@ class WakeUpFinder : public calls::Visitor {
   trace::ThreadId thread_ = 0;
 };
 
+bool holds_most(calls::Window part, calls::Window span) {
+  return part.overlaps(span) &&
+         std::min(part.end, span.end) - std::max(part.begin, span.begin) > span.size() / 2;
+}
+
 class ActivityFinder : public calls::Visitor {
  public:
   struct Data {
     Ticks start;
+    uint64_t wake_delay = 0;
+    bool is_blocking = false;
   };
 
   ActivityFinder(const Model& model, std::vector<Activity*> open)
-      : model_(model), is_wake_up_(wake_up_sites(model)), open_(std::move(open)) {
+      : model_(model),
+        is_wake_up_(sites_of_event(model, Nature::kWakeUp)),
+        is_blocking_(sites_of_event(model, Nature::kBlocking)),
+        open_(std::move(open)) {
     std::ranges::sort(open_, {}, [](const Activity* each) { return each->span.end; });
     for (const Activity* each : open_) {
       shortest_half_ = std::min(shortest_half_, each->span.size() / 2);
@@ -78,28 +88,39 @@ class ActivityFinder : public calls::Visitor {
   }
 
   void enter(Data& call, const Data& /*parent*/, const calls::Entry& entry) {
-    call.start = entry.time;
+    call = {.start = entry.time, .is_blocking = is_blocking_[entry.site] != 0};
     stack_.push_back(entry.site);
+  }
+
+  void detail(Data& call, std::string_view message) const {
+    if (!call.is_blocking) return;
+    const int64_t ns = trace::parse_detail(message).wake_delay_ns.value_or(0);
+    call.wake_delay = least_ticks(model_, std::max<int64_t>(ns, 0));
   }
 
   void leave(const Data& call, const Data& /*parent*/, const calls::Exit& exit) {
     if (exit.time - call.start > shortest_half_ || is_wake_up_[exit.site] != 0) [[unlikely]] {
-      answer({call.start, exit.time}, is_wake_up_[exit.site] != 0);
+      answer(call, exit);
     }
     stack_.pop_back();
   }
 
  private:
-  [[gnu::noinline]] void answer(calls::Window call, bool is_wake_up) {
+  [[gnu::noinline]] void answer(const Data& data, const calls::Exit& exit) {
+    const calls::Window call = {data.start, exit.time};
+    const bool is_wake_up = is_wake_up_[exit.site] != 0;
+    const bool preempted = model_.callee(model_.callee_of_site()[exit.site]).name == kPreempted;
+    const calls::Window woken = {call.end - std::min(data.wake_delay, call.size()), call.end};
     const auto end_of = [](const Activity* each) { return each->span.end; };
     for (auto each = std::ranges::lower_bound(open_, call.begin, {}, end_of);
          each != open_.end() && (*each)->span.end <= call.end + longest_; ++each) {
-      auto& [thread, span, mostly, woke_from] = **each;
+      auto& [thread, span, mostly, woke_from, off_cpu, ready] = **each;
       if (is_wake_up && span.end == call.begin) woke_from = stack();
       // Inner calls end first.
-      if (mostly.empty() && call.overlaps(span) &&
-          std::min(call.end, span.end) - std::max(call.begin, span.begin) > span.size() / 2) {
+      if (mostly.empty() && holds_most(call, span)) {
         mostly = stack();
+        off_cpu = preempted || data.is_blocking;
+        ready = preempted || holds_most(woken, span);
       }
     }
   }
@@ -125,6 +146,7 @@ class ActivityFinder : public calls::Visitor {
 
   const Model& model_;
   std::vector<uint8_t> is_wake_up_;
+  std::vector<uint8_t> is_blocking_;
   std::vector<Activity*> open_;  // By their ends.
   uint64_t shortest_half_ = UINT64_MAX;
   uint64_t longest_ = 0;
@@ -158,6 +180,12 @@ void find_activities(const Scope& scope, std::span<Activity> activities) {
       window = {std::min(window.begin, each->span.begin), std::max(window.end, each->span.end + 1)};
     }
     if (calls::chunks_until(*thread, window).empty()) continue;
+    // A wait's details come at its start, which may be long before the window.
+    const auto ends_before = [&](const trace::EventChunk& chunk) {
+      return chunk.last < window.begin;
+    };
+    const auto first = std::ranges::find_if_not(thread->chunks, ends_before);
+    window.begin = first == thread->chunks.begin() ? Ticks{0} : std::prev(first)->start;
     ActivityFinder finder(scope.model(), own);
     calls::Replay(scope.model().reader(), scope.model().roles(), {thread}, window, finder)
         .play(*thread);
@@ -188,7 +216,7 @@ void find_parties(const Scope& scope, std::span<const Wait> waits) {
   excerpt.play(scope, finder);
 
   std::vector<Activity> activities;
-  std::vector<Party*> parties;
+  std::vector<Cause*> causes;
   for (size_t index = 0; index < waits.size(); ++index) {
     Cause& cause = *waits[index].cause;
     calls::Window span = cause.off_cpu.span;
@@ -201,12 +229,17 @@ void find_parties(const Scope& scope, std::span<const Wait> waits) {
     if (!cause.party || cause.party->thread == nullptr) continue;
     span.begin = std::max(span.begin, std::min(cause.party->thread->start(), span.end));
     activities.push_back({cause.party->thread, span});
-    parties.push_back(&*cause.party);
+    causes.push_back(&cause);
   }
   find_activities(scope, activities);
-  for (size_t index = 0; index < parties.size(); ++index) {
-    parties[index]->was_in = std::move(activities[index].mostly);
-    parties[index]->woke_from = std::move(activities[index].woke_from);
+  for (size_t index = 0; index < causes.size(); ++index) {
+    Activity& activity = activities[index];
+    Party& party = *causes[index]->party;
+    party.only_first = causes[index]->kind == Kind::kPreemption && activity.off_cpu;
+    if (party.only_first) continue;  // Where it then waited did not hold up this thread.
+    party.waited_for_cpu = activity.ready;
+    party.was_in = std::move(activity.mostly);
+    party.woke_from = std::move(activity.woke_from);
   }
 }
 

@@ -22,6 +22,8 @@ struct Activity {
   calls::Window span;
   std::vector<CalleeId> mostly;     // The deepest stack that held over half of the span.
   std::vector<CalleeId> woke_from;  // The stack of a wake-up at the span's end.
+  bool off_cpu = false;             // For over half of the span, at a stretch.
+  bool ready = false;               // Likewise, and for want of a CPU.
 };
 
 void find_activities(const Scope& scope, std::span<Activity> activities);

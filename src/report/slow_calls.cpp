@@ -86,7 +86,9 @@ std::vector<std::string> party_lines(const Model& model, const Cause& cause, siz
   const bool preempted = cause.kind == Kind::kPreemption;
   if (cause.party) {
     lines.push_back((preempted ? "preempted by " : "woken by ") + party_name(*cause.party));
-    add_path("which was in ", cause.party->was_in);
+    if (cause.party->only_first) lines.emplace_back("and then mostly by other tasks");
+    if (cause.party->waited_for_cpu) lines.emplace_back("which was itself waiting for a CPU");
+    add_path(cause.party->waited_for_cpu ? "in " : "which was in ", cause.party->was_in);
     add_path(cause.party->was_in.empty() ? "from " : "and woke it from ", cause.party->woke_from);
   } else if (lacks_party(cause) && cause.kind != Kind::kSleep) {
     lines.emplace_back(preempted ? "preempted by an unknown task*" : "woken by an unknown party*");
@@ -131,6 +133,8 @@ void write_party(Json& json, const Model& model, const analyze::Party& party) {
   json.boolean("traced", party.thread != nullptr);
   write_path(json, "was_in", model, party.was_in);
   write_path(json, "woke_from", model, party.woke_from);
+  if (party.waited_for_cpu) json.boolean("waited_for_cpu", true);
+  if (party.only_first) json.boolean("only_first", true);
   json.end();
 }
 

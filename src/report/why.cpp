@@ -66,9 +66,13 @@ void print_text(Output& out, const analyze::Scope& scope, const std::vector<Outl
     print_function(out, model, outliers, view.all);
   }
   if (all.empty()) {
-    out.print("No function has calls that stand out{}.\n",
+    out.print("No function has {} calls that stand out{}.\n",
+              scope.uses_statistics() ? "kept" : "timed",
               options.over ? " and take over " + format_duration(options.over->count()) : "");
     out.write("Those that usually wait, or have fewer than 4 calls, need --function.\n");
+    if (scope.uses_statistics()) {
+      out.write("Other calls may have been slow: `sonde report` has each function's maximum.\n");
+    }
     return;
   }
   if (all.size() == analyze::kMostFunctions) {

@@ -107,6 +107,11 @@ class Sonde:
     def record(self, *arguments: Argument) -> Outcome:
         return self.succeed("record", *arguments)
 
+    def record_calmly(self, *arguments: Argument) -> None:
+        """Records at a real-time priority, if allowed, to keep other work out of the times."""
+        urgent = ["chrt", "--fifo", "1"] if privilege.can_run_in_real_time() else []
+        self.prepare(*urgent, self.binary, "record", *arguments)
+
     def record_unchanged(
         self, *command: Argument, options: Sequence[Argument] = (), stdin: bytes = b""
     ) -> Outcome:

@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 import pytest
 
 from e2e.harness import ROOT, Sonde, needs_kernel, program
+from support import privilege
 
 CONTROL_LOOP = ROOT / "bench/workloads/control_loop.c"
 PLANTED = {
@@ -28,13 +29,21 @@ REPAIRS = {
 }
 
 
+def durations(sonde: Sonde, function: str, call: int) -> dict[str, int]:
+    events = sonde.json("flow", "--function", function, "--call", str(call))["events"]
+    return {event["name"]: event["duration_ns"] for event in events}
+
+
 @pytest.fixture(scope="module")
 def loop(binary: Path, tmp_path_factory: pytest.TempPathFactory) -> Sonde:
     sonde = Sonde(binary, tmp_path_factory.mktemp("loop"))
     for _ in range(5):  # On a busy machine the logger may get the lock in another cycle.
-        sonde.record(program(CONTROL_LOOP, "-pthread"))
-        events = sonde.json("flow", "--function", "control_step", "--call", "1001")["events"]
-        if events[0]["duration_ns"] > 500_000 and any(e["name"] == "futex" for e in events):
+        sonde.record_calmly(program(CONTROL_LOOP, "-pthread"))
+        if not sonde.json("info")["layers"]["syscall"]["recorded"]:
+            break
+        wait = durations(sonde, "control_step", 1001).get("futex", 0)
+        sleep = durations(sonde, "flush_log", 1).get("usleep", 0)
+        if 500_000 < wait < sleep:
             break
     return sonde
 
@@ -61,8 +70,8 @@ def check(sonde: Sonde, *rules: str) -> tuple[int, str]:
 @needs_kernel
 def test_why_names_the_planted_causes(loop: Sonde) -> None:
     calls = loop.json("why", "--function", "control_step", "--over", "500us")["calls"]
-    durations = [call["duration_ns"] for call in calls]
-    assert durations == sorted(durations, reverse=True) and durations[-1] > 500_000
+    took = [call["duration_ns"] for call in calls]
+    assert took == sorted(took, reverse=True) and took[-1] > 500_000
     lock, faults, _ = (cause_of(calls, number, *cause) for number, cause in PLANTED.items())
     assert "logger" in lock["other"]["was_in"] and lock["wake_latency_ns"] > 0
     assert lock["other"]["woke_from"][-2:] == ["logger", "pthread_mutex_unlock"]
@@ -104,9 +113,8 @@ def test_check_passes_a_repaired_loop(sonde: Sonde) -> None:
     (sonde.folder / "repaired.c").write_text(source)
     sonde.prepare("gcc", "-O2", "-g", "-pthread", "repaired.c", "-o", "repaired")
     rules = ["max(control_step) < 500us", "calls(control_step) == 6000", "calls(recalibrate) == 0"]
-    urgent = ["chrt", "-f", "1"] if sonde.untraced("chrt", "-f", "1", "true").status == 0 else []
     for _ in range(10):  # Any preemption breaks the budget, and rightly.
-        sonde.record(*urgent, "./repaired")
+        sonde.record_calmly("./repaired")
         status, text = check(sonde, *rules, "count(control_step, malloc) == 0")
         if status == 0:
             return
@@ -133,6 +141,45 @@ def test_other_parties(outliers: Sonde) -> None:
     assert waker["was_in"][:3] == ["produce", "prepare", "usleep"]
     calls = outliers.json("why", "-f", "victim")["calls"]
     assert cause_of(calls, 150, "preemption", ["sched:preempted"])["other"]["name"]
+
+
+@needs_kernel
+@pytest.mark.skipif(not privilege.can_run_in_real_time(), reason="SCHED_FIFO needs root")
+def test_a_party_that_lacked_the_cpu_is_not_blamed(sonde: Sonde) -> None:
+    sonde.record(program("inversion.c", "-pthread"))
+    calls = sonde.json("why", "-f", "ask", "--over", "1ms")["calls"]
+    waker = cause_of(calls, 1, "lock wait", ["sem_wait"])["other"]
+    assert waker["waited_for_cpu"] and waker["was_in"] == ["relay", "sem_wait"]
+    assert "itself waiting for a CPU" in sonde.text("why", "-f", "ask", "--over", "1ms")
+    calls = sonde.json("why", "-f", "tell", "--over", "1ms")["calls"]
+    first = cause_of(calls, 1, "preemption", ["sem_post", "sched:preempted"])["other"]
+    assert first["tid"] == waker["tid"] and first["only_first"] and not first["was_in"]
+    assert "mostly by other tasks" in sonde.text("why", "-f", "tell", "--over", "1ms")
+
+
+@needs_kernel
+def test_why_turns_to_system_calls_if_no_function_is_timed(sonde: Sonde) -> None:
+    sonde.record(program("outliers.c", "-pthread", "-static", "-s"))
+    calls = sonde.json("why", "--over", "50ms")["calls"]
+    assert "read" in {call["function"] for call in calls}
+
+
+@needs_kernel
+def test_what_has_no_time_or_never_ran_does_not_pass(outliers: Sonde) -> None:
+    status, text = check(outliers, "max(page_alloc) < 1s")
+    assert status == 2 and "has no duration" in text
+    assert check(outliers, "calls(page_alloc) > 0")[0] == 0
+    status, text = check(outliers, "calls(retry) == 0", "--from", "1h")
+    assert status == 2 and "nothing ran" in text
+
+
+@needs_kernel
+def test_check_says_which_layer_it_judged(outliers: Sonde) -> None:
+    status, text = check(outliers, "calls(read) == 200")
+    assert status == 0 and "only with --layer syscall" in text
+    assert "only with" not in check(outliers, "calls(read) >= 200", "--layer", "syscall")[1]
+    status, text = check(outliers, "max(retry) < 1h", "--layer", "syscall")
+    assert status == 2 and "none of the layers" in text
 
 
 def test_numbers_agree_with_flow_across_threads(outliers: Sonde) -> None:
