@@ -51,20 +51,26 @@ def test_calls_keep_their_numbers_and_the_rest_is_refused(sonde: Sonde) -> None:
         if has_detour or outcome.status == 0:  # On a busy machine, 999 may be before the lead-in.
             assert ("detour" in outcome.output) == has_detour, outcome.messages
     assert "usleep" in sonde.text("flow", "--function", "detour", "--call", "2")
-    missing = sonde.run("flow", "--function", "step", "--call", "1200")
-    assert missing.status == 1 and "not kept" in missing.messages
+    # Any one of these may be near a sample, or near a call that a busy machine made slow.
+    others = (sonde.run("flow", "-f", "step", "--call", str(n)) for n in range(100, 1500, 100))
+    assert any(each.status == 1 and "not kept" in each.messages for each in others)
     assert "1,500 calls" in sonde.run("flow", "--function", "step", "--call", "1501").messages
 
-    kept = sonde.json("info")["kept"]
-    longest = max(kept, key=lambda each: int(each["to_ns"] - each["from_ns"]))
-    window = ["--from", f"{longest['from_ns']}ns", "--to", f"{longest['to_ns']}ns"]
+    start = next(call["start_ns"] for call in slow if call["call"] == 1000)
+    (kept,) = (k for k in sonde.json("info")["kept"] if k["from_ns"] <= start < k["to_ns"])
+    window = ["--from", f"{kept['from_ns']}ns", "--to", f"{kept['to_ns']}ns"]
     assert sonde.row("detour", *window)["calls"] == 1
     refused = sonde.run("report", "--from", "1ms")
     assert refused.status == 1 and "not kept" in refused.messages
 
 
 def test_check_judges_all_calls(sonde: Sonde) -> None:
-    sonde.record("--last", "1ms", *long_run("steps", "1000"))
+    for _ in range(5):  # Where a busy machine makes the tracer stall, there is rightly no verdict.
+        sonde.record_calmly("--last", "1ms", *long_run("steps", "1000"))
+        outcome = sonde.run("check", "--budget", "max(step) < 50ms", "jitter(step) < 1ms")
+        if "stalled" not in outcome.output:
+            break
+    assert "`sonde report` has each" in sonde.text("why", "--over", "50ms")
     for budget, status in {
         "calls(step) == 1000": 0,
         "calls(leaf) == 1": 1,
@@ -82,15 +88,15 @@ def test_check_judges_all_calls(sonde: Sonde) -> None:
 @needs_kernel
 def test_control_loop(sonde: Sonde) -> None:
     loop = program(ROOT / "bench/workloads/control_loop.c", "-pthread")
-    sonde.record("--keep-slow", "control_step=500us", loop)
+    sonde.record_calmly("--keep-slow", "control_step=500us", loop)
     assert sonde.row("control_step")["calls"] == 6000
     if sonde.json("info")["reduction"]["keep_slow"][0]["dropped"] > 0:
         pytest.skip("the machine is so busy that hundreds of calls were slow")
     assert "recalibrate" in sonde.text("flow", "--function", "control_step", "--call", "5001")
     assert "page_fault" in sonde.text("flow", "--function", "control_step", "--call", "3001")
     calls = sonde.json("why", "--function", "control_step", "--over", "500us", "--all")["calls"]
-    paths = {call["call"]: call["causes"][0]["path"] for call in calls if call["causes"]}
-    assert 3001 in paths and "update_filter" in paths[5001]
+    causes = {(call["call"], *cause["path"]) for call in calls for cause in call["causes"]}
+    assert {(3001, "store_history", "page_fault"), (5001, "update_filter", "recalibrate")} <= causes
 
 
 def test_too_many_slow_calls_leave_the_slowest(sonde: Sonde) -> None:

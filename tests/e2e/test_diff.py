@@ -17,8 +17,8 @@ def build(*flags: str) -> Path:
 @pytest.fixture(scope="module")
 def pair(binary: Path, tmp_path_factory: pytest.TempPathFactory) -> Sonde:
     sonde = Sonde(binary, tmp_path_factory.mktemp("pair"))
-    sonde.record("-o", "old", build())
-    sonde.record("-o", "new", build("-DNEW"))
+    sonde.record_calmly("-o", "old", build())
+    sonde.record_calmly("-o", "new", build("-DNEW"))
     return sonde
 
 
