@@ -257,37 +257,72 @@ class Builder {
     }
   }
 
+  // Changes nothing once the callee has been resolved before.
+  Use use_of(uint32_t id, const Call& call) {
+    const NodeId caller = parts_[id].first + call.caller;
+    const Callee::Kind how = call.callee.kind;
+    const Kind kind = how >= Callee::Kind::kSlot                    ? Kind::kIndirect
+                      : call.jumps && how != Callee::Kind::kSyscall ? Kind::kTail
+                                                                    : Kind::kDirect;
+    return {resolve(id, call.callee),
+            kind,
+            Origin::kCode,
+            caller,
+            {call.address, {}, caller, kNone, call.size, call.jumps}};
+  }
+
   void add_calls(uint32_t id) {
     const Image& image = *graph_.images[id];
-    // That of the system's libraries takes longer to read than all the rest.
-    const bool has_dwarf = image.own && image.debug->dwarf_file();
     const std::vector<Call> calls = std::move(found_[id].calls);
+    const std::vector<uint32_t> order = order_by_caller(calls, found_[id].functions.size());
+    // That of the system's libraries takes longer to read than all the rest.
+    if (!image.own || !image.debug->dwarf_file()) return add_bare_calls(id, calls, order);
     std::vector<Use> uses;
-    for (const uint32_t index : order_by_caller(calls, found_[id].functions.size())) {
-      const Call& call = calls[index];
-      const NodeId caller = parts_[id].first + call.caller;
-      if (!has_dwarf && !uses.empty() && uses.back().caller != caller) flush_edges(uses);
-      const Callee::Kind how = call.callee.kind;
-      const Kind kind = how >= Callee::Kind::kSlot                    ? Kind::kIndirect
-                        : call.jumps && how != Callee::Kind::kSyscall ? Kind::kTail
-                                                                      : Kind::kDirect;
-      uses.push_back({resolve(id, call.callee),
-                      kind,
-                      Origin::kCode,
-                      caller,
-                      {call.address, {}, caller, kNone, call.size, call.jumps}});
-    }
+    uses.reserve(order.size());
+    for (const uint32_t index : order) uses.push_back(use_of(id, calls[index]));
     try {
-      if (has_dwarf) {
-        const symbols::DwarfFile dwarf(image.debug->dwarf_file(), image.debug->dwarf_path(),
-                                       search_);
-        add_lines(id, dwarf.get(), uses);
-        add_copies(id, symbols::read_inline_copies(dwarf.get()), uses);
-      }
+      const symbols::DwarfFile dwarf(image.debug->dwarf_file(), image.debug->dwarf_path(), search_);
+      add_lines(id, dwarf.get(), uses);
+      add_copies(id, symbols::read_inline_copies(dwarf.get()), uses);
     } catch (const Error& error) {
       refuse({image.debug->dwarf_path(), error.what()});
     }
-    flush_edges(uses);
+    flush_edges(uses, graph_);
+  }
+
+  // Without inlining each function stands alone, so two threads can share a large module.
+  void add_bare_calls(uint32_t id, const std::vector<Call>& calls,
+                      std::span<const uint32_t> order) {
+    constexpr size_t kManyCalls = 1 << 16;
+    const auto add_to = [&](Graph& graph, std::span<const uint32_t> part) {
+      std::vector<Use> uses;
+      for (const uint32_t index : part) {
+        const Use use = use_of(id, calls[index]);
+        if (!uses.empty() && uses.back().caller != use.caller) flush_edges(uses, graph);
+        uses.push_back(use);
+      }
+      flush_edges(uses, graph);
+    };
+    if (order.size() < kManyCalls) return add_to(graph_, order);
+
+    // add_sets() has bound the imports.
+    for (const uint32_t index : order) {
+      if (calls[index].callee.kind == Callee::Kind::kSyscall) resolve(id, calls[index].callee);
+    }
+    size_t half = order.size() / 2;
+    while (half > 0 && calls[order[half - 1]].caller == calls[order[half]].caller) --half;
+    auto helper = std::async(std::launch::async, [&] {
+      Graph part;
+      part.edges.reserve(order.size() - half);
+      part.sites.reserve(order.size() - half);
+      add_to(part, order.subspan(half));
+      return part;
+    });
+    add_to(graph_, order.first(half));
+    Graph later = helper.get();
+    for (Edge& edge : later.edges) edge.first_site += static_cast<uint32_t>(graph_.sites.size());
+    graph_.edges.insert(graph_.edges.end(), later.edges.begin(), later.edges.end());
+    graph_.sites.insert(graph_.sites.end(), later.sites.begin(), later.sites.end());
   }
 
   void add_lines(uint32_t id, Dwarf* dwarf, std::vector<Use>& uses) {
@@ -355,17 +390,17 @@ class Builder {
     }
   }
 
-  void flush_edges(std::vector<Use>& uses) {
+  static void flush_edges(std::vector<Use>& uses, Graph& graph) {
     std::ranges::sort(uses, {},
                       [](const Use& use) { return std::pair(use.edge(), use.site.address); });
     for (const Use* last = nullptr; const Use& use : uses) {
       if (last == nullptr || last->edge() != use.edge()) {
-        graph_.edges.push_back({use.caller, use.callee.node,
-                                static_cast<uint32_t>(graph_.sites.size()), 0, use.callee.alias,
-                                use.kind, use.origin});
+        graph.edges.push_back({use.caller, use.callee.node,
+                               static_cast<uint32_t>(graph.sites.size()), 0, use.callee.alias,
+                               use.kind, use.origin});
       }
-      ++graph_.edges.back().site_count;
-      graph_.sites.push_back(use.site);
+      ++graph.edges.back().site_count;
+      graph.sites.push_back(use.site);
       last = &use;
     }
     uses.clear();

@@ -1,5 +1,4 @@
-// The planner's pass decodes each instruction once. This listens to it, keeps the few that leave
-// their function or take an address, and looks at those again when the whole module is known.
+// Looks again at the instructions that the listener kept, when the whole module is known.
 #include "callgraph/module_calls.h"
 
 #include <algorithm>
@@ -8,6 +7,7 @@
 #include <set>
 
 #include "callgraph/indirect.h"
+#include "callgraph/listener.h"
 #include "code/parts.h"
 #include "code/syscall_sites.h"
 #include "code/value_flow.h"
@@ -39,22 +39,24 @@ class Finder {
         cpu_(cpu),
         map_(module_, list_, cpu_),
         words_(image),
-        pointed_at_(map_.bounds()),
-        loads_slot_(map_.bounds()),
+        heard_(map_, words_),
         starts_body_(map_.bounds()) {}
 
   ModuleCalls run() {
+    const bool large = map_.bounds().size() > kMuchCode;
+    const std::launch how = large ? std::launch::async : std::launch::deferred;
+    if (large) {
+      spare_cpu_ = code::make_cpu(module_.machine(), module_.word_size());
+      heard_.scan_in_halves(*spare_cpu_);
+    }
     // None of this needs the code.
-    auto ahead =
-        std::async(map_.bounds().size() > kMuchCode ? std::launch::async : std::launch::deferred,
-                   [this] { return read_ahead(); });
-    branches_.reserve(map_.bounds().size() / 32);
-    map_.scan_all([this](std::span<const Instruction> batch, bool sure) { hear(batch, sure); });
+    auto ahead = std::async(how, [this] { return read_ahead(); });
+    heard_.scan();
     map_.finish();
+    const std::vector<uint32_t> owners = code::find_owners(map_);
     Ahead read = ahead.get();
-    list_functions(read);
-    found_.calls.reserve(branches_.size());
-    for (const Branch branch : branches_) add_branch(expand(branch));
+    list_functions(read, owners);
+    add_branches(how);
     add_syscalls();
     add_pointers(read);
     add_ifuncs();
@@ -67,23 +69,15 @@ class Finder {
 
  private:
   static constexpr uint64_t kBucket = 256;
-  static constexpr uint64_t kMuchCode = 4 << 20;
+  static constexpr uint64_t kMuchCode = 4 << 20;  // Enough to be worth a second thread.
 
-  // Half the size of an instruction, of which there would be half a million.
-  struct Branch {
-    uint32_t from = 0;  // Both are offsets into the text.
-    uint32_t to = 0;
-    uint8_t size = 0;
-    Flow flow = Flow::kInvalid;
-  };
-
+  // An indirect one is without its operand.
   [[nodiscard]] Instruction expand(Branch branch) const {
     const LinkAddress text = map_.bounds().begin;
-    const Instruction in{.address = text + branch.from,
-                         .target = text + branch.to,
-                         .size = branch.size,
-                         .flow = branch.flow};
-    return in.is_indirect() ? cpu_.decode(module_.bytes_at(in.address), in.address) : in;
+    return {.address = text + branch.from,
+            .target = text + branch.to,
+            .size = branch.size,
+            .flow = branch.flow};
   }
 
   struct Ahead {
@@ -110,53 +104,6 @@ class Finder {
     return read;
   }
 
-  void hear(std::span<const Instruction> batch, bool sure) {
-    if (batch.empty()) return;
-    if (!sure) {
-      // In a function, it is likely a case that only a table leads to. Elsewhere it is data.
-      const Instruction& in = batch.front();
-      const binary::Body* body = list_.body_at(in.address);
-      const binary::Body* goal = list_.body_at(in.target);
-      const bool enters = goal != nullptr && (goal->stubs || goal->range.begin == in.target);
-      if (body == nullptr || (body->open_ended && !enters) ||
-          ((in.is_jump() || in.flow == Flow::kCall) && !enters)) {
-        return;
-      }
-    }
-    const LinkRange near{batch.front().address, batch.back().end()};
-    const LinkRange text = map_.bounds();
-    const bool is_one = sure && !may_hold_many(list_.body_at(near.begin));
-    const Bytes bytes = module_.position_independent() ? Bytes() : module_.bytes_in(near);
-    for (const Instruction& in : batch) {
-      if (in.flow >= Flow::kBranch) {
-        const bool stays =
-            in.is_jump() && is_one && (near.contains(in.target) || is_dead_end(in, near));
-        if (in.flow >= Flow::kReturn || stays || !(in.is_indirect() || text.contains(in.target)))
-          continue;
-        branches_.push_back({static_cast<uint32_t>(in.address - text.begin),
-                             static_cast<uint32_t>(in.target - text.begin), in.size, in.flow});
-      } else if (in.operand == Operand::kAddress) {
-        pointed_at_.add(in.target);
-        if (text.contains(in.target)) loads_slot_.add(in.address);
-      } else if (in.operand == Operand::kLoad) {
-        if (words_.may_be_slot(in.target)) loads_.push_back(in);
-      } else if (in.size > 4 && in.flow != Flow::kFill && in.end() - near.begin <= bytes.size() &&
-                 in.address >= near.begin) {
-        pointed_at_.add(cpu_.absolute_operand(bytes.subspan(in.address - near.begin, in.size)));
-      }
-    }
-  }
-
-  // In a stripped file, functions without unwind tables have nothing to mark them.
-  [[nodiscard]] bool may_hold_many(const binary::Body* body) const {
-    return body == nullptr || (body->open_ended && list_.stripped);
-  }
-
-  // clang sends what cannot happen to the very end of the function.
-  [[nodiscard]] bool is_dead_end(const Instruction& jump, LinkRange near) const {
-    return jump.target == near.end && list_.body_at(jump.target) == nullptr;
-  }
-
   uint32_t add_function(std::string name, LinkAddress entry, const binary::Function* listed) {
     const auto index = static_cast<uint32_t>(found_.functions.size());
     if (takes_syscall_number(name)) syscall_takers_.push_back({Callee::Kind::kFunction, index});
@@ -164,12 +111,11 @@ class Finder {
     return index;
   }
 
-  void list_functions(Ahead& read) {
+  void list_functions(Ahead& read, const std::vector<uint32_t>& owners) {
     for (uint32_t i = 0; i < image_.linkage.symbols.size(); ++i) {
       if (takes_syscall_number(image_.linkage.symbols[i].name))
         syscall_takers_.push_back({Callee::Kind::kSymbol, i});
     }
-    const std::vector<uint32_t> owners = code::find_owners(map_);
     found_.functions.reserve(owners.size());
     std::vector<uint32_t> numbers(owners.size(), kNone);
     for (uint32_t i = 0; i < owners.size(); ++i) {
@@ -188,9 +134,10 @@ class Finder {
       const auto index = static_cast<uint32_t>(function_of_body_.size() - 1);
       first_body_.resize((body.range.end - map_.bounds().begin + kBucket - 1) / kBucket, index);
     }
-    for (const LinkAddress text = map_.bounds().begin; const Branch branch : branches_) {
+    for (const LinkAddress text = map_.bounds().begin; const Branch branch : heard_.branches) {
       const bool jumps = branch.flow == Flow::kJump || branch.flow == Flow::kBranch;
-      if (branch.flow == Flow::kCall || (jumps && !may_hold_many(body_at(text + branch.from)))) {
+      if (branch.flow == Flow::kCall ||
+          (jumps && !may_hold_many(list_, body_at(text + branch.from)))) {
         add_stray(text + branch.to);
       }
     }
@@ -199,24 +146,27 @@ class Finder {
       each_pointed_at([&](Target target) { add_stray(target.address); });
       for (const Target target : read.pointers) add_stray(target.address);
     }
-    for (const Instruction& load : loads_) {
+    for (const Instruction& load : heard_.loads) {
       if (const std::optional<Target> target = words_.in_slot(load.target)) {
-        loads_slot_.add(load.address);
+        heard_.loads_slot.add(load.address);
         loaded_.push_back(*target);
       }
+    }
+    for (const ModuleCalls::Function& function : found_.functions) {
+      loads_slot_.push_back(heard_.loads_slot.any_in(function.listed->range));
     }
   }
 
   void add_stray(LinkAddress address) {
     if (starts_body_.has(address)) return;
-    if (may_hold_many(body_at(address)) && map_.starts().has(address)) {
+    if (may_hold_many(list_, body_at(address)) && map_.starts().has(address)) {
       strays_.insert(address);
     }
   }
 
   void each_pointed_at(const auto& use) const {
     const LinkRange all = map_.bounds();
-    for (LinkAddress at = all.begin; (at = pointed_at_.first_in({at, all.end})) != all.end;) {
+    for (LinkAddress at = all.begin; (at = heard_.pointed_at.first_in({at, all.end})) != all.end;) {
       use(Target{at});
       at = at + 1;
     }
@@ -233,14 +183,19 @@ class Finder {
     return nullptr;
   }
 
-  // Code that nothing marks is cut where it is called. kNone for stubs and for what is no code.
-  uint32_t function_at(LinkAddress address) {
+  [[nodiscard]] std::optional<uint32_t> listed_at(LinkAddress address) const {
     const binary::Body* body = body_at(address);
     if (body != nullptr && (body->stubs || body->owner != binary::kNoOwner) &&
-        (!may_hold_many(body) ||
+        (!may_hold_many(list_, body) ||
          strays_.upper_bound(body->range.begin) == strays_.upper_bound(address))) {
       return function_of_body_[body - list_.bodies.data()];
     }
+    return std::nullopt;
+  }
+
+  // Code that nothing marks is cut where it is called. kNone for stubs and for what is no code.
+  uint32_t function_at(LinkAddress address) {
+    if (const std::optional<uint32_t> listed = listed_at(address)) return *listed;
     const LinkRange room = map_.scan_around(address);
     if (!room.contains(address)) return kNone;
     LinkAddress entry = std::min(address, map_.starts().first_in(room));
@@ -257,8 +212,9 @@ class Finder {
 
   // Each linker has its own stubs, but in all of them the first word that is read is the slot.
   std::optional<Target> through_stub(LinkAddress address) const {
+    code::Cpu& cpu = spare_cpu_ ? *spare_cpu_ : cpu_;
     for (int steps = 0; steps < 4; ++steps) {
-      const Instruction in = cpu_.decode(module_.bytes_at(address), address);
+      const Instruction in = cpu.decode(module_.bytes_at(address), address);
       if (in.refers_to_data()) {
         const bool fetches = in.flow == Flow::kIndirectJump || !module_.sections().empty();
         return fetches ? words_.in_slot(in.target) : std::nullopt;
@@ -308,10 +264,22 @@ class Finder {
     return callee_for(target);
   }
 
-  std::optional<Callee> indirect_callee(const Instruction& in, uint32_t caller) {
+  // One for each indirect branch. While this runs, the map's decoder is its alone.
+  [[nodiscard]] std::vector<Indirect> examine_indirects() const {
+    std::vector<Indirect> found;
+    for (const Branch branch : heard_.branches) {
+      const Instruction in = expand(branch);
+      if (!in.is_indirect()) continue;
+      const uint32_t caller = listed_at(in.address).value_or(kNone);
+      found.push_back(examine_indirect(map_, words_,
+                                       cpu_.decode(module_.bytes_at(in.address), in.address),
+                                       caller != kNone && loads_slot_[caller]));
+    }
+    return found;
+  }
+
+  std::optional<Callee> indirect_callee(const Indirect& how, uint32_t caller) {
     const binary::Function* listed = found_.functions[caller].listed;
-    const bool far = listed != nullptr && loads_slot_.any_in(listed->range);
-    const Indirect how = examine_indirect(map_, words_, in, far);
     if (how.kind == Indirect::Kind::kJumpTable) return std::nullopt;
     if (how.kind == Indirect::Kind::kKnown) {
       // The loader fills a few slots that have no relocation.
@@ -324,32 +292,56 @@ class Finder {
     return Callee();
   }
 
-  void add_branch(const Instruction& in) {
-    const uint32_t caller = function_at(in.address);
-    if (caller == kNone) return;
-    std::optional<Callee> callee;
-    if (in.is_indirect()) {
-      callee = indirect_callee(in, caller);
-    } else if (retpolines_.contains(in.target)) {
-      if (!list_.function_at(in.target)->name.ends_with("return_thunk")) callee = Callee();
-    } else {
-      callee = callee_for({in.target});
-      // A loop to its first byte is no call, and nor is one that only wants its own address.
-      if (callee == Callee{Callee::Kind::kFunction, caller} &&
-          (in.is_jump() || in.target != found_.functions[caller].entry)) {
-        return;
+  std::optional<Callee> direct_callee(const Instruction& in, uint32_t caller) {
+    if (retpolines_.contains(in.target)) {
+      if (list_.function_at(in.target)->name.ends_with("return_thunk")) return std::nullopt;
+      return Callee();
+    }
+    const std::optional<Callee> callee = callee_for({in.target});
+    // A loop to its first byte is no call, and nor is one that only wants its own address.
+    if (callee == Callee{Callee::Kind::kFunction, caller} &&
+        (in.is_jump() || in.target != found_.functions[caller].entry)) {
+      return std::nullopt;
+    }
+    return callee;
+  }
+
+  void add_branches(std::launch how) {
+    auto examined = std::async(how, [this] { return examine_indirects(); });
+    std::vector<Call>& calls = found_.calls;
+    calls.reserve(heard_.branches.size());
+    std::vector<size_t> indirect;
+    for (const Branch branch : heard_.branches) {
+      const Instruction in = expand(branch);
+      const uint32_t caller = function_at(in.address);
+      std::optional<Callee> callee;
+      if (in.is_indirect()) {
+        indirect.push_back(calls.size());
+        callee = Callee();
+      } else if (caller != kNone) {
+        callee = direct_callee(in, caller);
       }
+      if (callee) calls.push_back({in.address, caller, *callee, in.size, !in.is_call()});
     }
-    if (!callee) return;
-    found_.calls.push_back({in.address, caller, *callee, in.size, !in.is_call()});
-    if (std::ranges::find(syscall_takers_, *callee) == syscall_takers_.end()) return;
-    if (const auto number = constant_in(map_, in.address, cpu_.conventions().first_argument)) {
-      found_.calls.push_back(
-          {in.address, caller, {Callee::Kind::kSyscall, *number}, in.size, !in.is_call()});
+    for (size_t i = 0; const Indirect& each : examined.get()) {
+      Call& call = calls[indirect[i++]];
+      if (call.caller == kNone) continue;
+      const std::optional<Callee> callee = indirect_callee(each, call.caller);
+      call.callee = callee.value_or(Callee());
+      if (!callee) call.caller = kNone;
     }
+    std::erase_if(calls, [](const Call& call) { return call.caller == kNone; });
   }
 
   void add_syscalls() {
+    for (size_t i = 0, end = syscall_takers_.empty() ? 0 : found_.calls.size(); i < end; ++i) {
+      Call call = found_.calls[i];
+      if (std::ranges::find(syscall_takers_, call.callee) == syscall_takers_.end()) continue;
+      if (const auto number = constant_in(map_, call.address, cpu_.conventions().first_argument)) {
+        call.callee = {Callee::Kind::kSyscall, *number};
+        found_.calls.push_back(call);
+      }
+    }
     for (const LinkAddress candidate : find_syscall_candidates(map_)) {
       const std::optional<code::SyscallSite> site = examine_syscall(map_, candidate);
       if (!site || (site->doubtful && body_at(candidate) == nullptr)) continue;
@@ -440,12 +432,11 @@ class Finder {
   code::Cpu& cpu_;
   code::CodeMap map_;
   Words words_;
+  Listener heard_;
+  std::unique_ptr<code::Cpu> spare_cpu_;  // Only where two threads decode.
 
-  std::vector<Branch> branches_;
-  std::vector<Instruction> loads_;
-  std::vector<Target> loaded_;   // From slots, into registers.
-  code::AddressSet pointed_at_;  // By an instruction.
-  code::AddressSet loads_slot_;  // Instructions that may put a function's address in a register.
+  std::vector<Target> loaded_;    // From slots, into registers.
+  std::vector<bool> loads_slot_;  // For each listed function.
   code::AddressSet starts_body_;
   std::vector<uint32_t> function_of_body_;
   std::vector<uint32_t> first_body_;  // That ends in or after each bucket of the text.

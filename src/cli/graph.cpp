@@ -113,7 +113,10 @@ class Graph : public Command {
     }
     try {
       report::Output out(stdout);
-      print_graph(out, make_overlay(std::move(request), traces), view_, options_);
+      // Never freed: the process is about to end, and a large graph is slow to take apart.
+      static const analyze::Overlay* volatile overlay = nullptr;
+      overlay = new analyze::Overlay(make_overlay(std::move(request), traces));
+      print_graph(out, *overlay, view_, options_);
       out.flush();
     } catch (const report::OutputClosed&) {
       return 0;

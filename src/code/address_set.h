@@ -52,6 +52,13 @@ class AddressSet {
     });
   }
 
+  // Of the same bounds. Pages that stay empty are not written.
+  void add(const AddressSet& other) {
+    for (uint64_t i = 0; i <= size_ / 64; ++i) {
+      if (other.words_[i] != 0) words_[i] |= other.words_[i];
+    }
+  }
+
   void remove(LinkRange range) {
     each_word(range, [&](uint64_t index, uint64_t mask) {
       words_[index] &= ~mask;

@@ -36,12 +36,34 @@ CodeMap::CodeMap(const binary::Module& module, const binary::FunctionList& funct
       irregular_(bounds_),
       last_jump_(bounds_.size() / kBucket + 1) {}
 
-void CodeMap::scan_all(Listener listener) {
+void CodeMap::scan_bodies(std::span<const binary::Body> bodies, Listener listener) {
   listener_ = std::move(listener);
-  all_scanned_ = true;
   jumps_.reserve(bounds_.size() / 20);
   calls_.reserve(bounds_.size() / 32);
-  for (const binary::Body& body : functions_.bodies) scan_body(body);
+  for (const binary::Body& body : bodies) scan_body(body);
+}
+
+void CodeMap::absorb(const CodeMap& other) {
+  for (size_t i = 0; i < scanned_.size(); ++i) scanned_[i] = scanned_[i] || other.scanned_[i];
+  for (const auto set : {&CodeMap::starts_, &CodeMap::code_, &CodeMap::jumped_to_,
+                         &CodeMap::called_, &CodeMap::pinned_, &CodeMap::irregular_}) {
+    (this->*set).add(other.*set);
+  }
+  for (const Jump& jump : other.jumps_) add_jump(jump.from, jump.to);
+  const auto append = [](auto& to, const auto& from) {
+    to.insert(to.end(), from.begin(), from.end());
+  };
+  append(calls_, other.calls_);
+  append(fill_, other.fill_);
+  append(tables_, other.tables_);
+  append(tiny_pointers_, other.tiny_pointers_);
+  append(slot_uses_, other.slot_uses_);
+  call_count_ += other.call_count_;
+}
+
+void CodeMap::scan_all(Listener listener) {
+  all_scanned_ = true;
+  scan_bodies(functions_.bodies, std::move(listener));
   auto body = functions_.bodies.begin();
   for (const LinkRange text : module_.text()) {
     LinkAddress at = text.begin;

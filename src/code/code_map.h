@@ -28,7 +28,11 @@ class CodeMap {
   // map is only for reading: return_readers() and undescribed() stay empty.
   using Listener = std::function<void(std::span<const Instruction>, bool sure)>;
 
-  void scan_all(Listener listener = {});  // Before any other scan.
+  void scan_all(Listener listener = {});  // Before any scan_around().
+  // For two threads to share the work before scan_all(): each scans some bodies into a map of its
+  // own, with a listener, and then one map takes in the other.
+  void scan_bodies(std::span<const binary::Body> bodies, Listener listener);
+  void absorb(const CodeMap& other);
   // Scans just the body that holds an address, or else the gap between two. Gives its range.
   LinkRange scan_around(LinkAddress address);
   // After the last scan: follows pointers and jump tables, and settles what is padding.
@@ -104,14 +108,20 @@ class CodeMap {
     return static_cast<uint32_t>(address - bounds_.begin);
   }
 
+  void add_jump(uint32_t from, uint32_t to) {
+    uint32_t& last = last_jump_[to / kBucket];
+    jumps_.push_back({from, to, last});
+    last = static_cast<uint32_t>(jumps_.size());
+  }
+
   // scanner.cpp
   void scan_body(const binary::Body& body);
   void scan_gap(LinkRange gap);
   bool sweep(LinkRange range, bool many, bool live);
   void descend(LinkRange range, std::vector<LinkAddress> roots);
   void sweep_doubtful(LinkRange range);
-  void record(const Instruction& in, LinkRange rewritable);
-  void note_operand(const Instruction& in);
+  void record(const Instruction& in, Bytes bytes, LinkRange rewritable);
+  void note_operand(const Instruction& in, Bytes bytes);
   void check_stack(const binary::Body& body);
   [[nodiscard]] bool runs_into(LinkAddress address) const;
 

@@ -124,7 +124,7 @@ bool CodeMap::sweep(LinkRange range, bool many, bool live) {
       continue;
     }
     live = in.falls_through();
-    record(in, many ? range : bounds_);
+    record(in, bytes.subspan(in.address - range.begin), many ? range : bounds_);
   }
   if (listener_) listener_(batch_, true);
   return true;
@@ -142,7 +142,7 @@ void CodeMap::descend(LinkRange range, std::vector<LinkAddress> roots) {
       if (in.flow == Flow::kInvalid || code_.any_in(in.range())) break;
       starts_.add(at);
       code_.add(in.range());
-      record(in, bounds_);
+      record(in, bytes.subspan(at - range.begin), bounds_);
       batch_.push_back(in);
       at = in.end();
       const bool inner_call = in.flow == Flow::kCall && in.target != range.begin;
@@ -182,7 +182,7 @@ void CodeMap::sweep_doubtful(LinkRange range) {
     }
     if (in.is_jump() || in.flow == Flow::kCall) pinned_.add(in.target);
     if (in.is_call()) ++call_count_;
-    note_operand(in);
+    note_operand(in, bytes.subspan(at - range.begin));
     if (listener_) listener_({&in, 1}, false);
     at = in.end();
   }
@@ -190,11 +190,12 @@ void CodeMap::sweep_doubtful(LinkRange range) {
   if (live) pinned_.add(range.end);
 }
 
-// A branch that leaves `rewritable` only pins its target.
-inline void CodeMap::record(const Instruction& in, LinkRange rewritable) {
+// `bytes` start at the instruction. A branch that leaves `rewritable` only pins its target.
+[[gnu::always_inline]] inline void CodeMap::record(const Instruction& in, Bytes bytes,
+                                                   LinkRange rewritable) {
   if (in.is_call()) ++call_count_;
   if (in.operand != Operand::kShortBranch && in.operand != Operand::kNearBranch) {
-    note_operand(in);
+    note_operand(in, bytes);
   } else if (!rewritable.contains(in.target)) {
     pinned_.add(in.target);
   } else if (in.flow == Flow::kCall) {
@@ -202,13 +203,11 @@ inline void CodeMap::record(const Instruction& in, LinkRange rewritable) {
     calls_.push_back({offset_of(in.address), offset_of(in.target)});
   } else {
     jumped_to_.add(in.target);
-    uint32_t& last = last_jump_[offset_of(in.target) / kBucket];
-    jumps_.push_back({offset_of(in.address), offset_of(in.target), last});
-    last = static_cast<uint32_t>(jumps_.size());
+    add_jump(offset_of(in.address), offset_of(in.target));
   }
 }
 
-inline void CodeMap::note_operand(const Instruction& in) {
+[[gnu::always_inline]] inline void CodeMap::note_operand(const Instruction& in, Bytes bytes) {
   if (in.operand == Operand::kAddress && bounds_.contains(in.target)) {
     const binary::Body* body = functions_.body_at(in.target);
     if (body != nullptr && body->range.size() == 1) {
@@ -225,7 +224,7 @@ inline void CodeMap::note_operand(const Instruction& in) {
     }
   } else if (!module_.position_independent() && in.flow != Flow::kFill && in.size > 4 &&
              in.operand != Operand::kNearBranch) {
-    pinned_.add(cpu_.absolute_operand(module_.bytes_in(in.range())));
+    pinned_.add(cpu_.absolute_operand(bytes.first(in.size)));
   }
 }
 
