@@ -148,13 +148,24 @@ Reach find_paths(const Overlay& overlay, const Nodes& starts, const Nodes& goals
     return !edge.inlined() || (from_inlined && is_inlined(edge.caller)) ||
            (edge.origin == Origin::kCopy && holds_goal[edge.callee] != kNone);
   };
-  for (const bool possible : {false, true}) {
-    if (possible && !reach.paths.empty()) break;
-    const callgraph::FoundPaths found = shortest_paths(
-        graph, starts, goals, most + reach.paths.size(),
-        [&](const Edge& edge) { return allowed(edge) && (possible || !graph.is_possible(edge)); });
+  // Where a pointer led on one path, it need not lead on another.
+  enum Doubt : uint8_t { kShown, kSeenElsewhere, kGuessed };
+  const auto doubt_of = [&](const Edge& edge) {
+    return graph.is_possible(edge)       ? kGuessed
+           : edge.origin == Origin::kRun ? kSeenElsewhere
+                                         : kShown;
+  };
+  for (const Doubt doubt : {kShown, kSeenElsewhere, kGuessed}) {
+    if (doubt == kSeenElsewhere && !overlay.has_traces()) continue;
+    if (doubt == kGuessed && !reach.paths.empty()) break;
+    const bool possible = doubt != kShown;
+    const callgraph::FoundPaths found =
+        shortest_paths(graph, starts, goals, most + reach.paths.size(),
+                       [&](const Edge& edge) { return allowed(edge) && doubt_of(edge) <= doubt; });
     reach.more = reach.more || found.more;
     for (const Edges& edges : found.paths) {
+      const auto is_new = [&](EdgeId id) { return doubt_of(graph.edges[id]) == doubt; };
+      if (std::ranges::none_of(edges, is_new)) continue;
       CallPath path{.nodes = {graph.edges[edges[0]].caller}, .edges = edges, .possible = possible};
       for (const EdgeId id : edges) path.nodes.push_back(graph.edges[id].callee);
       if (ran.calls.contains(path.nodes)) continue;

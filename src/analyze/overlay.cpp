@@ -374,13 +374,20 @@ class Painter {
     site.function ? add_run_edge(tally.parent, callee, tally) : link(tally.parent, callee, tally);
   }
 
+  [[nodiscard]] bool has_indirect_call(NodeId node) const {
+    return std::ranges::any_of(graph_.calls_of(node),
+                               [&](EdgeId id) { return graph_.edges[id].kind == Kind::kIndirect; });
+  }
+
   void place_at(uint32_t site, const Tally& tally, NodeId callee) {
     const Edge edge = graph_.edges[edge_of_site_[site]];
     if (edge.callee == callee) return take(site, &tally);
     if (edge.kind == Kind::kIndirect) {
       take(site, &tally);
       // A callback belongs to the library call that the user made, and not to some part of it.
-      const bool direct = graph_.is_own(edge.caller) || tally.parent == kNone;
+      // If that call was not traced, it must not add to the count of the user's own indirect calls.
+      const bool direct = graph_.is_own(edge.caller) || tally.parent == kNone ||
+                          (graph_.is_own(tally.parent) && has_indirect_call(tally.parent));
       return add_run_edge(direct ? edge.caller : tally.parent, callee, tally);
     }
     // What was called has jumped on, and was not seen to.

@@ -332,6 +332,7 @@ class Printer {
     for (size_t number = 0; const analyze::CallPath& path : reach.paths) {
       std::string state(outcome(path.seen));
       if (path.seen == Seen::kTaken) state += ", " + count_of(path.calls, "call");
+      if (path.possible) state = state.empty() ? "only possible" : "only possible, " + state;
       out_.print("\nPath {}{}{}\n", ++number, state.empty() ? "" : ": ", state);
       print_chain(path.nodes, path.edges);
     }

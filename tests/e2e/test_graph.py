@@ -254,3 +254,20 @@ def test_pictures_keep_names_as_text(sonde: Sonde, sample: Path) -> None:
     sonde.env = {"PATH": str(sonde.folder)}
     outcome = sonde.run("graph", "--format", "svg")
     assert outcome.status == 1 and "install graphviz" in outcome.messages
+
+
+def test_a_target_seen_on_another_path_is_only_possible(sonde: Sonde) -> None:
+    sonde.record(program("graph_callbacks.c"))
+    assert sonde.json("graph", "-f", "loud", "--paths-to", "shout")["reaches"] == "yes"
+    question = "graph", "-f", "quiet", "--paths-to", "shout"
+    found = sonde.json(*question)
+    assert found["reaches"] == "possibly"
+    assert [(path["possible"], path["state"]) for path in found["paths"]] == [(True, "never ran")]
+    assert "only possible" in sonde.text(*question)
+
+
+def test_a_callback_from_an_untraced_library_is_not_its_users_call(sonde: Sonde) -> None:
+    sonde.record("--layers", "user", program("graph_callbacks.c"))
+    graph = sonde.json("graph")
+    assert edge(graph, "main", "compare")["calls"] == 1
+    assert sum(each["calls"] or 0 for each in graph["edges"] if each["callee"] == "compare") == 2
