@@ -10,6 +10,7 @@
 #include <map>
 
 #include "analyze/absence.h"
+#include "analyze/coverage.h"
 #include "analyze/excerpt.h"
 #include "analyze/parties.h"
 #include "analyze/watch.h"
@@ -240,8 +241,12 @@ class Judge {
                                  count_of(watch.cut_calls, "call")));
     }
     if (watch.unfinished_calls > 0) {
-      result.remarks.push_back(fmt::format("{} never returned, and counts up to its thread's end",
-                                           count_of(watch.unfinished_calls, "call")));
+      // Had it not been killed, it might have run past any bound.
+      const bool killed = !stacks_at_death(scope_).empty();
+      (killed ? result.doubts : result.remarks)
+          .push_back(fmt::format(
+              "{} never returned{}", count_of(watch.unfinished_calls, "call"),
+              killed ? ": a signal ended the process" : ", and counts up to its thread's end"));
     }
   }
 

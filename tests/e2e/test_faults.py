@@ -24,6 +24,8 @@ def test_killed_program_shows_its_open_stack(sonde: Sonde) -> None:
     assert sonde.tree().calls("main", "hot_loop", "leaf") == 100000
     text = sonde.text("report")
     assert re.search(r"SIGKILL.*\n(.*\n){0,4}.*\bawait_file\n.*\bmain\n", text), text
+    assert sonde.run("check", "--budget", "max(await_file) < 1h").status == 2
+    assert sonde.run("check", "--budget", "max(hot_loop) < 1h").status == 0
 
 
 def test_program_survives_the_recorder(sonde: Sonde) -> None:

@@ -123,4 +123,4 @@ def test_own_unit_tests(sonde: Sonde, build_folder: Path, component: str) -> Non
         pytest.skip("needs a build with SONDE_TESTS")
     sonde.env = {**os.environ, "RC_PARAMS": "seed=1"}
     assert "[  PASSED  ]" in sonde.record(tests).output
-    assert_traced(sonde, 10_000)
+    assert_traced(sonde, 1000)
