@@ -22,7 +22,7 @@ def discarding(command: Command) -> Command:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python3 -m bench.graph", description=__doc__)
+    parser = argparse.ArgumentParser(prog="scripts/bench graph", description=__doc__)
     parser.add_argument("--bin", type=Path, required=True, metavar="PATH", help="sonde")
     parser.add_argument("--repeats", type=int, default=5, metavar="N", help="default: %(default)s")
     options = parser.parse_args()
