@@ -122,5 +122,7 @@ def test_own_unit_tests(sonde: Sonde, build_folder: Path, component: str) -> Non
     if not tests.exists():
         pytest.skip("needs a build with SONDE_TESTS")
     sonde.env = {**os.environ, "RC_PARAMS": "seed=1"}
-    assert "[  PASSED  ]" in sonde.record(tests).output
+    # That one compares the system calls of two children, and would count the agent's waits too.
+    chosen = "--gtest_filter=-SessionTest.CountsEveryLostEvent"
+    assert "[  PASSED  ]" in sonde.record(tests, chosen).output
     assert_traced(sonde, 1000)
