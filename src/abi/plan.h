@@ -6,19 +6,9 @@
 #include <string>
 #include <vector>
 
-namespace sonde::abi {
+#include "abi/fixup.h"
 
-// A little-endian number that is completed at load time, by adding its base. The *bias* is what the
-// loader adds to link-time addresses.
-struct Fixup {
-  enum class Kind : uint8_t {
-    kToArea32,    // += area - bias: a displacement from the module into the area.
-    kToModule32,  // += bias - area: a displacement from the area into the module.
-    kModule64,    // += bias: an address in the module.
-  };
-  uint32_t offset = 0;
-  Kind kind = Kind::kToArea32;
-};
+namespace sonde::abi {
 
 // Bytes to write over the module's code. Patches never leave its executable segments, because the
 // others may not be mapped yet.
@@ -67,7 +57,13 @@ struct Segment {
 };
 
 struct Plan {
+  uint16_t machine = 0;           // ELF's e_machine.
   std::vector<Segment> segments;  // Every PT_LOAD.
+
+  // No byte of the area may be farther than `reach` from any of these addresses.
+  Span reached;
+  uint64_t reach = 0;
+  bool area_lies_above = false;  // It must have higher addresses than the module.
 
   std::vector<uint8_t> area;  // Entrances, thunks and their unwind tables. Empty without patches.
   std::vector<Fixup> area_fixups;

@@ -1,7 +1,8 @@
 // How the thunks that the planner writes hand over to the agent. Freestanding.
 //
 // A module's thunks live in one read-only, executable *area* within a branch's reach of the module.
-// The area opens with one pointer for each Entrance, which the recorder fills in. On x86-64:
+// The area opens with one pointer for each Entrance, which the recorder fills in. Other CPUs
+// have a header of this name in their folder. On x86-64:
 //
 //   A call, to a function or an import. The agent keeps every register and the flags, uses the red
 //   zone, and goes on at `resume` with the stack pointer that it was given.
@@ -40,9 +41,10 @@ enum class Entrance : uint8_t {
   kFindObject,       // Wraps _dl_find_object.
   kIteratePhdr,      // Wraps dl_iterate_phdr.
   kUnwindBacktrace,  // Wraps _Unwind_Backtrace.
+  kPersonality,      // Only on 32-bit ARM.
 };
 
-inline constexpr uint32_t kEntrances = 6;
+inline constexpr uint32_t kEntrances = 7;
 inline constexpr uint32_t kEntranceSize = 8;  // Entrance N is at N * kEntranceSize in the area.
 
 enum class ReturnRule : uint8_t {

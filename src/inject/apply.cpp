@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "base/error.h"
-#include "inject/cpu.h"
 
 namespace sonde::inject {
 namespace {
@@ -12,22 +11,12 @@ namespace {
 constexpr uint64_t kLowestAddress = 0x10000;  // The usual vm.mmap_min_addr.
 constexpr uint64_t kLongestRun = 1 << 20;
 
-template <typename T>
-void add_at(std::span<uint8_t> bytes, size_t offset, uint64_t base) {
-  if (offset + sizeof(T) > bytes.size()) fail("its plan has a fixup out of bounds");
-  T value = 0;
-  std::memcpy(&value, &bytes[offset], sizeof value);
-  value += static_cast<T>(base);
-  std::memcpy(&bytes[offset], &value, sizeof value);
-}
-
 std::vector<uint8_t> relocated(std::vector<uint8_t> bytes, std::span<const abi::Fixup> fixups,
                                uint64_t bias, RunAddress area) {
-  using Kind = abi::Fixup::Kind;
   for (const abi::Fixup& fixup : fixups) {
-    if (fixup.kind == Kind::kToArea32) add_at<uint32_t>(bytes, fixup.offset, area.value - bias);
-    if (fixup.kind == Kind::kToModule32) add_at<uint32_t>(bytes, fixup.offset, bias - area.value);
-    if (fixup.kind == Kind::kModule64) add_at<uint64_t>(bytes, fixup.offset, bias);
+    if (uint64_t{fixup.offset} + fixup.size() > bytes.size())
+      fail("its plan has a fixup out of bounds");
+    abi::complete(bytes.data(), fixup, bias, area.value);
   }
   return bytes;
 }
@@ -66,10 +55,13 @@ RunRange find_room(const Placement& module, std::span<const MemoryArea> areas) {
   const uint64_t page = page_size();
   const uint64_t size = round_up(module.plan->area.size(), page);
   const RunRange whole = module.whole();
-  const uint64_t reach = branch_reach() - page;
+  const RunRange reached = module.at_run_time(module.plan->reached);
+  const uint64_t reach = module.plan->reach - page;
   const uint64_t lowest =
-      std::max(whole.end.value - std::min(whole.end.value, reach), kLowestAddress);
-  const uint64_t highest = round_down(whole.begin.value + reach, page);
+      module.plan->area_lies_above
+          ? whole.end.value
+          : std::max(reached.end.value - std::min(reached.end.value, reach), kLowestAddress);
+  const uint64_t highest = round_down(reached.begin.value + reach, page);
 
   // The nearest gap below the module is best. Above it, the heap grows, so there the farthest is.
   std::optional<uint64_t> below;
@@ -92,7 +84,8 @@ void write_thunks(const Memory& memory, const Placement& module, RunAddress area
                   const abi::ImageHead& agent, RunAddress agent_address) {
   auto bytes = relocated(module.plan->area, module.plan->area_fixups, module.bias, area);
   for (size_t i = 0; i < abi::kEntrances; ++i) {
-    add_at<uint64_t>(bytes, i * abi::kEntranceSize, agent_address.value + agent.entrances[i]);
+    const uint64_t entrance = agent_address.value + agent.entrances[i];
+    std::memcpy(&bytes[i * abi::kEntranceSize], &entrance, sizeof entrance);
   }
   memory.write(area, bytes);
 }

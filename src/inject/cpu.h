@@ -14,9 +14,6 @@ namespace sonde::inject {
 // The counter that the agent reads.
 Ticks read_counter();
 
-// How far a thunk may be from the code that branches to it.
-uint64_t branch_reach();
-
 size_t bootstrap_size();
 
 struct Bootstrap {

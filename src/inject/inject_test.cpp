@@ -31,7 +31,9 @@ TEST(Seccomp, JudgesAFilterByTheAgentsOwnCalls) {
 
 RunRange room_for(uint64_t area_size, RunRange module, std::vector<MemoryArea> others) {
   abi::Plan plan;
-  plan.segments = {{{module.begin.value, module.end.value}}};
+  plan.reached = {module.begin.value, module.end.value};
+  plan.reach = INT32_MAX;
+  plan.segments = {{plan.reached}};
   plan.area.resize(area_size);
   others.push_back({.range = module});
   others.push_back({.range = {{0x7ffc00000000}, {0x7ffc00100000}}, .path = "[stack]"});

@@ -9,6 +9,8 @@ namespace sonde::patch {
 
 struct Backend {
   JumpForms forms;
+  uint64_t reach = 0;         // Of the branches between a module and its area.
+  bool reaches_data = false;  // The area must be as near to the module's data.
   // Fills in the area, the patches and Plan::probes.
   void (*write)(const Layout& layout, const Probes& probes, abi::Plan& plan) = nullptr;
   // A place in each run of bytes that would be a near branch to a target, if it were code.

@@ -31,15 +31,17 @@ struct Buffer {
     std::memcpy(&bytes[offset], &word, sizeof word);
   }
 
-  void put(abi::Fixup::Kind kind, uint64_t value) {
-    fixups.push_back({size(), kind});
+  // For a field inside an instruction, `value` is the whole instruction.
+  void put(abi::Fixup::Base base, uint64_t value,
+           abi::Fixup::Field field = abi::Fixup::Field::k32) {
+    fixups.push_back({size(), base, field});
     put32(value);
-    if (kind == abi::Fixup::Kind::kModule64) put32(value >> 32);
+    if (field == abi::Fixup::Field::k64) put32(value >> 32);
   }
 
   void append(const Buffer& other) {
     for (const abi::Fixup fixup : other.fixups) {
-      fixups.push_back({size() + fixup.offset, fixup.kind});
+      fixups.push_back({size() + fixup.offset, fixup.base, fixup.field});
     }
     put(other.bytes);
   }

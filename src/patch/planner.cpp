@@ -55,6 +55,16 @@ bool has_sanitizer(const code::CodeMap& map) {
          std::ranges::any_of(map.functions().symbols, starts_one);
 }
 
+void set_reach(const Backend& backend, abi::Plan& plan) {
+  plan.reach = backend.reach;
+  plan.reached = {UINT64_MAX, 0};
+  for (const abi::Segment& segment : plan.segments) {
+    if (!segment.executable && !backend.reaches_data) continue;
+    plan.reached = {std::min(plan.reached.begin, segment.span.begin),
+                    std::max(plan.reached.end, segment.span.end)};
+  }
+}
+
 class Planner {
  public:
   Planner(const binary::Module& module, const binary::FunctionList& list, const Options& options,
@@ -94,6 +104,7 @@ class Planner {
     settle(layout);
 
     abi::Plan& plan = result_.plan;
+    set_reach(backend, plan);
     backend.write(layout, probes_, plan);
     plan.redirectable = redirectable_code(module_, list_, runtimes, sites);
     describe_import_probes(result_);
@@ -272,6 +283,7 @@ Result plan(const binary::Module& module, const binary::FunctionList& functions,
             const Options& options) {
   Result result;
   abi::Plan& plan = result.plan;
+  plan.machine = module.machine();
   for (const binary::Segment& segment : module.segments()) {
     if (segment.cut_off) {
       fail("{} ends before its segment at {:#x} does; it may be cut off, or a debug file",

@@ -18,9 +18,9 @@ namespace sonde::patch {
 
 enum class SyscallProbes : uint8_t { kNone, kBefore, kBeforeAndAfter };
 
-// The probes by which the agent follows threads, processes and mappings. `number` is x86-64's, and
-// is absent if the code does not show it.
-SyscallProbes lifecycle_probes(std::optional<uint32_t> number);
+// The probes by which the agent follows threads, processes and mappings. `name` is absent if the
+// code does not show which call it makes.
+SyscallProbes lifecycle_probes(std::optional<std::string_view> name);
 
 struct Options {
   // Which functions to trace, and which imports. If one is unset, none of that kind are traced or
@@ -29,7 +29,8 @@ struct Options {
   std::function<bool(std::string_view name)> trace_import;
   // For a library in which neither are traced: whether traced code has a pointer to an export.
   std::function<bool(std::string_view name)> is_pointed_to;
-  std::function<SyscallProbes(std::optional<uint32_t> number)> probe_syscall = lifecycle_probes;
+  std::function<SyscallProbes(std::optional<std::string_view> name)> probe_syscall =
+      lifecycle_probes;
 };
 
 // What became of a function or an import. Names point into the module; reasons are constants.

@@ -14,7 +14,7 @@ void require(bool promise) {
 
 void check_fixups(const std::vector<abi::Fixup>& fixups, size_t size) {
   for (const abi::Fixup fixup : fixups) {
-    require(fixup.offset + (fixup.kind == abi::Fixup::Kind::kModule64 ? 8U : 4U) <= size);
+    require(fixup.offset + fixup.size() <= size);
   }
 }
 

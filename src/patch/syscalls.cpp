@@ -1,5 +1,6 @@
 #include "patch/syscalls.h"
 
+#include "base/syscall_names.h"
 #include "patch/placement.h"
 
 namespace sonde::patch {
@@ -10,6 +11,12 @@ constexpr std::string_view kCancellable =
 constexpr std::string_view kNoStack = "the thread has unmapped its own stack by then";
 constexpr std::string_view kDoubtful = "it may be data";
 constexpr std::string_view kNoRoomNear = "there is no room for a jump near it";
+
+SyscallProbes probes_for(const code::CodeMap& map, const code::SyscallSite& site,
+                         const Options& options) {
+  if (!site.number) return options.probe_syscall(std::nullopt);
+  return options.probe_syscall(syscall_name(Machine{map.module().machine()}, *site.number));
+}
 
 // musl ends a detached thread so: munmap, and straight on to exit. A probe would need the stack.
 bool unmaps_own_stack(const code::CodeMap& map, const code::SyscallSite& first,
@@ -28,7 +35,7 @@ std::vector<code::SyscallSite> find_syscalls(code::CodeMap& map, const Options& 
   for (const LinkAddress candidate : candidates) {
     map.scan_around(candidate);
     const std::optional<code::SyscallSite> site = examine_syscall(map, candidate);
-    if (site && options.probe_syscall(site->number) != SyscallProbes::kNone) {
+    if (site && probes_for(map, *site, options) != SyscallProbes::kNone) {
       scan_surroundings(map, candidate);
     }
   }
@@ -46,7 +53,7 @@ void choose_syscalls(Layout& layout, const std::vector<code::SyscallSite>& sites
     const code::SyscallSite& site = sites[i];
     if (site.fixture) layout.freeze(site.fixture->range);
     if (site.fixture && site.fixture->kind == code::Fixture::Kind::kSignalReturn) continue;
-    const SyscallProbes wanted = options.probe_syscall(site.number);
+    const SyscallProbes wanted = probes_for(layout.map(), site, options);
     if (wanted == SyscallProbes::kNone) continue;
     if (site.fixture) {
       result.missed_syscalls.push_back({site.address, site.number, kCancellable, true});

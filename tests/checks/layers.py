@@ -29,7 +29,7 @@ USES: dict[str, list[str]] = {
     "cli": ["record", "report"],
 }
 # Plans hold the standard library's containers, which the agent cannot have.
-NOT_FOR_THE_AGENT = "abi/plan.h"
+NOT_FOR_THE_AGENT = ("abi/plan.h", "abi/fixup.h")
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)')
 
 
@@ -46,7 +46,7 @@ def objection(source: Path, header: str) -> str | None:
         return "includes are written from src/"
     if target not in reachable(folder):
         return f"{folder} may use only {', '.join(sorted(reachable(folder)))}"
-    if header == NOT_FOR_THE_AGENT and folder in ("agent", "abi"):
+    if header in NOT_FOR_THE_AGENT and folder in ("agent", "abi") and str(source) != "abi/plan.h":
         return "it is not freestanding"
     return None
 

@@ -12,6 +12,7 @@ sonde_image:
         .long   sonde_find_object - sonde_image
         .long   sonde_iterate_phdr - sonde_image
         .long   sonde_unwind_backtrace - sonde_image
+        .long   0                               // kPersonality
         .long   sonde_unwind_index - sonde_image
         .long   sonde_data - sonde_image
         .long   sonde_image_end - sonde_image

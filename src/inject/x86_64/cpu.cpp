@@ -37,8 +37,6 @@ Ticks read_counter() {
   return {__builtin_ia32_rdtsc()};
 }
 
-uint64_t branch_reach() { return INT32_MAX; }
-
 size_t bootstrap_size() {
   return reinterpret_cast<uintptr_t>(sonde_bootstrap_end) -
          reinterpret_cast<uintptr_t>(sonde_bootstrap);

@@ -206,14 +206,7 @@ class Patched {
   }
 
   void fix(uint8_t* bytes, const std::vector<abi::Fixup>& fixups) const {
-    for (const abi::Fixup fixup : fixups) {
-      const bool wide = fixup.kind == abi::Fixup::Kind::kModule64;
-      const uint64_t distance = area_ - bias_;
-      uint64_t value = 0;
-      std::memcpy(&value, bytes + fixup.offset, wide ? 8 : 4);
-      value += wide ? bias_ : fixup.kind == abi::Fixup::Kind::kToArea32 ? distance : 0 - distance;
-      std::memcpy(bytes + fixup.offset, &value, wide ? 8 : 4);
-    }
+    for (const abi::Fixup fixup : fixups) abi::complete(bytes, fixup, bias_, area_);
   }
 
   void map_area() {
@@ -260,17 +253,16 @@ class Patched {
 };
 
 const Patched& program() {
-  static const auto* const patched = new Patched(
-      "/proc/self/exe", count_call,
-      {.trace_function =
-           [](const binary::Function& each) { return each.name.starts_with("live_"); },
-       .trace_import = [](std::string_view name) { return name == "abs"; },
-       .probe_syscall =
-           [](std::optional<uint32_t> number) {
-             const uint32_t known = number.value_or(0);
-             return known == SYS_getpid || known == SYS_fork ? SyscallProbes::kBeforeAndAfter
-                                                             : SyscallProbes::kNone;
-           }});
+  static const auto* const patched =
+      new Patched("/proc/self/exe", count_call,
+                  {.trace_function =
+                       [](const binary::Function& each) { return each.name.starts_with("live_"); },
+                   .trace_import = [](std::string_view name) { return name == "abs"; },
+                   .probe_syscall =
+                       [](std::optional<std::string_view> name) {
+                         return name == "getpid" || name == "fork" ? SyscallProbes::kBeforeAndAfter
+                                                                   : SyscallProbes::kNone;
+                       }});
   return *patched;
 }
 

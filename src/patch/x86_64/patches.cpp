@@ -91,7 +91,7 @@ class Patches {
 
   void to_area(uint32_t offset) {
     const uint64_t end = patches_.back().address + (out_.size() - patches_.back().offset) + 4;
-    out_.put(abi::Fixup::Kind::kToArea32, offset - end);
+    out_.put(abi::Fixup::Base::kToArea, offset - end);
   }
 
   const Layout& layout_;
@@ -112,6 +112,6 @@ void write(const Layout& layout, const Probes& probes, abi::Plan& plan) {
 
 }  // namespace
 
-constinit const Backend kBackend = {kForms, write, find_branch_bytes};
+constinit const Backend kBackend = {kForms, INT32_MAX, true, write, find_branch_bytes};
 
 }  // namespace sonde::patch::x86_64

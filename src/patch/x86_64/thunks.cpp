@@ -9,7 +9,7 @@ namespace {
 
 using code::Flow;
 using code::Instruction;
-using Kind = abi::Fixup::Kind;
+using Base = abi::Fixup::Base;
 
 constexpr uint8_t kTrap = 0xcc;
 constexpr uint32_t kRedZone = 128;
@@ -241,7 +241,7 @@ void Thunks::write_call(const Instruction& in, Bytes bytes, const ImportUse* use
   area_.put({kTrap});
   unwind_.hold_at(area_.size(), in.address, 8);
   area_.put({0x48, 0x81, 0x04, 0x24});  // addq $distance, (%rsp)
-  area_.put(Kind::kToModule32, in.end().value - pushed);
+  area_.put(Base::kToModule, in.end().value - pushed);
   area_.put({0xff, 0x64, 0x24, 0xf8});  // jmp *-8(%rsp)
 }
 
@@ -252,7 +252,7 @@ void Thunks::to_entrance(abi::Entrance entrance) {
 }
 
 void Thunks::to_module(LinkAddress target, size_t rest) {
-  area_.put(Kind::kToModule32, target.value - (area_.size() + 4 + rest));
+  area_.put(Base::kToModule, target.value - (area_.size() + 4 + rest));
 }
 
 void Thunks::to_target(const Instruction& branch) {

@@ -100,11 +100,11 @@ void UnwindTables::add_row(Row row) {
   }
   if (row.advances) {
     table_.put({DW_CFA_val_expression, kRip, 8, DW_OP_breg16, 0, DW_OP_const4s});
-    table_.put(abi::Fixup::Kind::kToModule32, row.original.value - row.offset);
+    table_.put(abi::Fixup::Base::kToModule, row.original.value - row.offset);
     table_.put({DW_OP_plus});
   } else if (!row_ || row_->advances || row_->original != row.original) {
     table_.put({DW_CFA_val_expression, kRip, 9, DW_OP_addr});
-    table_.put(abi::Fixup::Kind::kModule64, row.original.value);
+    table_.put(abi::Fixup::Base::kModule, row.original.value, abi::Fixup::Field::k64);
   }
   row_ = row;
 }

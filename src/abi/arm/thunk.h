@@ -1,0 +1,51 @@
+// abi/thunk.h for 32-bit ARM. Freestanding.
+//
+// Every entrance is ARM code. An address of Thumb code has its low bit set, here and in
+// Probe::resume. Nothing below needs more than ARMv5TE; how a thunk gets there is up to the
+// planner.
+//
+//   A call. The agent keeps the flags and every register but ip and lr. It goes on at `resume` with
+//   the stack that it was given, and in lr the address to return to.
+//           push {ip, lr}
+//           lr = resume
+//           jump to kCall                   ip may be used for this
+//           .byte ReturnRule                the byte before the instruction at `resume`
+//       resume:
+//           ldr  ip, [sp], #8
+//           the displaced instructions and a jump back; for an import, a jump through its slot
+//
+//   A system call, right before the instruction and right after it. The agent keeps all but ip and
+//   lr. It may change r7 before the call, and r0 after it.
+//           push {ip, lr}
+//           ip = ARGUMENT                   as in abi/thunk.h
+//           call kBeforeSyscall or kAfterSyscall
+//           pop  {ip, lr}
+//
+//   A wrapper. kFindObject wraps __gnu_Unwind_Find_exidx here.
+//           r3 = original
+//           r2 = _Unwind_VRS_Get            for kUnwindBacktrace only
+//           jump to the entrance            ip may be used for this
+//
+// ARM's unwind tables have no expressions, so the agent's own personality routine unwinds all of
+// the tracer's code. At Plan::unwind_index it finds a word that counts the UnwindRows after it. A
+// static program never asks for other tables than its own. So there the planner patches the last
+// entry of .ARM.exidx, which covers all higher addresses, to name a table in the area whose routine
+// is a jump to kPersonality, and sets Plan::area_lies_above.
+#pragma once
+
+#include <cstdint>
+
+namespace sonde::abi::arm {
+
+// How to leave the area from any instruction between this row's offset and the next one's.
+struct UnwindRow {
+  enum Saved : uint16_t { kNothing, kIpAndLr };  // At the stack pointer.
+  uint32_t offset;
+  // The address of the module's instruction that the thread is as good as at. With 0, it is as good
+  // as at a function's entry, and returns to lr.
+  uint32_t original;
+  uint16_t pushed;  // Bytes, beyond what the stack holds there.
+  Saved saved;
+};
+
+}  // namespace sonde::abi::arm
