@@ -27,15 +27,23 @@
 //           jump to the entrance            ip may be used for this
 //
 // ARM's unwind tables have no expressions, so the agent's own personality routine unwinds all of
-// the tracer's code. At Plan::unwind_index it finds a word that counts the UnwindRows after it. A
-// static program never asks for other tables than its own. So there the planner patches the last
-// entry of .ARM.exidx, which covers all higher addresses, to name a table in the area whose routine
-// is a jump to kPersonality, and sets Plan::area_lies_above.
+// the tracer's code, by the UnwindIndex at Plan::unwind_index. A static program never asks for
+// other tables than its own. So there the planner also points the last entry of .ARM.exidx, which
+// covers all higher addresses, at UnwindIndex::routine, and sets Plan::area_lies_above.
 #pragma once
 
-#include <cstdint>
+#include <stdint.h>
 
 namespace sonde::abi::arm {
+
+// Aligned to 4 bytes, and followed by its rows.
+struct UnwindIndex {
+  uint32_t begin;        // An entry of .ARM.exidx: the 31-bit distance from here to the area,
+  uint32_t table = 4;    // and that to its table, which is the next word.
+  uint32_t routine = 4;  // The distance to the personality routine, which is the next word.
+  uint32_t jump;         // An ARM instruction that leads to kPersonality. It may use ip.
+  uint32_t rows;
+};
 
 // How to leave the area from any instruction between this row's offset and the next one's.
 struct UnwindRow {
