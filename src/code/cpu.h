@@ -62,8 +62,9 @@ struct Instruction {
 
 // General registers go by their DWARF numbers.
 using Register = uint32_t;
-using Registers = uint32_t;  // A bit for each.
-inline constexpr Register kNoRegister = 31;
+using Registers = uint64_t;  // A bit for each.
+inline constexpr Register kNoRegister = 63;
+constexpr Registers only(Register one) { return Registers{1} << one; }
 constexpr bool has(Registers set, Register one) { return (set >> one & 1) != 0; }
 
 // An address made of a register and a constant.
@@ -92,7 +93,8 @@ struct Conventions {
   Register frame_pointer = 0;
   Register syscall_number = 0;
   Register first_argument = 0;
-  Registers preserved = 0;  // Across a call.
+  Register link_register = kNoRegister;  // Where a call leaves its return address, if not pushed.
+  Registers preserved = 0;               // Across a call.
   Registers arguments = 0;
   Registers results = 0;
   int64_t return_slot = 0;        // Of the return address, from the canonical frame address.

@@ -16,7 +16,7 @@ class PointerFlow {
 
   bool only_called(const Instruction& load) {
     constexpr size_t kMostSteps = 20000;
-    reach(load.end(), 1U << map_.effects(load).destination);
+    reach(load.end(), only(map_.effects(load).destination));
     for (size_t steps = 0; !pending_.empty(); ++steps) {
       const auto [at, holders] = pending_.back();
       pending_.pop_back();
@@ -40,12 +40,12 @@ class PointerFlow {
         home_.range.contains(in.address) ? &home_ : map_.functions().body_at(in.address);
     if (body == nullptr || map_.irregular().has(in.address)) return false;
     const Effects effects = map_.effects(in);
-    const Registers source = holders & 1U << effects.source;
+    const Registers source = holders & only(effects.source);
     if (in.is_indirect() && source != 0) {
       called_ = true;
       holders &= ~source | abi_.preserved;
     } else if (source != 0 && effects.whole && effects.destination != kNoRegister) {
-      holders |= 1U << effects.destination;
+      holders |= only(effects.destination);
     } else if ((effects.reads & holders) != 0) {
       return false;
     } else {

@@ -249,9 +249,9 @@ Effects Cpu::effects(Bytes bytes) const {
   if (in.mnemonic == ZYDIS_MNEMONIC_NOP) return effects;
   for (const ZydisDecodedOperand& operand : std::span(operands).first(in.operand_count)) {
     if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY) {
-      effects.reads |= 1U << number_of(operand.mem.base) | 1U << number_of(operand.mem.index);
+      effects.reads |= only(number_of(operand.mem.base)) | only(number_of(operand.mem.index));
     }
-    const Registers one = 1U << register_in(operand);
+    const Registers one = only(register_in(operand));
     if ((operand.actions & ZYDIS_OPERAND_ACTION_MASK_READ) != 0) effects.reads |= one;
     if ((operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0) effects.writes |= one;
     if ((operand.actions & ZYDIS_OPERAND_ACTION_WRITE) != 0 && operand.size >= 32) {
@@ -261,8 +261,8 @@ Effects Cpu::effects(Bytes bytes) const {
   const ZydisDecodedOperand& first = operands[0];
   const ZydisDecodedOperand& second = operands[1];
   if (in.mnemonic == ZYDIS_MNEMONIC_SYSCALL) {
-    effects.reads |= conventions().arguments | 1U << 10;
-    effects.writes |= 1U << conventions().syscall_number;
+    effects.reads |= conventions().arguments | only(10);
+    effects.writes |= only(conventions().syscall_number);
   } else if (in.mnemonic == ZYDIS_MNEMONIC_CALL || in.mnemonic == ZYDIS_MNEMONIC_JMP) {
     effects.source = register_in(first);
     effects.loads = indirection_in(first);

@@ -48,7 +48,7 @@ void find_pairs(Bytes bytes, uint8_t first, uint8_t second, Found found) {
 
 constexpr Registers set_of(std::initializer_list<Register> registers) {
   Registers set = 0;
-  for (const Register one : registers) set |= 1U << one;
+  for (const Register one : registers) set |= only(one);
   return set;
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "patch/patch_list.h"
 #include "patch/x86_64/thunks.h"
 
 namespace sonde::patch::x86_64 {
@@ -11,7 +12,7 @@ namespace {
 using code::Flow;
 using code::Instruction;
 
-class Patches {
+class Patches : public PatchList {
  public:
   Patches(const Layout& layout, const Thunks& thunks) : layout_(layout), thunks_(thunks) {}
 
@@ -19,8 +20,8 @@ class Patches {
     for (const NearJump& jump : layout_.near_jumps()) {
       start(jump.address);
       const auto prefix = std::ranges::find(layout_.prefixes(), jump.address, &DoorPrefix::address);
-      if (prefix != layout_.prefixes().end()) out_.put({prefix->byte});
-      out_.put({kJumpNear});
+      if (prefix != layout_.prefixes().end()) out().put({prefix->byte});
+      out().put({kJumpNear});
       to_area(thunks_.offset_of(jump.label));
     }
     for (const ShortJump& jump : layout_.short_jumps()) {
@@ -40,13 +41,9 @@ class Patches {
   }
 
   void retarget_branches() {
-    layout_.map().each_branch([&](LinkAddress from, LinkAddress to, bool is_call) {
-      if (!layout_.moved().has(to) || layout_.moved().has(from)) return;
-      if (is_call && layout_.has_door(to)) return;
-      const Instruction branch = instruction_at(from);
-      if (branch.operand == code::Operand::kShortBranch || layout_.door_serves(branch)) return;
-      start(from + branch.field);
-      to_area(thunks_.offset_of(layout_.label_for(branch)));
+    each_branch_to_retarget(layout_, [&](const Instruction& branch, Label label) {
+      start(branch.address + branch.field);
+      to_area(thunks_.offset_of(label));
     });
   }
 
@@ -58,20 +55,12 @@ class Patches {
     } else if (in.flow == Flow::kIndirectCall) {
       // Prefixes without effect keep the length, and so the return address.
       start(in.address);
-      for (unsigned size = in.size; size > 6; --size) out_.put({0x2e});
-      out_.put({0x67, kCallNear});
+      for (unsigned size = in.size; size > 6; --size) out().put({0x2e});
+      out().put({0x67, kCallNear});
     } else {
       start(in.address + 1).put({kLea, layout_.map().module().bytes_at(in.address)[2]});
     }
     to_area(thunks_.import_thunk(use.import));
-  }
-
-  void move_into(abi::Plan& plan) {
-    end_last();
-    std::ranges::stable_sort(patches_, {}, &abi::Patch::address);
-    plan.patches = std::move(patches_);
-    plan.patch_bytes = std::move(out_.bytes);
-    plan.patch_fixups = std::move(out_.fixups);
   }
 
  private:
@@ -79,29 +68,17 @@ class Patches {
     return layout_.map().at(address).value_or(Instruction{});
   }
 
-  Buffer& start(LinkAddress address) {
-    end_last();
-    patches_.push_back({address.value, out_.size()});
-    return out_;
-  }
-
-  void end_last() {
-    if (!patches_.empty()) patches_.back().size = out_.size() - patches_.back().offset;
-  }
-
   void to_area(uint32_t offset) {
-    const uint64_t end = patches_.back().address + (out_.size() - patches_.back().offset) + 4;
-    out_.put(abi::Fixup::Base::kToArea, offset - end);
+    out().put(abi::Fixup::Base::kToArea, offset - (here().value + 4));
   }
 
   const Layout& layout_;
   const Thunks& thunks_;
-  Buffer out_;
-  std::vector<abi::Patch> patches_;
 };
 
 void write(const Layout& layout, const Probes& probes, abi::Plan& plan) {
   Thunks thunks(layout, probes);
+  thunks.write_all();
   Patches patches(layout, thunks);
   patches.write_jumps();
   patches.retarget_branches();

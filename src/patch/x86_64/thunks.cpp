@@ -1,8 +1,6 @@
 #include "patch/x86_64/thunks.h"
 
 #include <algorithm>
-#include <cassert>
-#include <functional>
 
 namespace sonde::patch::x86_64 {
 namespace {
@@ -14,49 +12,7 @@ using Base = abi::Fixup::Base;
 constexpr uint8_t kTrap = 0xcc;
 constexpr uint32_t kRedZone = 128;
 
-// Steps through a list that is sorted by address, as the addresses asked for rise.
-template <typename Item, typename AddressOf>
-const Item* seek(const std::vector<Item>& items, size_t& next, LinkAddress wanted,
-                 AddressOf address_of) {
-  while (next < items.size() && std::invoke(address_of, items[next]) < wanted) ++next;
-  return next < items.size() && std::invoke(address_of, items[next]) == wanted ? &items[next]
-                                                                               : nullptr;
-}
-
 }  // namespace
-
-Thunks::Thunks(const Layout& layout, const Probes& probes) : layout_(layout), probes_(probes) {
-  area_.bytes.reserve(96 * (probes.entries.size() + probes.imports.size()));
-  area_.bytes.resize(size_t{abi::kEntrances} * abi::kEntranceSize);
-  copies_.reserve(4 * probes.entries.size());
-  call_probes_.reserve(probes.entries.size() + probes.imports.size());
-  write_imports();
-  const LinkRange bounds = layout.map().bounds();
-  for (LinkAddress at = bounds.begin;
-       (at = layout.moved().first_in({at, bounds.end})) != bounds.end;) {
-    const Instruction in = layout.map().at(at).value_or(Instruction{at});
-    assert(in.flow != Flow::kInvalid);
-    write_moved(in);
-    at = in.end();
-  }
-  for (const Reference& reference : references_) {
-    area_.set32(reference.field, offset_of(reference.label) - (reference.field + 4));
-  }
-}
-
-void Thunks::move_into(abi::Plan& plan) {
-  plan.unwind_index = unwind_.append_to(area_);
-  plan.area = std::move(area_.bytes);
-  plan.area_fixups = std::move(area_.fixups);
-  plan.probes = std::move(call_probes_);
-}
-
-uint32_t Thunks::offset_of(Label label) const {
-  const auto copy = std::ranges::lower_bound(copies_, label.address, {}, &Copy::original);
-  assert(copy != copies_.end() && copy->original == label.address);
-  if (label.side == Label::Side::kAfter) return copy->after;
-  return label.side == Label::Side::kOuter ? copy->outer : copy->inner;
-}
 
 void Thunks::write_imports() {
   if (probes_.imports.empty()) return;
@@ -73,25 +29,10 @@ void Thunks::write_imports() {
   unwind_.add_leaf(begin, area_.size());
 }
 
-void Thunks::write_moved(const Instruction& in) {
-  const LinkAddress at = in.address;
-  copies_.push_back({.original = at, .outer = area_.size()});
-  if (const EntryProbe* entry = seek(probes_.entries, next_entry_, at, &EntryProbe::point)) {
-    write_entry(*entry);
-  }
-  copies_.back().inner = area_.size();
-  if (const SyscallProbe* probe = seek(probes_.syscalls, next_syscall_, at, &SyscallProbe::site)) {
-    write_syscall(in, *probe);
-    if (layout_.stays(at)) return;
-  } else {
-    write_copy(in, seek(probes_.import_uses, next_use_, at,
-                        [](const ImportUse& use) { return use.instruction.address; }));
-  }
-  if (in.falls_through() && !in.is_call() && !layout_.moved().has(in.end())) {
-    unwind_.copy_at(area_.size(), in.end());
-    area_.put({kJumpNear});
-    to_module(in.end());
-  }
+void Thunks::write_way_back(const Instruction& last) {
+  unwind_.copy_at(area_.size(), last.end());
+  area_.put({kJumpNear});
+  to_module(last.end());
 }
 
 void Thunks::write_entry(const EntryProbe& entry) {
@@ -103,7 +44,7 @@ void Thunks::write_entry(const EntryProbe& entry) {
   }
   if (!entry.wrapper) return;
   area_.put({0x48, kLea, 0x0d});  // lea original(%rip), %rcx
-  references_.push_back({area_.size(), {entry.point, Label::Side::kInner}});
+  refer_to({entry.point, Label::Side::kInner});
   area_.put32(0);
   if (entry.wrapper == abi::Entrance::kUnwindBacktrace) {
     area_.put({0x48, kLea, 0x15});  // lea _Unwind_GetIP(%rip), %rdx
@@ -118,8 +59,7 @@ void Thunks::write_call_probe(abi::Probe probe, abi::ReturnRule rule) {
              0x4c, kLea, 0x1d, 7, 0, 0, 0,  // lea resume(%rip), %r11
              0xff, 0x25});                  // jmp *entrance(%rip)
   to_entrance(abi::Entrance::kCall);
-  const uint8_t limit = probe.from_traced_code_only ? abi::kFromTracedCodeOnly : 0;
-  area_.put({static_cast<uint8_t>(static_cast<uint8_t>(rule) | limit)});
+  area_.put({rule_byte(probe, rule)});
   probe.resume = area_.size();
   call_probes_.push_back(probe);
 }
@@ -132,7 +72,7 @@ void Thunks::write_syscall(const Instruction& in, const SyscallProbe& probe) {
   } else {
     area_.put(layout_.map().module().bytes_in(in.range()));
   }
-  copies_.back().after = area_.size();
+  mark_after();
   if (probe.after) {
     write_syscall_probe(abi::Entrance::kAfterSyscall, probe.number.value_or(UINT32_MAX), in.end());
   }
@@ -247,9 +187,7 @@ void Thunks::write_call(const Instruction& in, Bytes bytes, const ImportUse* use
 
 void Thunks::to_area(uint32_t offset) { area_.put32(offset - (area_.size() + 4)); }
 
-void Thunks::to_entrance(abi::Entrance entrance) {
-  to_area(static_cast<uint32_t>(entrance) * abi::kEntranceSize);
-}
+void Thunks::to_entrance(abi::Entrance entrance) { to_area(offset_of(entrance)); }
 
 void Thunks::to_module(LinkAddress target, size_t rest) {
   area_.put(Base::kToModule, target.value - (area_.size() + 4 + rest));
@@ -260,7 +198,7 @@ void Thunks::to_target(const Instruction& branch) {
     to_module(branch.target);
     return;
   }
-  references_.push_back({area_.size(), layout_.label_for(branch)});
+  refer_to(layout_.label_for(branch));
   area_.put32(0);
 }
 

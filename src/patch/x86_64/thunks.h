@@ -5,10 +5,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "patch/buffer.h"
-#include "patch/layout.h"
-#include "patch/probes.h"
-#include "patch/x86_64/unwind_tables.h"
+#include "patch/area_writer.h"
+#include "patch/unwind_tables.h"
 
 namespace sonde::patch::x86_64 {
 
@@ -29,36 +27,28 @@ inline constexpr JumpForms kForms = {.near_size = 5,
                                      .short_opcode = kJumpShort,
                                      .idle_prefixes = kIdlePrefixes};
 
-class Thunks {
- public:
-  Thunks(const Layout& layout, const Probes& probes);
+inline constexpr UnwindForms kUnwindForms = {
+    .word_size = 8, .stack_pointer = 7, .program_counter = 16};
 
-  [[nodiscard]] uint32_t offset_of(Label label) const;
+class Thunks final : public AreaWriter {
+ public:
+  Thunks(const Layout& layout, const Probes& probes) : AreaWriter(layout, probes) {}
+
   [[nodiscard]] uint32_t import_thunk(uint32_t import) const { return import_thunks_[import]; }
   // Where the module must get `call *-16(%rsp)`, which ends a moved call.
   [[nodiscard]] const std::vector<LinkAddress>& call_ends() const { return call_ends_; }
 
-  void move_into(abi::Plan& plan);
-
  private:
-  struct Copy {
-    LinkAddress original;
-    uint32_t outer = 0;
-    uint32_t inner = 0;
-    uint32_t after = 0;
-  };
-  struct Reference {
-    uint32_t field = 0;
-    Label label;
-  };
+  void write_imports() override;
+  void write_entry(const EntryProbe& entry) override;
+  void write_syscall(const code::Instruction& in, const SyscallProbe& probe) override;
+  void write_copy(const code::Instruction& in, const ImportUse* use) override;
+  void write_way_back(const code::Instruction& last) override;
+  void link(uint32_t field, uint32_t offset) override { area_.set32(field, offset - (field + 4)); }
+  uint32_t append_unwind_tables() override { return unwind_.append_to(area_); }
 
-  void write_imports();
-  void write_moved(const code::Instruction& in);
-  void write_entry(const EntryProbe& entry);
   void write_call_probe(abi::Probe probe, abi::ReturnRule rule);
-  void write_syscall(const code::Instruction& in, const SyscallProbe& probe);
   void write_syscall_probe(abi::Entrance entrance, uint32_t argument, LinkAddress original);
-  void write_copy(const code::Instruction& in, const ImportUse* use);
   void write_branch(const code::Instruction& in, Bytes bytes);
   void write_call(const code::Instruction& in, Bytes bytes, const ImportUse* use);
 
@@ -68,19 +58,9 @@ class Thunks {
   void to_module(LinkAddress target, size_t rest = 0);
   void to_target(const code::Instruction& branch);
 
-  const Layout& layout_;
-  const Probes& probes_;
-  Buffer area_;
-  UnwindTables unwind_;
-  std::vector<abi::Probe> call_probes_;
+  UnwindTables unwind_{kUnwindForms};
   std::vector<uint32_t> import_thunks_;
-  std::vector<Copy> copies_;  // By original.
-  std::vector<Reference> references_;
   std::vector<LinkAddress> call_ends_;
-  // The first of each list that is not behind us.
-  size_t next_entry_ = 0;
-  size_t next_syscall_ = 0;
-  size_t next_use_ = 0;
 };
 
 }  // namespace sonde::patch::x86_64

@@ -1,14 +1,12 @@
-#include "patch/x86_64/unwind_tables.h"
+#include "patch/unwind_tables.h"
 
 #include <dwarf.h>
 
 #include <array>
 
-namespace sonde::patch::x86_64 {
+namespace sonde::patch {
 namespace {
 
-constexpr uint8_t kRsp = 7;
-constexpr uint8_t kRip = 16;
 constexpr uint8_t kRelative = DW_EH_PE_pcrel | DW_EH_PE_sdata4;
 
 // An unwinder runs through an FDE's rows one by one, but each FDE costs 28 bytes.
@@ -20,23 +18,26 @@ constexpr uint32_t kSizeField = 12;
 
 }  // namespace
 
-UnwindTables::UnwindTables() {
-  leaf_common_ = add_common(std::to_array<uint8_t>({'z', 'R'}),
-                            std::to_array<uint8_t>({DW_CFA_def_cfa, kRsp, 8,  //
-                                                    DW_CFA_offset | kRip, 1}));
+UnwindTables::UnwindTables(UnwindForms forms) : forms_(forms) {
+  const uint8_t sp = forms.stack_pointer;
+  const uint8_t pc = forms.program_counter;
+  leaf_common_ = add_common(std::to_array<uint8_t>({'z', 'R'}), pc,
+                            std::to_array<uint8_t>({DW_CFA_def_cfa, sp, forms.word_size,  //
+                                                    DW_CFA_offset_extended, pc, 1}));
   copy_common_ =
-      add_common(std::to_array<uint8_t>({'z', 'R', 'S'}),
-                 std::to_array<uint8_t>({DW_CFA_def_cfa, kRsp, 1,  //
-                                         DW_CFA_val_expression, kRsp, 2, DW_OP_lit1, DW_OP_minus}));
+      add_common(std::to_array<uint8_t>({'z', 'R', 'S'}), pc,
+                 std::to_array<uint8_t>({DW_CFA_def_cfa, sp, 1,  //
+                                         DW_CFA_val_expression, sp, 2, DW_OP_lit1, DW_OP_minus}));
 }
 
-uint32_t UnwindTables::add_common(Bytes augmentation, Bytes program) {
+uint32_t UnwindTables::add_common(Bytes augmentation, uint8_t return_column, Bytes program) {
   const uint32_t record = table_.size();
   table_.put32(0);  // The length.
   table_.put32(0);  // It is a CIE.
   table_.put({1});  // The version.
   table_.put(augmentation);
-  table_.put({0, 1, 0x78, kRip, 1, kRelative});  // The units of code and data are 1 and -8.
+  const auto data_unit = static_cast<uint8_t>(0x80 - forms_.word_size);  // Negative, in LEB128.
+  table_.put({0, 1, data_unit, return_column, 1, kRelative});
   table_.put(program);
   end_record(record);
   return record;
@@ -98,13 +99,16 @@ void UnwindTables::add_row(Row row) {
     table_.put(
         {DW_CFA_def_cfa_offset, static_cast<uint8_t>(cfa | 0x80), static_cast<uint8_t>(cfa >> 7)});
   }
+  const uint8_t pc = forms_.program_counter;
   if (row.advances) {
-    table_.put({DW_CFA_val_expression, kRip, 8, DW_OP_breg16, 0, DW_OP_const4s});
+    table_.put(
+        {DW_CFA_val_expression, pc, 8, static_cast<uint8_t>(DW_OP_breg0 + pc), 0, DW_OP_const4s});
     table_.put(abi::Fixup::Base::kToModule, row.original.value - row.offset);
     table_.put({DW_OP_plus});
   } else if (!row_ || row_->advances || row_->original != row.original) {
-    table_.put({DW_CFA_val_expression, kRip, 9, DW_OP_addr});
-    table_.put(abi::Fixup::Base::kModule, row.original.value, abi::Fixup::Field::k64);
+    table_.put({DW_CFA_val_expression, pc, static_cast<uint8_t>(1 + forms_.word_size), DW_OP_addr});
+    table_.put(abi::Fixup::Base::kModule, row.original.value,
+               forms_.word_size == 8 ? abi::Fixup::Field::k64 : abi::Fixup::Field::k32);
   }
   row_ = row;
 }
@@ -131,4 +135,4 @@ uint32_t UnwindTables::append_to(Buffer& area) {
   return index;
 }
 
-}  // namespace sonde::patch::x86_64
+}  // namespace sonde::patch

@@ -3,8 +3,8 @@
 // To copy each function's own tables would be large, and its LSDA would not cover the copy. Instead
 // a thunk is a frame of no size whose "return address" is the instruction that it stands for. It is
 // marked as a signal frame, so the unwinder looks up that very address and not the one before.
-// libgcc tells frames apart by their CFA, so this one's is rsp + 1, and a rule of its own restores
-// rsp.
+// libgcc tells frames apart by their CFA, so this one's is the stack pointer plus 1, and a rule of
+// its own restores the stack pointer.
 #pragma once
 
 #include <cstdint>
@@ -14,17 +14,25 @@
 #include "base/units.h"
 #include "patch/buffer.h"
 
-namespace sonde::patch::x86_64 {
+namespace sonde::patch {
+
+// Registers go by their DWARF numbers.
+struct UnwindForms {
+  uint8_t word_size = 0;
+  uint8_t stack_pointer = 0;
+  uint8_t program_counter = 0;
+};
 
 // Offsets are in the area, and never go back.
 class UnwindTables {
  public:
-  UnwindTables();
+  explicit UnwindTables(UnwindForms forms);
 
   // This range has a return address on top of the stack, and stands for no instruction.
   void add_leaf(uint32_t begin, uint32_t end);
 
-  // The instruction at `offset` is a copy of the one at `original`.
+  // The instruction at `offset` is a copy of the one at `original`. Not for a CPU with a link
+  // register, whose unwinders do not agree on how to read the program counter.
   void copy_at(uint32_t offset, LinkAddress original);
   // All from `offset` on is about to run `original`, with `depth` more bytes on the stack.
   void hold_at(uint32_t offset, LinkAddress original, uint32_t depth = 0);
@@ -45,12 +53,13 @@ class UnwindTables {
     uint32_t depth = 0;
   };
 
-  uint32_t add_common(Bytes augmentation, Bytes program);
+  uint32_t add_common(Bytes augmentation, uint8_t return_column, Bytes program);
   void open(uint32_t common, uint32_t begin);
   void close(uint32_t end);
   void end_record(uint32_t record);
   void add_row(Row row);
 
+  UnwindForms forms_;
   Buffer table_;
   uint32_t leaf_common_ = 0;
   uint32_t copy_common_ = 0;
@@ -58,4 +67,4 @@ class UnwindTables {
   std::optional<Row> row_;  // The last of the open FDE.
 };
 
-}  // namespace sonde::patch::x86_64
+}  // namespace sonde::patch
