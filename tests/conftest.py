@@ -1,14 +1,17 @@
 """Options and fixtures of the tests that run the real command."""
 
+import contextlib
+import functools
 import os
 import shutil
 import tempfile
 from pathlib import Path
-from typing import Iterator
+from typing import Callable, Iterator
 
 import pytest
 
 from e2e.harness import NOBODY, ROOT, Sonde
+from support import board
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -43,3 +46,17 @@ def unprivileged(binary: Path) -> Iterator[Sonde]:
             os.chown(name, NOBODY, NOBODY)
             sonde.wrapper = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
         yield sonde
+
+
+@pytest.fixture(scope="session")
+def boards() -> Iterator[Callable[[str], board.Board]]:
+    """Gives the board of that name (see tests/board), booted at its first use."""
+    with contextlib.ExitStack() as stack:
+
+        @functools.cache
+        def get(name: str) -> board.Board:
+            if lack := board.lack(name):
+                pytest.skip(f"needs {lack}")
+            return stack.enter_context(board.booted(name))
+
+        yield get
