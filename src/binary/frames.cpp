@@ -161,6 +161,7 @@ Table find_table(const Module& module) {
 
 Frames::Frames(const Module& module) {
   if (module.machine() == EM_X86_64) called_ = {.base = 7, .offset = 8};  // rsp + 8
+  if (module.machine() == EM_386) called_ = {.base = 4, .offset = 4};     // esp + 4
   auto [table, most_frames] = find_table(module);
   frames_.reserve(std::min<size_t>(table.rest().size() / 32, 1 << 20));
   LinkAddress previous;

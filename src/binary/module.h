@@ -4,6 +4,7 @@
 
 #include <libelf.h>
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -57,7 +58,7 @@ struct ImportSlot {
 
 struct Relocations {
   std::vector<ImportSlot> imports;    // By slot.
-  std::vector<LinkAddress> pointers;  // Addresses in the module that explicit addends give.
+  std::vector<LinkAddress> pointers;  // Addresses in the module that addends give.
 };
 
 struct Linkage;
@@ -112,6 +113,7 @@ class Module {
     uint64_t value = 0;
   };
   struct SymbolTable;
+  struct Relocation;
 
   void read_headers();
   void read_segments(size_t count);
@@ -122,6 +124,9 @@ class Module {
   [[nodiscard]] Elf_Data* chunk(Bytes bytes, Elf_Type type) const;  // Null if it is empty.
   [[nodiscard]] uint64_t dynamic(int64_t tag) const;                // 0 if it is absent.
   [[nodiscard]] SymbolTable symbol_table(uint32_t section_type) const;
+  [[nodiscard]] std::array<Bytes, 2> relocation_tables() const;
+  template <typename Visit>
+  void each_relocation(Bytes table, Visit visit) const;
 
   std::string name_;
   Mapping mapping_;

@@ -38,16 +38,26 @@ Symbol::Binding binding_of(const GElf_Sym& symbol) {
   }
 }
 
-bool fills_slot(uint16_t machine, uint64_t type) {
-  return machine == EM_X86_64 && (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT);
-}
+// What a relocation puts in its word.
+enum class Filling : uint8_t { kOther, kSlot, kResolved, kPointer };
 
-bool runs_resolver(uint16_t machine, uint64_t type) {
-  return machine == EM_X86_64 && type == R_X86_64_IRELATIVE;
-}
-
-bool fills_pointer(uint16_t machine, uint64_t type) {
-  return machine == EM_X86_64 && (type == R_X86_64_64 || type == R_X86_64_RELATIVE);
+Filling filling_of(uint16_t machine, uint64_t type) {
+  struct Types {
+    uint16_t machine;
+    uint32_t jump_slot, global_data, resolved, absolute, relative;
+  };
+  static constexpr Types kTypes[] = {
+      {EM_X86_64, R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT, R_X86_64_IRELATIVE, R_X86_64_64,
+       R_X86_64_RELATIVE},
+      {EM_386, R_386_JMP_SLOT, R_386_GLOB_DAT, R_386_IRELATIVE, R_386_32, R_386_RELATIVE},
+      {EM_AARCH64, R_AARCH64_JUMP_SLOT, R_AARCH64_GLOB_DAT, R_AARCH64_IRELATIVE, R_AARCH64_ABS64,
+       R_AARCH64_RELATIVE},
+      {EM_ARM, R_ARM_JUMP_SLOT, R_ARM_GLOB_DAT, R_ARM_IRELATIVE, R_ARM_ABS32, R_ARM_RELATIVE}};
+  const Types* types = std::ranges::find(kTypes, machine, &Types::machine);
+  if (types == std::end(kTypes)) return Filling::kOther;
+  if (type == types->jump_slot || type == types->global_data) return Filling::kSlot;
+  if (type == types->resolved) return Filling::kResolved;
+  return type == types->absolute || type == types->relative ? Filling::kPointer : Filling::kOther;
 }
 
 std::string_view string_at(Bytes strings, uint64_t offset) {
@@ -116,8 +126,8 @@ Module::SymbolTable Module::symbol_table(uint32_t section_type) const {
   } else if (section_type == SHT_DYNSYM && sections_.empty() && dynamic(DT_SYMTAB) != 0) {
     // No tag gives the table's size, but another table follows it.
     LinkRange range{{dynamic(DT_SYMTAB)}, {UINT64_MAX}};
-    for (const int64_t tag :
-         {DT_STRTAB, DT_HASH, DT_GNU_HASH, DT_VERSYM, DT_VERDEF, DT_VERNEED, DT_RELA, DT_JMPREL}) {
+    for (const int64_t tag : {DT_STRTAB, DT_HASH, DT_GNU_HASH, DT_VERSYM, DT_VERDEF, DT_VERNEED,
+                              DT_RELA, DT_REL, DT_JMPREL}) {
       const LinkAddress next{dynamic(tag)};
       if (next > range.begin) range.end = std::min(range.end, next);
     }
@@ -158,26 +168,61 @@ std::vector<Symbol> Module::symbols() const {
   return symbols;
 }
 
+struct Module::Relocation {
+  LinkAddress place;
+  uint32_t symbol = 0;
+  uint64_t addend = 0;
+  Filling filling = Filling::kOther;
+};
+
+// The 32-bit CPUs keep each addend in the word that is to be filled.
+template <typename Visit>
+void Module::each_relocation(Bytes table, Visit visit) const {
+  const bool in_place = word_size_ == 4;
+  Elf_Data* data = chunk(table, in_place ? ELF_T_REL : ELF_T_RELA);
+  for (int i = 0;; ++i) {
+    GElf_Rela entry;
+    if (GElf_Rel bare; in_place && gelf_getrel(data, i, &bare) != nullptr) {
+      entry = {bare.r_offset, bare.r_info, 0};
+    } else if (in_place || gelf_getrela(data, i, &entry) == nullptr) {
+      return;
+    }
+    Relocation found{{entry.r_offset},
+                     static_cast<uint32_t>(GELF_R_SYM(entry.r_info)),
+                     static_cast<uint64_t>(entry.r_addend),
+                     filling_of(machine_, GELF_R_TYPE(entry.r_info))};
+    if (in_place && found.filling >= Filling::kResolved) {
+      found.addend = record_at<uint32_t>(bytes_at(found.place), 0);
+    }
+    visit(found);
+  }
+}
+
+std::array<Bytes, 2> Module::relocation_tables() const {
+  const auto table = [&](int64_t start, int64_t size) {
+    return bytes_in({{dynamic(start)}, {dynamic(start) + dynamic(size)}});
+  };
+  return {word_size_ == 4 ? table(DT_REL, DT_RELSZ) : table(DT_RELA, DT_RELASZ),
+          table(DT_JMPREL, DT_PLTRELSZ)};
+}
+
 Relocations Module::relocations() const {
   Relocations found;
   const SymbolTable table = symbol_table(SHT_DYNSYM);
-  for (const auto& [start, size] : {std::pair(DT_RELA, DT_RELASZ), {DT_JMPREL, DT_PLTRELSZ}}) {
-    const LinkAddress begin{dynamic(start)};
-    Elf_Data* data = chunk(bytes_in({begin, begin + dynamic(size)}), ELF_T_RELA);
-    GElf_Rela entry;
-    for (int i = 0; gelf_getrela(data, i, &entry) != nullptr; ++i) {
-      const auto addend = static_cast<uint64_t>(entry.r_addend);
+  for (const Bytes bytes : relocation_tables()) {
+    each_relocation(bytes, [&](const Relocation& entry) {
       GElf_Sym symbol;
-      if (GELF_R_SYM(entry.r_info) == 0) {
-        found.pointers.push_back({addend});
-      } else if (gelf_getsym(table.entries, static_cast<int>(GELF_R_SYM(entry.r_info)), &symbol)) {
-        if (symbol.st_shndx != SHN_UNDEF) found.pointers.push_back({symbol.st_value + addend});
-        if (fills_slot(machine_, GELF_R_TYPE(entry.r_info)) &&
+      if (entry.symbol == 0) {
+        found.pointers.push_back({entry.addend});
+      } else if (gelf_getsym(table.entries, static_cast<int>(entry.symbol), &symbol)) {
+        if (symbol.st_shndx != SHN_UNDEF)
+          found.pointers.push_back({symbol.st_value + entry.addend});
+        if (entry.filling == Filling::kSlot &&
             kind_of(symbol).value_or(Symbol::Kind::kObject) != Symbol::Kind::kObject) {
-          found.imports.push_back({{entry.r_offset}, table.name(symbol)});
+          found.imports.push_back({entry.place, table.name(symbol)});
         }
       }
-    }
+    });
   }
   std::ranges::sort(found.imports, {}, &ImportSlot::slot);
   const auto same = [](const ImportSlot& a, const ImportSlot& b) { return a.slot == b.slot; };
@@ -218,29 +263,18 @@ Linkage Module::linkage() const {
          .hidden_version = (number & kHiddenVersion) != 0});
   }
 
-  std::vector<Bytes> tables;
-  for (const auto& [start, size] : {std::pair(DT_RELA, DT_RELASZ), {DT_JMPREL, DT_PLTRELSZ}}) {
-    tables.push_back(bytes_in({{dynamic(start)}, {dynamic(start) + dynamic(size)}}));
-  }
+  const auto add_fixup = [&](const Relocation& entry) {
+    if (entry.symbol < found.symbols.size() && entry.filling != Filling::kOther) {
+      found.fixups.push_back(
+          {entry.place, entry.symbol, {entry.addend}, entry.filling != Filling::kPointer});
+    }
+  };
+  for (const Bytes bytes : relocation_tables()) each_relocation(bytes, add_fixup);
   // A static program applies those of its ifuncs itself.
   for (const Section& section : sections_) {
-    if (dynamic_.empty() && section.type == SHT_RELA && section.range.size() > 0) {
-      tables.push_back(section.bytes);
-    }
-  }
-  for (const Bytes bytes : tables) {
-    Elf_Data* data = chunk(bytes, ELF_T_RELA);
-    GElf_Rela entry;
-    for (int i = 0; gelf_getrela(data, i, &entry) != nullptr; ++i) {
-      const uint64_t type = GELF_R_TYPE(entry.r_info);
-      const bool is_slot = fills_slot(machine_, type) || runs_resolver(machine_, type);
-      if (GELF_R_SYM(entry.r_info) < found.symbols.size() &&
-          (is_slot || fills_pointer(machine_, type))) {
-        found.fixups.push_back({{entry.r_offset},
-                                static_cast<uint32_t>(GELF_R_SYM(entry.r_info)),
-                                {static_cast<uint64_t>(entry.r_addend)},
-                                is_slot});
-      }
+    if (dynamic_.empty() && section.type == (word_size_ == 4 ? SHT_REL : SHT_RELA) &&
+        section.range.size() > 0) {
+      each_relocation(section.bytes, add_fixup);
     }
   }
   std::ranges::sort(found.fixups, {}, &Fixup::place);

@@ -25,10 +25,10 @@ void CodeMap::pin_pointers() {
     const binary::Segment* segment = module_.segment_at(range.begin);
     if (segment == nullptr || (module_.position_independent() && !segment->writable)) return;
     const Bytes bytes = module_.bytes_in(range);
-    const unsigned size = sizeof(uint64_t);
+    const unsigned size = module_.word_size();
     for (size_t at = (0 - range.begin.value) % size; at + size <= bytes.size(); at += size) {
       LinkAddress word;
-      std::memcpy(&word.value, &bytes[at], size);
+      size == 8 ? std::memcpy(&word.value, &bytes[at], 8) : std::memcpy(&word.value, &bytes[at], 4);
       pinned_.add(word);
     }
     if (bytes.size() > kMuchData) module_.release(bytes);
