@@ -20,6 +20,7 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 include(cmake/Component.cmake)
+include(cmake/Cpu.cmake)
 
 # In the order of their dependencies. docs/architecture.md says what each one is for.
 foreach(component base abi agent binary symbols code patch callgraph trace calls kernel inject capture record

@@ -7,29 +7,16 @@
 // the recorder, and the agent small. The recorder trusts nothing that it reads here.
 #pragma once
 
-#include <cstdint>
+#include <stdint.h>
 
-#include "abi/thunk.h"
+#include "abi/image.h"
 
 namespace sonde::abi {
 
-// Opens the agent's image, which every traced process maps read-only from one segment.
-struct ImageHead {
-  uint8_t jump[8];  // To the agent's start.
-  uint32_t entrances[kEntrances];
-  uint32_t unwind_index;
-  uint32_t code_size;
-  uint32_t size;  // With the zeroed data that follows the code.
-  // A robust futex of the recorder's: when it dies, the kernel sets kRecorderDead.
-  uint32_t recorder;
-  uint32_t doorbell_segment;
-};
-
-inline constexpr uint32_t kRecorderDead = 0x40000000;  // FUTEX_OWNER_DIED
-
-// Opens every other segment. After a change of IPC namespace, an id may name a stranger's segment.
+// Opens every segment but the agent's image. After a change of IPC namespace, an id may name a
+// stranger's segment.
 struct alignas(64) SegmentHead {
-  uint64_t cookie;
+  uint32_t cookie;
 };
 
 struct Doorbell {
@@ -71,10 +58,10 @@ struct Order {
     kReserveSites,  // How many to have at least, once the request is over.
     kLock,          // Begin, end.
     kGuardCode,     // Begin, end: about to be patched. If the recorder dies first, that is undone.
-    kKeepQuiet,     // The agent's system calls would be fatal from now on.
+    kKeepQuiet,     // The agent's system calls would be fatal from now on. If so is its clock.
   };
   Kind kind;
-  uint64_t values[4];  // The result replaces the first.
+  alignas(8) uint64_t values[4];  // The result replaces the first.
 };
 
 inline constexpr uint32_t kOrdersPerAnswer = 10;

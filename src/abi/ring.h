@@ -14,7 +14,7 @@
 // whether its lap is odd, and one from the wrong lap counts as a free slot.
 #pragma once
 
-#include <cstdint>
+#include <stdint.h>
 
 namespace sonde::abi {
 
@@ -69,7 +69,7 @@ constexpr bool is_written(uint64_t claim) { return claim % kOddLap != 0 && (clai
 constexpr uint32_t index_of(uint64_t claim) { return (claim >> kIndexShift) % kMostSites; }
 constexpr uint64_t payload_of(uint64_t claim) { return claim >> kPayloadShift; }
 
-struct Record {
+struct alignas(8) Record {
   uint64_t claim;
   uint64_t time;
 };

@@ -30,7 +30,7 @@
 //           the displaced instructions and a jump back
 #pragma once
 
-#include <cstdint>
+#include <stdint.h>
 
 namespace sonde::abi {
 

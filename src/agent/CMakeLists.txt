@@ -1,28 +1,39 @@
-# The agent is linked on its own, with no library, into an image that runs at any address.
-set(cpu ${CMAKE_SYSTEM_PROCESSOR})
-if(NOT IS_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/${cpu})
-  message(FATAL_ERROR "sonde has no agent for ${cpu}; it builds on x86_64")
-endif()
-file(GLOB sources CONFIGURE_DEPENDS *.cpp ${cpu}/*.cpp ${cpu}/*.S)
+# An agent is linked on its own, with no library, into an image that runs at any address.
 
 # Whatever hardening or instrumentation the host side gets would need a run-time library here.
 foreach(language CXX ASM)
-  set(CMAKE_${language}_FLAGS "")
+  separate_arguments(flags UNIX_COMMAND "${CMAKE_${language}_FLAGS}")
+  list(FILTER flags INCLUDE REGEX "^(-m(arch|cpu|tune|float-abi|fpu)=|--sysroot=)")
+  list(JOIN flags " " CMAKE_${language}_FLAGS)
 endforeach()
 set(CMAKE_EXE_LINKER_FLAGS "")
 
-add_executable(agent ${sources})
-target_link_libraries(agent PRIVATE sonde_abi sonde_warnings)
-target_include_directories(agent PRIVATE ${cpu})
-target_compile_options(agent PRIVATE -O2 -ffreestanding -fPIE -fvisibility=hidden
-  -fno-stack-protector -fcf-protection=none -fasynchronous-unwind-tables -mgeneral-regs-only
-  -U_FORTIFY_SOURCE "$<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions;-fno-rtti;-fno-threadsafe-statics>")
-target_link_options(agent PRIVATE -nostdlib -static -fuse-ld=bfd
-  LINKER:--eh-frame-hdr,--build-id=none,--orphan-handling=error,-T,${CMAKE_CURRENT_SOURCE_DIR}/image.ld)
-set_target_properties(agent PROPERTIES OUTPUT_NAME agent.elf
-  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}
-  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/image.ld)
+# sonde_agent(CPU [FOLDERS shared folder...] [FLAGS flag...]) makes CPU.elf and CPU.bin.
+function(sonde_agent cpu)
+  cmake_parse_arguments(arg "" "" "FOLDERS;FLAGS" ${ARGN})
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  foreach(folder ${cpu} ${arg_FOLDERS})
+    file(GLOB more CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.S)
+    list(APPEND sources ${more})
+  endforeach()
+  set(target agent_${cpu})
+  set(script ${CMAKE_CURRENT_SOURCE_DIR}/image.ld)
+  add_executable(${target} ${sources})
+  target_link_libraries(${target} PRIVATE sonde_abi sonde_warnings)
+  target_include_directories(${target} PRIVATE ${cpu})
+  target_compile_options(${target} PRIVATE -O2 -ffreestanding -fPIE -fvisibility=hidden
+    -fno-stack-protector -fasynchronous-unwind-tables -mgeneral-regs-only -U_FORTIFY_SOURCE
+    "$<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions;-fno-rtti;-fno-threadsafe-statics>" ${arg_FLAGS})
+  target_link_options(${target} PRIVATE -nostdlib -static -fuse-ld=bfd ${arg_FLAGS}
+    LINKER:--eh-frame-hdr,--build-id=none,--orphan-handling=error,-T,${script})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${cpu}.elf LINK_DEPENDS ${script}
+    RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR} UNITY_BUILD OFF)
+  add_custom_command(OUTPUT ${cpu}.bin DEPENDS ${target}
+    COMMAND ${CMAKE_OBJCOPY} -O binary $<TARGET_FILE:${target}> ${cpu}.bin)
+  set(images ${images} ${CMAKE_CURRENT_BINARY_DIR}/${cpu}.bin PARENT_SCOPE)
+endfunction()
 
-add_custom_command(OUTPUT agent.bin DEPENDS agent
-  COMMAND ${CMAKE_OBJCOPY} -O binary $<TARGET_FILE:agent> agent.bin)
-add_custom_target(agent_image DEPENDS agent.bin)
+set(images "")
+include(${SONDE_CPU}/agents.cmake OPTIONAL)
+add_custom_target(agent_images DEPENDS ${images})
+set(SONDE_AGENT_IMAGES ${images} PARENT_SCOPE)

@@ -39,7 +39,7 @@ uint64_t median_time(Thread& thread) {
 
 void report_probe_cost(Thread& thread) {
   const uintptr_t ring = address_of(thread.ring);
-  const uint64_t size = thread.lap;
+  const uintptr_t size = thread.lap;
   const uint64_t cursor = thread.cursor;
   use_ring(thread, address_of(&scratch), sizeof scratch.records, 0);
   const uint64_t probed = median_time<sonde_probed_empty_function>(thread);

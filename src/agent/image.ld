@@ -2,13 +2,13 @@
 ENTRY(sonde_image)
 SECTIONS {
   . = 0;
-  .text : { KEEP(*(.head)) *(.text .text.* .iplt) }
+  .text : { KEEP(*(.head)) *(.probes) *(.text .text.* .iplt .glue_7* .v4_bx .vfp11_veneer) }
   .rodata : { *(.rodata .rodata.*) }
   .eh_frame_hdr : { sonde_unwind_index = .; *(.eh_frame_hdr) }
   .eh_frame : { KEEP(*(.eh_frame)) LONG(0) }
-  .data : { *(.data .data.* .got .got.plt .igot.plt .rela.*) }
+  .data : { *(.data .data.* .got .got.plt .igot.plt .rel.* .rela.*) }
   ASSERT(SIZEOF(.data) == 0, "the agent's data must start out as zeros")
-  . = ALIGN(4096);
+  . = ALIGN(CONSTANT(MAXPAGESIZE));
   .bss : { sonde_data = .; *(.bss .bss.*) . = ALIGN(4096); sonde_image_end = .; }
-  /DISCARD/ : { *(.comment .note.* .debug_* .llvm_addrsig) }
+  /DISCARD/ : { *(.comment .note.* .debug_* .llvm_addrsig .ARM.*) }
 }

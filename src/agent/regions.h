@@ -1,7 +1,7 @@
 // What the agent knows of the address space: the program's code, and its own memory.
 #pragma once
 
-#include <cstdint>
+#include <stdint.h>
 
 #include "abi/mailbox.h"
 #include "agent/system.h"

@@ -48,8 +48,8 @@ bool await_answer(abi::Mailbox& box, Desk& desk) {
 
 }  // namespace
 
-uintptr_t connect(uint64_t segment, uint64_t cookie) {
-  const uintptr_t bell = system_call(__NR_shmat, sonde_image.doorbell_segment);
+uintptr_t connect(uintptr_t segment, uint32_t cookie) {
+  const uintptr_t bell = attach_shared(sonde_image.doorbell_segment);
   if (failed(bell)) return 0;
   doorbell = at<abi::Doorbell>(bell);
   mailbox = at<abi::Mailbox>(attach_segment(segment, cookie));
@@ -144,23 +144,25 @@ void Pause::announce(uintptr_t address, uint64_t size) {
 
 void Pause::carry_out(abi::Order& order) {
   using Kind = abi::Order::Kind;
-  uint64_t* values = order.values;
+  uintptr_t values[4];
+  for (size_t i = 0; i < 4; ++i) values[i] = static_cast<uintptr_t>(order.values[i]);
   switch (order.kind) {
     case Kind::kMapCode:
-      values[0] = map_code(values[0], values[1]);
+      order.values[0] = map_code(values[0], values[1]);
       break;
     case Kind::kAttach:
-      values[0] = attach_segment(values[0], values[1]);
+      order.values[0] = values[0] = attach_segment(values[0], values[1]);
       if (values[0] != 0) add_region({values[0], values[0] + values[2], 0, abi::kShared});
       break;
     case Kind::kUseMailbox:
       store(mailbox, at<abi::Mailbox>(values[0]));
       break;
     case Kind::kUseRing:
-      use_ring(*thread_, values[0], values[1], values[2]);
+      use_ring(*thread_, values[0], values[1], order.values[2]);
       break;
     case Kind::kAddRegion:
-      values[0] = add_region({values[0], values[1], values[3], static_cast<uint32_t>(values[2])});
+      order.values[0] =
+          add_region({values[0], values[1], values[3], static_cast<uint32_t>(values[2])});
       break;
     case Kind::kForgetSites:
       forget_modules_in(values[0], values[1]);
@@ -173,11 +175,15 @@ void Pause::carry_out(abi::Order& order) {
       system_call(__NR_mlock, values[0], values[1] - values[0]);
       break;
     case Kind::kGuardCode:
-      guarded_begin_ = values[0] & ~(abi::kUnit - 1);
+      guarded_begin_ = page_below(values[0]);
       guarded_end_ = values[1];
       break;
     case Kind::kKeepQuiet:
       store(quiet, true);
+      if (values[0] != 0) {
+        report(abi::kNoClock);
+        stop_all_recording();
+      }
       break;
   }
 }

@@ -1,7 +1,7 @@
 // The agent's side of abi/mailbox.h.
 #pragma once
 
-#include <cstdint>
+#include <stdint.h>
 
 #include "abi/mailbox.h"
 
@@ -10,10 +10,8 @@ namespace sonde::agent {
 
 struct Thread;
 
-extern "C" const abi::ImageHead sonde_image;
-
 // Returns the mailbox's address, or 0.
-uintptr_t connect(uint64_t segment, uint64_t cookie);
+uintptr_t connect(uintptr_t segment, uint32_t cookie);
 
 // Whether anyone is there to read the rings.
 bool recorder_listens();

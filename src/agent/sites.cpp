@@ -11,9 +11,9 @@ namespace sonde::agent {
 // A hash table that is never more than half full. Its buckets follow it. An old one stays mapped,
 // since a probe may still be reading it.
 struct SiteIndex {
-  uint64_t mask;
+  uintptr_t mask;
 
-  Site*& bucket(uint64_t hash) { return at<Site*>(address_of(this + 1))[hash & mask]; }
+  Site*& bucket(uintptr_t hash) { return at<Site*>(address_of(this + 1))[hash & mask]; }
 };
 
 }  // namespace sonde::agent
@@ -40,10 +40,11 @@ struct Batch {
 };
 
 constexpr uint32_t kSmallestBatch = 1024;
-constexpr uintptr_t kLowestCode = 0x10000;
+constexpr uint32_t kLargestBatch = 1 << 20;  // Each stub has a branch to the head.
+constexpr uintptr_t kLowestCode = 0x8000;
 constexpr uint32_t kUnrecorded = 0x100;  // Beside abi::SiteFlags.
 
-Batch batches[16];  // Each at least doubles the capacity.
+Batch batches[16];  // Each doubles the capacity, or is of the largest size.
 uint32_t batch_count;
 uint32_t capacity;
 uint32_t claimed;
@@ -55,13 +56,15 @@ struct {
   Site* bucket;
 } empty_index;
 
-uint64_t hash_of(uintptr_t return_address, uintptr_t resume) {
+uintptr_t hash_of(uintptr_t return_address, uintptr_t resume) {
   return (return_address + 4 * resume) * HASH_FACTOR >> SITE_HASH_SHIFT;
 }
 
+uint8_t rule_of(uintptr_t resume) { return at<const uint8_t>(code_address(resume))[-1]; }
+
 Site* look_up(uintptr_t return_address, uintptr_t resume) {
   SiteIndex& index = *load(sonde_site_index);
-  for (uint64_t hash = hash_of(return_address, resume);; ++hash) {
+  for (uintptr_t hash = hash_of(return_address, resume);; ++hash) {
     Site* site = load(index.bucket(hash));
     if (site == nullptr || (site->return_address == return_address && site->resume == resume)) {
       return site;
@@ -71,20 +74,20 @@ Site* look_up(uintptr_t return_address, uintptr_t resume) {
 
 // A race may publish one site twice, or into an old index. That only costs a stub.
 void publish(SiteIndex& index, Site* site) {
-  uint64_t hash = hash_of(site->return_address, site->resume);
+  uintptr_t hash = hash_of(site->return_address, site->resume);
   while (!replace(index.bucket(hash), nullptr, site)) ++hash;
 }
 
 bool grow_index(Pause& pause, uint32_t sites) {
-  uint64_t buckets = 1;
-  while (buckets <= 2 * uint64_t{sites}) buckets *= 2;
+  uintptr_t buckets = 1;
+  while (buckets <= 2 * uintptr_t{sites}) buckets *= 2;
   const size_t size = sizeof(SiteIndex) + buckets * sizeof(uintptr_t);
   auto* index = at<SiteIndex>(map_data(size));
   if (index == nullptr) return false;
   pause.announce(address_of(index), size);
   index->mask = buckets - 1;
   SiteIndex& old = *sonde_site_index;
-  for (uint64_t i = 0; i <= old.mask; ++i) {
+  for (uintptr_t i = 0; i <= old.mask; ++i) {
     Site* site = load(old.bucket(i));
     if (site != nullptr && site != &forgotten) publish(*index, site);
   }
@@ -95,7 +98,7 @@ bool grow_index(Pause& pause, uint32_t sites) {
 // The stubs are composed where the sites will be, and the recorder copies them into place. That way
 // no memory is ever writable and then executable, which some processes forbid.
 bool add_batch(Pause& pause, uint32_t count) {
-  const uint32_t half = kStubsHeadSize + count * kStubSize;
+  const uint32_t half = page_above(kStubsHeadSize + count * kStubSize);
   const uintptr_t code = map_code(0, 2 * size_t{half});
   if (code == 0 || !cover_with_data(code + half, half)) return false;
   pause.announce(code, 2 * uint64_t{half});
@@ -132,7 +135,7 @@ bool is_recorded_elsewhere(uintptr_t return_address) {
            for (uint32_t i = 0; i < batch.count && batch.first + i < load(claimed); ++i) {
              const Site& site = batch.sites[i];
              if (site.return_address == return_address && site.claim != 0 &&
-                 (at<const uint8_t>(site.resume)[-1] & abi::kFromTracedCodeOnly) == 0) {
+                 (rule_of(site.resume) & abi::kFromTracedCodeOnly) == 0) {
                return true;
              }
            }
@@ -156,7 +159,7 @@ bool claim_number(Thread& thread, uint32_t& number) {
 
 uint32_t flags_for(uintptr_t return_address) {
   if (return_address < kLowestCode) return abi::kUntimed | abi::kNotCalled;
-  const Region* region = region_at(return_address - 1, abi::kRedirectable);
+  const Region* region = region_at(code_address(return_address) - 1, abi::kRedirectable);
   if (region == nullptr) return abi::kUntimed;
   constexpr uintptr_t kInspected = 9;  // Bytes on either side.
   const uintptr_t page = abi::kUnit - 1;
@@ -174,15 +177,17 @@ Site* claim_site(Thread& thread, uintptr_t return_address, uintptr_t resume, uin
   site.return_address = return_address;
   site.resume = resume;
   site.next = redirected ? batch.stubs + (number - batch.first) * kStubSize : resume;
-  site.claim = flags == kUnrecorded ? 0 : abi::make_claim(abi::Kind::kEnter, number);
+  site.claim =
+      flags == kUnrecorded ? 0 : static_cast<uintptr_t>(abi::make_claim(abi::Kind::kEnter, number));
 
   const auto define = [&](abi::Kind kind, uint64_t payload) {
     return site.claim == 0 || append(&thread, abi::make_claim(kind, number, payload));
   };
+  const uint64_t from = code_address(return_address);
   if (!define(abi::Kind::kResumeLow, static_cast<uint32_t>(resume)) ||
       !define(abi::Kind::kResumeHigh, uint64_t{resume} >> 32) ||
-      !define(abi::Kind::kReturnLow, static_cast<uint32_t>(return_address)) ||
-      !define(abi::Kind::kReturnHigh, uint64_t{return_address} >> 32 | uint64_t{flags} << 32)) {
+      !define(abi::Kind::kReturnLow, static_cast<uint32_t>(from)) ||
+      !define(abi::Kind::kReturnHigh, from >> 32 | uint64_t{flags} << 32)) {
     return nullptr;
   }
   publish(*load(sonde_site_index), &site);
@@ -198,6 +203,7 @@ void reserve_sites(Pause& pause, uint32_t count) {
   if (count <= capacity) return;
   uint32_t more = count - capacity < capacity ? capacity : count - capacity;
   more = (more + kSmallestBatch - 1) / kSmallestBatch * kSmallestBatch;
+  if (more > kLargestBatch) more = kLargestBatch;
   if (more > abi::kMostSites - capacity) more = abi::kMostSites - capacity;
   if (more == 0 || !add_batch(pause, more)) {
     store(cannot_grow, true);
@@ -209,7 +215,7 @@ uint32_t sites_claimed() { return load(claimed); }
 
 void forget_sites_in(uintptr_t begin, uintptr_t end) {
   SiteIndex& index = *load(sonde_site_index);
-  for (uint64_t i = 0; i <= index.mask; ++i) {
+  for (uintptr_t i = 0; i <= index.mask; ++i) {
     const Site* site = load(index.bucket(i));
     if (site != nullptr && site->return_address - begin < end - begin) {
       store(index.bucket(i), &forgotten);
@@ -219,11 +225,12 @@ void forget_sites_in(uintptr_t begin, uintptr_t end) {
 
 }  // namespace sonde::agent
 
-// Records a call whose site probes.S did not find, and returns where to go on.
+// Records a call whose site probes.S did not find, and returns where to go on. `stack` points to
+// the return address.
 extern "C" uintptr_t sonde_enter_slowly(uintptr_t* stack, uintptr_t resume) {
   using namespace sonde;
   using namespace sonde::agent;
-  const uint8_t rule = at<const uint8_t>(resume)[-1];
+  const uint8_t rule = rule_of(resume);
   const bool keep = (rule & static_cast<uint8_t>(abi::ReturnRule::kKeep)) != 0;
   uintptr_t key = *stack;
   const Site* jumper = site_of_stub(key);
@@ -239,14 +246,15 @@ extern "C" uintptr_t sonde_enter_slowly(uintptr_t* stack, uintptr_t resume) {
     if (keep) flags |= abi::kUntimed;
     // An untimed call by name comes here from its import's probe, with no stub to show that.
     if ((rule & abi::kFromTracedCodeOnly) != 0 && jumper == nullptr &&
-        (region_at(key - 1, abi::kTracesCallsOut) == nullptr ||
+        (region_at(code_address(key) - 1, abi::kTracesCallsOut) == nullptr ||
          ((flags & abi::kUntimed) != 0 && is_recorded_elsewhere(key)))) {
       flags = kUnrecorded;
     }
     site = claim_site(*thread, key, resume, flags);
   }
+  const uint64_t payload = address_of(stack) + kStackAboveReturnSlot;
   if (site != nullptr &&
-      (site->claim == 0 || append(thread, site->claim | address_of(stack) << abi::kPayloadShift))) {
+      (site->claim == 0 || append(thread, site->claim | payload << abi::kPayloadShift))) {
     return site->next;
   }
   count_dropped();

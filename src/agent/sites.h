@@ -6,18 +6,19 @@
 // claimed on first use, without a lock or a system call, and more are made when they run out.
 #pragma once
 
-#include <cstdint>
+#include <stdint.h>
 
 #include "agent/requests.h"
+#include "agent/system.h"
 
 #pragma GCC visibility push(hidden)
 namespace sonde::agent {
 
-struct Site {
+struct alignas(kStubSize) Site {
   uintptr_t return_address;
   uintptr_t resume;
-  uintptr_t next;  // Where the probe goes on: the stub, or straight to `resume`.
-  uint64_t claim;  // Of an entry, without its payload. 0 if the call is not recorded.
+  uintptr_t next;   // Where the probe goes on: the stub, or straight to `resume`.
+  uintptr_t claim;  // Of an entry, without its payload. 0 if the call is not recorded.
 };
 
 void start_sites();

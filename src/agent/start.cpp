@@ -7,7 +7,7 @@
 
 // Runs before the program's first instruction. Until it asks, nothing is patched, so on any failure
 // the program simply runs untraced.
-extern "C" void sonde_start(uint64_t segment, uint64_t cookie) {
+extern "C" void sonde_start(uintptr_t segment, uint32_t cookie) {
   using namespace sonde;
   using namespace sonde::agent;
   const abi::ImageHead& head = sonde_image;

@@ -25,9 +25,10 @@ bool ask(abi::Ask what, Values... values) {
   return thread != nullptr && Pause(thread).ask(what, values...);
 }
 
-void before_clone(uint64_t flags, uintptr_t thread_pointer) {
+void before_clone(uint64_t flags, uintptr_t tls) {
   if ((flags & CLONE_VM) != 0 && (flags & CLONE_SETTLS) != 0) {
-    forget_thread_pointer(thread_pointer);  // The thread registers when it first needs to.
+    forget_thread_pointer(
+        cloned_thread_pointer(tls));  // The thread registers when it first needs to.
   } else {
     before_fork(flags);
   }
@@ -48,11 +49,12 @@ void before_clone3(uintptr_t address, uintptr_t size) {
       !is_readable(address + offsetof(clone_args, tls)))
     return;
   const auto& arguments = *at<const clone_args>(address);
-  before_clone(arguments.flags, arguments.tls);
+  before_clone(arguments.flags, static_cast<uintptr_t>(arguments.tls));
 }
 
 // The path is only known to be readable once the kernel has read it.
 void after_open(uintptr_t result, uintptr_t path) {
+  if (path == 0) return;
   const auto error = -static_cast<long>(result);
   if (failed(result) && error != ENOENT && error != EACCES && error != EEXIST && error != ENOTDIR &&
       error != EISDIR && error != EROFS) {
@@ -97,19 +99,19 @@ void lose_clock() {
 
 void before(SyscallFrame& frame) {
   const uintptr_t* arguments = frame.arguments;
-  switch (frame.number) {
+  switch (static_cast<long>(frame.number)) {
     case __NR_clone:
       return before_clone(arguments[0], arguments[kCloneTlsArgument]);
     case __NR_clone3:
       return before_clone3(arguments[0], arguments[1]);
-    case __NR_fork:
+    case kFork:
       return before_fork(0);
-    case __NR_vfork:
+    case kVfork:
       return before_fork(CLONE_VM | CLONE_VFORK);
     case __NR_exit:
       return before_thread_exit();
     case __NR_execve:
-      ask(abi::Ask::kExec, static_cast<uint64_t>(AT_FDCWD), arguments[0]);
+      ask(abi::Ask::kExec, static_cast<uintptr_t>(AT_FDCWD), arguments[0]);
       return;
     case __NR_execveat:
       ask(abi::Ask::kExec, arguments[0], arguments[1]);
@@ -117,7 +119,7 @@ void before(SyscallFrame& frame) {
     case __NR_munmap:
       // musl's detached threads end so, and leave no stack for a probe at their exit.
       if (address_of(&frame) - arguments[0] < arguments[1]) before_thread_exit();
-      return forget_modules_in(arguments[0], arguments[0] + arguments[1] + abi::kUnit - 1);
+      return forget_modules_in(arguments[0], page_above(arguments[0] + arguments[1]));
     case __NR_seccomp:
       current_thread();  // While it still can register.
       if (arguments[0] == SECCOMP_SET_MODE_FILTER) ask(abi::Ask::kFilter, arguments[2]);
@@ -136,20 +138,21 @@ void before(SyscallFrame& frame) {
 void after(uintptr_t number, SyscallFrame& frame) {
   const uintptr_t* arguments = frame.arguments;
   const uintptr_t result = frame.number;
-  switch (number) {
+  switch (static_cast<long>(number)) {
     case __NR_clone:
     case __NR_clone3:
-    case __NR_fork:
-    case __NR_vfork:
+    case kFork:
+    case kVfork:
       return after_fork(result);
     case __NR_execve:
     case __NR_execveat:
       ask(abi::Ask::kExecFailed);
       return;
-    case __NR_mmap:
+    case kMmap:
       if (!failed(result) && (arguments[2] & PROT_EXEC) != 0 &&
           (arguments[3] & MAP_ANONYMOUS) == 0) {
-        ask(abi::Ask::kMapped, result, arguments[1], arguments[4], arguments[5], frame.thunk);
+        ask(abi::Ask::kMapped, result, arguments[1], arguments[4], arguments[5] * kMmapOffsetUnit,
+            frame.thunk);
       }
       return;
     case __NR_madvise:
@@ -157,8 +160,8 @@ void after(uintptr_t number, SyscallFrame& frame) {
       return;
     case __NR_mlockall:
       return after_mlockall(frame);
-    case __NR_open:
-    case __NR_creat:
+    case kOpen:
+    case kCreat:
       return after_open(result, arguments[0]);
     case __NR_openat:
     case __NR_openat2:
@@ -187,6 +190,7 @@ extern "C" void sonde_before_syscall(sonde::agent::SyscallFrame& frame) {
   if (Thread* thread = known_thread()) {
     thread->syscall_number = frame.number;
     thread->syscall_frame = address_of(&frame);
+    thread->syscall_argument = frame.arguments[0];
   }
 }
 
@@ -201,6 +205,11 @@ extern "C" void sonde_after_syscall(sonde::agent::SyscallFrame& frame) {
     } else if (thread->forking) {
       number = __NR_clone;  // A child on a new stack, or the parent after one.
     }
+  }
+  if constexpr (kResultReplacesFirstArgument) {
+    const Thread* thread = known_thread();
+    const bool is_kept = thread != nullptr && thread->syscall_frame == address_of(&frame);
+    frame.arguments[0] = is_kept ? thread->syscall_argument : 0;
   }
   after(number, frame);
 }

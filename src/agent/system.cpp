@@ -2,13 +2,18 @@
 
 #include <linux/futex.h>
 #include <linux/mman.h>
-#include <linux/time_types.h>
+#include <linux/time.h>
 
 #include "abi/mailbox.h"
 #include "abi/ring.h"
 
 namespace sonde::agent {
 namespace {
+
+struct Timespec {
+  long seconds;
+  long nanoseconds;
+};
 
 bool unlock_new_memory;
 uint32_t fork_generation;  // A lock is held only if it carries 1 + this.
@@ -21,10 +26,17 @@ uintptr_t settle(uintptr_t result, size_t size) {
 
 uintptr_t map(uintptr_t address, size_t size, uintptr_t protection, uintptr_t flags) {
   flags |= MAP_PRIVATE | MAP_ANONYMOUS;
-  return settle(system_call(__NR_mmap, address, size, protection, flags, ~uintptr_t{0}), size);
+  return settle(system_call(kMmap, address, size, protection, flags, ~uintptr_t{0}), size);
 }
 
 }  // namespace
+
+uint64_t read_kernel_clock() {
+  Timespec time{};
+  system_call(__NR_clock_gettime, CLOCK_MONOTONIC_RAW, address_of(&time));
+  return uint64_t{static_cast<uint32_t>(time.seconds)} * 1'000'000'000 +
+         static_cast<uint32_t>(time.nanoseconds);
+}
 
 uintptr_t map_data(size_t size) { return map(0, size, PROT_READ | PROT_WRITE, MAP_POPULATE); }
 
@@ -35,29 +47,29 @@ uintptr_t map_code(uintptr_t wanted, size_t size) {
   return 0;
 }
 
-uintptr_t attach_segment(uint64_t segment, uint64_t cookie) {
-  const uintptr_t address = system_call(__NR_shmat, segment);
+uintptr_t attach_segment(uintptr_t segment, uint32_t cookie) {
+  const uintptr_t address = attach_shared(segment);
   if (failed(address)) return 0;
   if (at<abi::SegmentHead>(address)->cookie == cookie) return address;
-  system_call(__NR_shmdt, address);
+  detach_shared(address);
   return 0;
 }
 
 bool cover_with_data(uintptr_t address, size_t size) {
   // Not through map(): this also makes the agent's own data.
-  return !failed(system_call(__NR_mmap, address, size, PROT_READ | PROT_WRITE,
+  return !failed(system_call(kMmap, address, size, PROT_READ | PROT_WRITE,
                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, ~uintptr_t{0}));
 }
 
 void make_resident(uintptr_t address, size_t size) {
   for (size_t offset = 0; offset < size; offset += abi::kUnit) load(*at<uint8_t>(address + offset));
-  settle(address & ~(abi::kUnit - 1), size);
+  settle(address, size);
 }
 
 void keep_memory_unlocked() { unlock_new_memory = true; }
 
 void wait_on(const uint32_t& futex, uint32_t value, long nanoseconds) {
-  const __kernel_old_timespec timeout{0, nanoseconds};
+  const Timespec timeout{0, nanoseconds};
   system_call(__NR_futex, address_of(&futex), FUTEX_WAIT, value, address_of(&timeout));
 }
 

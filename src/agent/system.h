@@ -8,13 +8,16 @@
 //  - It never ends or fails its host. What it cannot do, it reports and leaves.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
+#include <stddef.h>
+#include <stdint.h>
 
+#include "abi/image.h"
 #include "cpu.h"
 
 #pragma GCC visibility push(hidden)
 namespace sonde::agent {
+
+extern "C" const abi::ImageHead sonde_image;
 
 template <typename T>
 T* at(uintptr_t address) {
@@ -44,10 +47,22 @@ bool replace(T& place, Expected expected, Value value) {
 
 inline bool failed(uintptr_t result) { return result > ~uintptr_t{4095}; }
 
+inline uintptr_t page_below(uintptr_t address) {
+  return address & ~uintptr_t{sonde_image.page_size - 1};
+}
+inline uintptr_t page_above(uintptr_t address) {
+  return page_below(address + sonde_image.page_size - 1);
+}
+
+uint64_t read_kernel_clock();
+inline uint64_t read_clock() {
+  return sonde_image.uses_kernel_clock != 0 ? read_kernel_clock() : read_counter();
+}
+
 // Each returns an address, or 0. Memory is zeroed and resident, so that using it takes no fault.
 uintptr_t map_data(size_t size);
 uintptr_t map_code(uintptr_t wanted, size_t size);
-uintptr_t attach_segment(uint64_t segment, uint64_t cookie);
+uintptr_t attach_segment(uintptr_t segment, uint32_t cookie);
 
 bool cover_with_data(uintptr_t address, size_t size);
 void make_resident(uintptr_t address, size_t size);

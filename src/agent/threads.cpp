@@ -30,7 +30,7 @@ uint32_t threads_lock;
 uint32_t last_token;
 
 Thread*& bucket_of(uintptr_t pointer) {
-  return sonde_threads[pointer * HASH_FACTOR >> (64 - THREAD_BUCKET_BITS)];
+  return sonde_threads[pointer * HASH_FACTOR >> (8 * WORD - THREAD_BUCKET_BITS)];
 }
 
 template <typename Match>
@@ -43,9 +43,10 @@ Thread* find(uintptr_t pointer, Match match) {
 
 int32_t own_tid() { return static_cast<int32_t>(system_call(__NR_gettid)); }
 
+// The fast path knows no clock but the counter.
 void show_if_plain(Thread& thread) {
-  const bool plain =
-      thread.ring != nullptr && !thread.guest && !thread.has_guests && !thread.forking;
+  const bool plain = thread.ring != nullptr && !thread.guest && !thread.has_guests &&
+                     !thread.forking && sonde_image.uses_kernel_clock == 0;
   store(thread.key, plain ? thread.key & ~kHidden : thread.key | kHidden);
 }
 
@@ -155,7 +156,7 @@ bool append(Thread* thread, uint64_t claim) {
   while (const abi::RingHead* ring = load(thread->ring)) {
     const uint64_t consumed = load(ring->consumed);
     if (position < consumed) position = consumed;
-    const uint64_t mask = load(thread->mask);
+    const uintptr_t mask = load(thread->mask);
     abi::Record& record = *at<abi::Record>(load(thread->records) + (position & mask));
     const uint64_t mark = abi::lap_mark(position, mask + 1);
     const uint64_t found = load(record.claim);
@@ -173,7 +174,7 @@ bool append(Thread* thread, uint64_t claim) {
   return false;
 }
 
-void use_ring(Thread& thread, uintptr_t head, uint64_t size, uint64_t position) {
+void use_ring(Thread& thread, uintptr_t head, uintptr_t size, uint64_t position) {
   make_resident(head, sizeof(abi::RingHead) + size);
   thread.ring = at<abi::RingHead>(head);
   thread.records = head + sizeof(abi::RingHead);
@@ -186,6 +187,12 @@ void use_ring(Thread& thread, uintptr_t head, uint64_t size, uint64_t position) 
 void stop_recording(Thread& thread) {
   store(thread.ring, nullptr);
   show_if_plain(thread);
+}
+
+void stop_all_recording() {
+  for (Thread* thread : sonde_threads) {
+    for (; thread != nullptr; thread = thread->next) store(thread->ring, nullptr);
+  }
 }
 
 void before_fork(uint64_t flags) {

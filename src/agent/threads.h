@@ -5,7 +5,7 @@
 // calls the entry is hidden from the fast path, and the slow path asks the kernel who is running.
 #pragma once
 
-#include <cstdint>
+#include <stdint.h>
 
 #include "abi/ring.h"
 #include "agent/system.h"
@@ -14,12 +14,12 @@
 namespace sonde::agent {
 
 struct alignas(64) Thread {
-  uintptr_t key;    // The thread pointer, with kHidden if the fast path must miss it; 0 if free.
   uint64_t cursor;  // The next position, or an earlier one.
-  uint64_t mask;
+  uintptr_t key;    // The thread pointer, with kHidden if the fast path must miss it; 0 if free.
+  Thread* next;     // In its bucket, for good.
+  uintptr_t mask;
   uintptr_t records;
-  uint64_t lap;         // The size of the records.
-  Thread* next;         // In its bucket, for good.
+  uintptr_t lap;        // The size of the records.
   abi::RingHead* ring;  // Null if the thread is not recorded.
   int32_t tid;
   bool guest;       // It runs on another thread's pointer.
@@ -30,6 +30,7 @@ struct alignas(64) Thread {
   // From a site that does not show its number: the call in progress, and the stack that it is on.
   uintptr_t syscall_number;
   uintptr_t syscall_frame;
+  uintptr_t syscall_argument;  // The first.
 };
 
 // Registers the thread if it is new. Null if that cannot be done.
@@ -41,7 +42,7 @@ Thread* known_thread();
 // Waits if the ring is full. Returns false if the record could not be kept.
 bool append(Thread* thread, uint64_t claim);
 
-void use_ring(Thread& thread, uintptr_t head, uint64_t size, uint64_t position);
+void use_ring(Thread& thread, uintptr_t head, uintptr_t size, uint64_t position);
 
 // The first thread of a new image.
 Thread* add_first_thread();
@@ -51,6 +52,7 @@ void after_fork(uintptr_t result);
 void before_thread_exit();
 void forget_thread_pointer(uintptr_t pointer);
 void stop_recording(Thread& thread);
+void stop_all_recording();
 
 }  // namespace sonde::agent
 #pragma GCC visibility pop

@@ -1,8 +1,7 @@
 // Shows the agent's code to unwinders, which the loader has not told of it, and hides it from
 // backtraces. These run instead of the functions that abi/thunk.h names.
 
-#include <elf.h>
-#include <link.h>
+#include <linux/elf.h>
 
 #include "agent/regions.h"
 #include "agent/system.h"
@@ -19,7 +18,25 @@ struct FoundObject {
   uintptr_t unwind_index;
 };
 
-using PhdrCallback = int (*)(dl_phdr_info*, size_t, void*);
+// How struct dl_phdr_info begins. Without the counts of loads and unloads that follow, no unwinder
+// caches it.
+struct Object {
+  uintptr_t bias;
+  const char* name;
+  const void* headers;
+  uint16_t header_count;
+};
+
+template <size_t word_size>
+struct Elf {
+  using Header = Elf64_Phdr;
+};
+template <>
+struct Elf<4> {
+  using Header = Elf32_Phdr;
+};
+
+using PhdrCallback = int (*)(Object*, size_t, void*);
 using FrameCallback = int (*)(void* context, void* argument);
 
 struct Backtrace {
@@ -29,20 +46,26 @@ struct Backtrace {
 };
 
 int offer(const Region& region, PhdrCallback callback, void* argument) {
-  const auto header = [&](uint32_t type, uintptr_t begin) {
-    const uintptr_t size = region.end - begin;
-    return ElfW(Phdr){type, PF_R | PF_X, 0, begin - region.begin, 0, size, size, 1};
+  using Header = Elf<sizeof(uintptr_t)>::Header;
+  const auto header = [&](uint32_t type, uintptr_t begin, uintptr_t size) {
+    Header made;
+    made.p_type = type;
+    made.p_flags = PF_R | PF_X;
+    made.p_offset = made.p_paddr = 0;
+    made.p_vaddr = begin - region.begin;
+    made.p_filesz = made.p_memsz = size != 0 ? size : region.end - begin;
+    made.p_align = 1;
+    return made;
   };
-  const ElfW(Phdr)
-      headers[] = {header(PT_LOAD, region.begin), header(PT_GNU_EH_FRAME, region.unwind_index)};
-  dl_phdr_info info{region.begin, "[sonde]", headers, 2, 0, 0, 0, nullptr};
-  // The size leaves out the counts of loads and unloads, so that no unwinder caches this.
-  return callback(&info, offsetof(dl_phdr_info, dlpi_adds), argument);
+  const Header headers[] = {header(PT_LOAD, region.begin, 0),
+                            header(kUnwindSegment, region.unwind_index, kUnwindSegmentSize)};
+  Object object{region.begin, "[sonde]", headers, 2};
+  return callback(&object, sizeof object, argument);
 }
 
 int visit_frame(void* context, void* argument) {
   const Backtrace& backtrace = *static_cast<Backtrace*>(argument);
-  if (region_at(backtrace.get_ip(context), abi::kTracerCode) != nullptr) return 0;
+  if (region_at(frame_address(backtrace.get_ip, context), abi::kTracerCode) != nullptr) return 0;
   return backtrace.callback(context, backtrace.argument);
 }
 

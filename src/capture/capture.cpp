@@ -69,9 +69,15 @@ trace::End capture(const Options& options, Planner& planner, trace::Writer& writ
   Supervisor supervisor(launch.pid(), doorbell);
   setpriority(PRIO_PROCESS, 0, std::min(getpriority(PRIO_PROCESS, 0), kNiceness));
 
-  Clock clock;
+  Clock clock(options.kernel_clock);
   writer.add(describe(options, clock.origin()));
   writer.add(clock.record(0));
+  if (clock.is_kernels() && !options.kernel_clock) {
+    writer.add(trace::Note{trace::Note::Weight::kAside,
+                           "short calls are timed coarsely, and each costs two system calls",
+                           "the CPU has no counter that a program may read",
+                           "trace fewer functions with --only or --skip"});
+  }
   session.emplace(launch.pid(),
                   kernel::Options{options.layers.has(Layer::kSyscall),
                                   options.layers.has(Layer::kKernel), options.events});

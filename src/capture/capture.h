@@ -19,6 +19,7 @@ struct Options {
   bool layers_are_required = false;  // The user named them.
   std::vector<std::string> events;   // More tracepoints.
   std::string version;
+  bool kernel_clock = false;  // Even if the CPU has a counter.
 };
 
 class Observer {

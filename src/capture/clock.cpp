@@ -5,35 +5,48 @@
 #include <bit>
 #include <ctime>
 
-#include "inject/cpu.h"
+#include "inject/counter.h"
 
 namespace sonde::capture {
 namespace {
 
+uint64_t read_kernels() {
+  timespec time{};
+  clock_gettime(CLOCK_MONOTONIC_RAW, &time);
+  return static_cast<uint64_t>(time.tv_sec) * 1'000'000'000 + static_cast<uint64_t>(time.tv_nsec);
+}
+
+}  // namespace
+
+Ticks Clock::now() const { return is_kernels_ ? Ticks{read_kernels()} : inject::read_counter(); }
+
 // The tightest of a few tries, since an interrupt may fall into one.
-Clock::Reading read_both() {
-  Clock::Reading best;
+Clock::Reading Clock::read_both() const {
+  if (is_kernels_) {
+    const uint64_t ns = read_kernels();
+    return {{ns}, ns};
+  }
+  Reading best;
   uint64_t tightest = UINT64_MAX;
   for (int attempt = 0; attempt < 3; ++attempt) {
-    timespec time{};
     const Ticks before = inject::read_counter();
-    clock_gettime(CLOCK_MONOTONIC_RAW, &time);
+    const uint64_t ns = read_kernels();
     const uint64_t spread = inject::read_counter() - before;
     if (spread >= tightest) continue;
     tightest = spread;
-    best = {before + spread / 2, static_cast<uint64_t>(time.tv_sec) * 1'000'000'000 + time.tv_nsec};
+    best = {before + spread / 2, ns};
   }
   return best;
 }
 
 // Some counters move in steps of many ticks, give or take one. That shows as gaps among the lengths
 // of short intervals.
-uint64_t measure_step() {
+uint64_t Clock::measure_step() const {
   std::array<uint64_t, 256> lengths{};
   for (size_t i = 0; i < lengths.size(); ++i) {
-    const Ticks before = inject::read_counter();
+    const Ticks before = now();
     for (size_t spin = 0; spin < i; ++spin) asm volatile("");
-    lengths[i] = inject::read_counter() - before;
+    lengths[i] = now() - before;
   }
   std::ranges::sort(lengths);
   constexpr uint64_t kJitter = 2;
@@ -47,9 +60,10 @@ uint64_t measure_step() {
   return step == UINT64_MAX ? 1 : step;
 }
 
-}  // namespace
-
-Clock::Clock() : first_(read_both()), step_(measure_step()) {
+Clock::Clock(bool prefers_kernels)
+    : is_kernels_(prefers_kernels || !inject::counter_is_usable()),
+      first_(read_both()),
+      step_(measure_step()) {
   constexpr double kLargestGrainNs = 4;
   read();
   const uint64_t grain = std::bit_floor(static_cast<uint64_t>(kLargestGrainNs * ticks_per_ns_));

@@ -1,5 +1,5 @@
 // The recording's clock: the CPU's counter, which the agent reads, measured against
-// CLOCK_MONOTONIC_RAW, which the kernel's events carry.
+// CLOCK_MONOTONIC_RAW, which the kernel's events carry. Without a counter, it is that clock itself.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +16,10 @@ class Clock {
     uint64_t ns = 0;
   };
 
-  Clock();
+  explicit Clock(bool prefers_kernels = false);
+
+  [[nodiscard]] bool is_kernels() const { return is_kernels_; }
+  [[nodiscard]] Ticks now() const;
 
   // Each reading also refines the conversion.
   Reading read();
@@ -36,6 +39,10 @@ class Clock {
   [[nodiscard]] trace::Clock record(double probe_ticks) const;
 
  private:
+  [[nodiscard]] Reading read_both() const;
+  [[nodiscard]] uint64_t measure_step() const;
+
+  bool is_kernels_;
   Reading first_;
   Reading latest_;
   double ticks_per_ns_ = 1;

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "capture/ring_sizes.h"
-#include "inject/cpu.h"
+#include "inject/bootstrap.h"
 #include "inject/tracee.h"
 
 namespace sonde::capture {
@@ -187,6 +187,7 @@ void ExecWatch::inject_agent(const Arrival& arrival) {
   const pid_t pid = arrival.task->tid();
   const bool is_program = held_.at(pid).is_program;
   const abi::Plan& plan = arrival.program->plan;
+  const inject::AgentImage& agent = agents_->for_machine(plan.machine);
   const bool is_static = arrival.loader == nullptr;
   const bool is_loader = is_static && base_name(arrival.path).starts_with("ld-");
   // A static program may have the C library's dlopen(). Or it is an emulator, whose guest's code
@@ -206,8 +207,8 @@ void ExecWatch::inject_agent(const Arrival& arrival) {
     const auto segment = inject::segment_mapped_at(module->plan, area.range.begin, area.offset);
     if (!segment) continue;
     pending.push_back({*segment, {module, segment->module.bias, loads_libraries || !own}});
-    const RunRange spare = inject::slack_after(*segment);
-    if (spare.size() >= inject::bootstrap_size() && (!own || slack.size() == 0)) slack = spare;
+    const RunRange spare = inject::bootstrap_place(agent, inject::slack_after(*segment));
+    if (spare.size() != 0 && (!own || slack.size() == 0)) slack = spare;
   }
   if (slack.size() == 0) fail("its code leaves no spare bytes to start the agent from");
 
@@ -215,14 +216,13 @@ void ExecWatch::inject_agent(const Arrival& arrival) {
       spaces_->add(pid, base_name(arrival.path), is_program ? kLargestRing : kRingAfterExec);
   const auto status = inject::thread_status(pid);
   space->nested = status && status->nested;
+  space->layout.image = &agent;
   space->layout.may_redirect = !untimed;
   space->layout.program = arrival.program->id;
   space->pending = std::move(pending);
   space->first_sites = std::min(plan.call_sites + kSpareSites,
                                 is_program ? kMostSitesOfProgram : kMostSitesOfOthers);
-  const inject::Segment& segment = space->first_segment;
-  inject::divert_to_agent(pid, space->memory,
-                          {slack.begin, agent_->segment(), segment.id(), segment.offer_to(pid)});
+  inject::divert_to_agent(pid, space->memory, agent, slack.begin, space->first_segment);
   arrival.task->enter_space(space);
   let_go(arrival, std::nullopt);
 }
@@ -243,7 +243,7 @@ void ExecWatch::let_go(const Arrival& arrival, const std::optional<Refusal>& ref
   } else if (refusal && (layers_.has(Layer::kUser) || layers_.has(Layer::kLibrary))) {
     catalog_->gap("the functions of " + arrival.path, refusal->reason, refusal->remedy);
   }
-  if (refusal) arrival.task->resume(inject::read_counter());
+  if (refusal) arrival.task->resume(clock_->now());
   held_.erase(pid);
   inject::release(pid);
 }

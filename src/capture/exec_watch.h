@@ -7,6 +7,7 @@
 #include <string>
 #include <unordered_map>
 
+#include "capture/clock.h"
 #include "capture/plan_queue.h"
 #include "capture/request.h"
 #include "capture/spaces.h"
@@ -27,12 +28,13 @@ class ExecWatch {
   using Settled = std::function<void(const std::optional<Refusal>&)>;
 
   ExecWatch(Catalog& catalog, TaskTable& tasks, Spaces& spaces, PlanQueue& plans,
-            const inject::AgentImage& agent, LayerSet layers)
+            const inject::Agents& agents, const Clock& clock, LayerSet layers)
       : catalog_(&catalog),
         tasks_(&tasks),
         spaces_(&spaces),
         plans_(&plans),
-        agent_(&agent),
+        agents_(&agents),
+        clock_(&clock),
         layers_(layers) {}
   // Lets go of every thread that it holds.
   ~ExecWatch();
@@ -79,7 +81,8 @@ class ExecWatch {
   TaskTable* tasks_;
   Spaces* spaces_;
   PlanQueue* plans_;
-  const inject::AgentImage* agent_;
+  const inject::Agents* agents_;
+  const Clock* clock_;
   LayerSet layers_;
   std::unordered_map<pid_t, Held> held_;
   std::vector<std::shared_ptr<Request>> queued_;  // Until no other thread of their process is held.

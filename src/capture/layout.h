@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "capture/planner.h"
+#include "inject/agent_image.h"
 #include "inject/apply.h"
 
 namespace sonde::capture {
@@ -60,6 +61,7 @@ struct Layout {
   // and serve again if it comes back to the same place.
   RangeMap<std::optional<LoadedModule>> tracer;
   bool may_redirect = true;
+  const inject::AgentImage* image = nullptr;
   RunAddress agent;
   trace::ModuleId program = 0;
 

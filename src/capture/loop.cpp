@@ -29,13 +29,13 @@ bool is_due(uint64_t& last_ns, uint64_t now_ns, Nanos period) {
 Loop::Loop(const Parts& parts)
     : parts_(parts),
       catalog_(parts.writer, parts.planner),
-      agent_(parts.doorbell.segment()),
+      agents_(parts.doorbell.segment(), parts.clock.is_kernels()),
       spaces_(catalog_),
       tasks_(parts.writer, catalog_, parts.session, parts.layers, parts.clock.grain()),
       plans_(parts.planner, parts.doorbell),
-      loader_(catalog_, plans_, agent_.head()),
-      execs_(catalog_, tasks_, spaces_, plans_, agent_, parts.layers),
-      services_(catalog_, tasks_, spaces_, loader_, execs_, agent_.head()) {}
+      loader_(catalog_, plans_),
+      execs_(catalog_, tasks_, spaces_, plans_, agents_, parts.clock, parts.layers),
+      services_(catalog_, tasks_, spaces_, loader_, execs_) {}
 
 void Loop::expect_program(pid_t pid, const std::string& path, ExecWatch::Settled settled,
                           Task::Began began) {

@@ -46,7 +46,7 @@ class Loop {
 
   Parts parts_;
   Catalog catalog_;
-  inject::AgentImage agent_;
+  inject::Agents agents_;
   Spaces spaces_;
   TaskTable tasks_;
   PlanQueue plans_;

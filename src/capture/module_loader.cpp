@@ -40,7 +40,8 @@ void ModuleLoader::load_mapped(const std::shared_ptr<Request>& request) {
                                              const std::string& error) {
     if (module == nullptr) catalog_->gap("the calls and threads of " + path, error, "");
     const auto segment =
-        module == nullptr
+        module == nullptr ||
+                Machine{module->plan.machine} != request->space->layout.image->machine()
             ? std::nullopt
             : inject::segment_mapped_at(module->plan, {request->values[0]}, {request->values[3]});
     if (!segment || segment->range.end.value >
@@ -94,7 +95,8 @@ std::optional<RunAddress> ModuleLoader::thunks_of(const AddressSpace& space,
     if (!area.value || !area.value->is(module)) continue;
     try {  // A child may know of thunks that another thread of its parent mapped after the fork.
       const uint64_t entrance = space.memory.read_array<uint64_t>(area.range.begin, 1)[0];
-      if (entrance == space.layout.agent.value + agent_->entrances[0]) return area.range.begin;
+      if (entrance == space.layout.agent.value + space.layout.image->head().entrances[0])
+        return area.range.begin;
     } catch (const Error&) {
       continue;
     }
@@ -111,7 +113,7 @@ void ModuleLoader::map_thunks(Job job) {
     attempt(job, [&] {
       if (address != room.begin.value) return map_thunks(job);
       AddressSpace& space = *job.request->space;
-      inject::write_thunks(space.memory, job.segment.module, room.begin, *agent_,
+      inject::write_thunks(space.memory, job.segment.module, room.begin, space.layout.image->head(),
                            space.layout.agent);
       space.layout.tracer.add(room, job.module);
       job.request->order(Order::kAddRegion, room.begin.value, room.end.value, abi::kTracerCode,

@@ -12,8 +12,7 @@ namespace sonde::capture {
 
 class ModuleLoader {
  public:
-  ModuleLoader(Catalog& catalog, PlanQueue& plans, const abi::ImageHead& agent)
-      : catalog_(&catalog), plans_(&plans), agent_(&agent) {}
+  ModuleLoader(Catalog& catalog, PlanQueue& plans) : catalog_(&catalog), plans_(&plans) {}
 
   // Loads the space's pending modules, and then calls `done`, which must finish the request.
   void load_pending(const std::shared_ptr<Request>& request, std::function<void()> done);
@@ -44,7 +43,6 @@ class ModuleLoader {
 
   Catalog* catalog_;
   PlanQueue* plans_;
-  const abi::ImageHead* agent_;
 };
 
 }  // namespace sonde::capture

@@ -205,7 +205,7 @@ void Services::start(const RequestPointer& request) {
   AddressSpace& space = *request->space;
   const RunAddress agent{request->values[0]};
   space.layout.agent = agent;
-  space.layout.tracer.add({agent, agent + agent_->size}, std::nullopt);
+  space.layout.tracer.add({agent, agent + space.layout.image->head().size}, std::nullopt);
   space.connect({request->values[1]});
   request->order(Order::kAddRegion, request->values[1],
                  request->values[1] + space.first_segment.size(), abi::kShared);
@@ -306,15 +306,18 @@ void Services::judge_filter(Request& request) {
   const inject::Memory& memory = request.space->memory;
   // Libraries test for seccomp with a null filter.
   if (request.values[0] == 0) return request.finish(true);
-  bool admits = false;
+  const inject::AgentImage& agent = *request.space->layout.image;
+  std::vector<sock_filter> filter;
   try {
-    const sock_fprog program = memory.read_array<sock_fprog>({request.values[0]}, 1)[0];
-    admits = inject::filter_admits_agent(
-        memory.read_array<sock_filter>({reinterpret_cast<uintptr_t>(program.filter)}, program.len));
+    filter = inject::read_filter(memory, agent.machine(), {request.values[0]});
   } catch (const Error&) {
-    admits = false;
+    filter.clear();  // That admits nothing.
   }
-  if (!admits) request.order(Order::kKeepQuiet);
+  const bool stops_clock =
+      agent.head().uses_kernel_clock != 0 && !inject::filter_admits_clock(filter, agent.machine());
+  if (stops_clock || !inject::filter_admits_agent(filter, agent.machine())) {
+    request.order(Order::kKeepQuiet, stops_clock ? 1 : 0);
+  }
   request.finish(true);
 }
 

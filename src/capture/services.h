@@ -15,13 +15,8 @@ namespace sonde::capture {
 class Services {
  public:
   Services(Catalog& catalog, TaskTable& tasks, Spaces& spaces, ModuleLoader& loader,
-           ExecWatch& execs, const abi::ImageHead& agent)
-      : catalog_(&catalog),
-        tasks_(&tasks),
-        spaces_(&spaces),
-        loader_(&loader),
-        execs_(&execs),
-        agent_(&agent) {}
+           ExecWatch& execs)
+      : catalog_(&catalog), tasks_(&tasks), spaces_(&spaces), loader_(&loader), execs_(&execs) {}
 
   // Takes the new requests from the mailboxes.
   void collect(Ticks now);
@@ -61,7 +56,6 @@ class Services {
   Spaces* spaces_;
   ModuleLoader* loader_;
   ExecWatch* execs_;
-  const abi::ImageHead* agent_;
   std::vector<RequestPointer> waiting_;  // By time.
   size_t admitted_ = 0;
   std::vector<RequestPointer> returned_;

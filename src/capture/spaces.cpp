@@ -41,7 +41,7 @@ void Spaces::report_troubles(AddressSpace& space, Ticks now) {
   }
   if ((troubles & abi::kNoClock) != 0) {
     catalog_->gap("the later calls of a thread of " + space.name,
-                  "it gave up the CPU's counter, by strict seccomp or PR_SET_TSC",
+                  "it gave up the clock, by seccomp or PR_SET_TSC",
                   "run the program with its sandbox off");
   }
   if ((troubles & abi::kShadowStackDenied) != 0) {

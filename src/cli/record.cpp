@@ -58,6 +58,15 @@ class Record : public Command {
     options.parsed(
         "--last", "TIME", [this](const std::string& word) { job_.last = parse_duration(word); },
         "Statistics for all calls, events only for the last TIME");
+    options.parsed(
+        "--clock", "counter|kernel",
+        [this](const std::string& word) {
+          if (word != "counter" && word != "kernel") {
+            throw UsageError(fmt::format("`{}` is not counter or kernel", word));
+          }
+          job_.kernel_clock = word == "kernel";
+        },
+        "The CPU's counter, if it has one, or the kernel's slower clock");
     options.program(job_.command);
   }
 

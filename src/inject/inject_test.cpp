@@ -1,32 +1,35 @@
 #include <gtest/gtest.h>
 #include <linux/seccomp.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/syscall_names.h"
 #include "inject/apply.h"
 #include "inject/seccomp.h"
 
 namespace sonde::inject {
 namespace {
 
-bool admits_when_denied(uint32_t number, uint32_t action) {
+bool admits_when_denied(const char* name, uint32_t action, Machine machine = Machine::kX86_64) {
+  const uint32_t number = syscall_number(machine, name).value();
   const std::vector<sock_filter> filter = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
       BPF_STMT(BPF_RET | BPF_K, action),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
   };
-  return filter_admits_agent(filter);
+  return filter_admits_agent(filter, machine);
 }
 
 TEST(Seccomp, JudgesAFilterByTheAgentsOwnCalls) {
-  EXPECT_TRUE(admits_when_denied(SYS_socket, SECCOMP_RET_KILL_PROCESS));
-  EXPECT_TRUE(admits_when_denied(SYS_shmat, SECCOMP_RET_ERRNO | EPERM));
-  EXPECT_FALSE(admits_when_denied(SYS_shmat, SECCOMP_RET_TRAP));
-  EXPECT_FALSE(admits_when_denied(SYS_futex, SECCOMP_RET_ERRNO | EPERM));
-  EXPECT_FALSE(filter_admits_agent({}));
+  EXPECT_TRUE(admits_when_denied("socket", SECCOMP_RET_KILL_PROCESS));
+  EXPECT_TRUE(admits_when_denied("shmat", SECCOMP_RET_ERRNO | EPERM));
+  EXPECT_FALSE(admits_when_denied("shmat", SECCOMP_RET_TRAP));
+  EXPECT_FALSE(admits_when_denied("futex", SECCOMP_RET_ERRNO | EPERM));
+  EXPECT_FALSE(admits_when_denied("ipc", SECCOMP_RET_TRAP, Machine::kI386));
+  EXPECT_FALSE(admits_when_denied("mmap2", SECCOMP_RET_TRAP, Machine::kArm));
+  EXPECT_FALSE(filter_admits_agent({}, Machine::kArm64));
 }
 
 RunRange room_for(uint64_t area_size, RunRange module, std::vector<MemoryArea> others) {

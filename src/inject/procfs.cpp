@@ -118,6 +118,12 @@ void Memory::write(RunAddress address, Bytes bytes) const {
         bytes.size(), "write");
 }
 
+uint64_t Memory::read_word(RunAddress address, Machine machine) const {
+  uint64_t word = 0;
+  read(address, {reinterpret_cast<uint8_t*>(&word), word_size(machine)});
+  return word;
+}
+
 std::string Memory::read_path(RunAddress address) const {
   std::string path(PATH_MAX, '\0');
   const ssize_t done =

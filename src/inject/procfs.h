@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/file.h"
+#include "base/machine.h"
 #include "base/units.h"
 
 namespace sonde::inject {
@@ -51,6 +52,7 @@ class Memory {
   void read(RunAddress address, std::span<uint8_t> out) const;
   // Ignores the protection: a page of a file gets a private copy.
   void write(RunAddress address, Bytes bytes) const;
+  [[nodiscard]] uint64_t read_word(RunAddress address, Machine machine) const;
   [[nodiscard]] std::string read_path(RunAddress address) const;
 
   template <typename T>

@@ -1,12 +1,18 @@
 #include "inject/seccomp.h"
 
+#include <linux/audit.h>
+#include <linux/futex.h>
 #include <linux/seccomp.h>
+#include <sys/mman.h>
+#include <sys/shm.h>
 
 #include <algorithm>
 #include <array>
+#include <csignal>
 #include <cstring>
+#include <ctime>
 
-#include "inject/cpu.h"
+#include "base/syscall_names.h"
 
 namespace sonde::inject {
 namespace {
@@ -98,17 +104,62 @@ uint32_t verdict(std::span<const sock_filter> filter, const seccomp_data& call) 
   return SECCOMP_RET_KILL;
 }
 
+// A system call of the agent's, as a filter would see it.
+struct Call {
+  std::string_view name;
+  std::array<uint64_t, 4> arguments;
+  bool may_fail = false;
+};
+
+constexpr uint64_t kAnonymous = MAP_PRIVATE | MAP_ANONYMOUS;
+constexpr uint64_t kSomething = 0x10000;
+constexpr uint64_t kIpcShmat = 21;
+
+constexpr Call kAgentCalls[] = {
+    {"rt_sigprocmask", {SIG_SETMASK, kSomething, kSomething, 8}},
+    {"futex", {kSomething, FUTEX_WAIT, 0, kSomething}},
+    {"futex", {kSomething, FUTEX_WAKE, 1}},
+    {"gettid", {}},
+    {"getppid", {}, true},
+    {"shmat", {kSomething}, true},
+    {"shmat", {kSomething, 0, SHM_RDONLY | SHM_EXEC}, true},
+    {"munmap", {kSomething, kSomething}, true},
+    {"mmap", {0, kSomething, PROT_READ | PROT_EXEC, kAnonymous}, true},
+    {"mmap", {0, kSomething, PROT_READ | PROT_WRITE, kAnonymous | MAP_POPULATE}, true},
+    {"mmap", {kSomething, kSomething, PROT_READ | PROT_WRITE, kAnonymous | MAP_FIXED}, true},
+};
+
+bool admits(std::span<const sock_filter> filter, Machine machine, Call call) {
+  if (call.name == "mmap" && syscall_number(machine, "mmap2")) call.name = "mmap2";
+  if (call.name == "shmat" && syscall_number(machine, "ipc")) {
+    call = {"ipc", {kIpcShmat, call.arguments[0], call.arguments[2], kSomething}, true};
+  }
+  seccomp_data data{.nr = static_cast<int>(syscall_number(machine, call.name).value_or(0)),
+                    .arch = static_cast<uint32_t>(machine) | __AUDIT_ARCH_LE |
+                            (word_size(machine) == 8 ? __AUDIT_ARCH_64BIT : 0)};
+  std::ranges::copy(call.arguments, data.args);
+  const uint32_t result = verdict(filter, data);
+  const uint32_t action = result & SECCOMP_RET_ACTION_FULL;
+  const bool fails = action == SECCOMP_RET_ERRNO && (result & SECCOMP_RET_DATA) != 0;
+  return action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG || (fails && call.may_fail);
+}
+
 }  // namespace
 
-bool filter_admits_agent(std::span<const sock_filter> filter) {
-  return std::ranges::all_of(agent_syscalls(), [&](const AgentSyscall& syscall) {
-    seccomp_data call{.nr = syscall.number, .arch = audit_arch()};
-    std::ranges::copy(syscall.arguments, call.args);
-    const uint32_t result = verdict(filter, call);
-    const uint32_t action = result & SECCOMP_RET_ACTION_FULL;
-    const bool fails = action == SECCOMP_RET_ERRNO && (result & SECCOMP_RET_DATA) != 0;
-    return action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG || (fails && syscall.may_fail);
-  });
+std::vector<sock_filter> read_filter(const Memory& memory, Machine machine, RunAddress program) {
+  // A sock_fprog: a length of 16 bits, and then a pointer.
+  const uint16_t length = memory.read_array<uint16_t>(program, 1)[0];
+  return memory.read_array<sock_filter>({memory.read_word(program + word_size(machine), machine)},
+                                        length);
+}
+
+bool filter_admits_agent(std::span<const sock_filter> filter, Machine machine) {
+  return std::ranges::all_of(kAgentCalls,
+                             [&](const Call& call) { return admits(filter, machine, call); });
+}
+
+bool filter_admits_clock(std::span<const sock_filter> filter, Machine machine) {
+  return admits(filter, machine, {"clock_gettime", {CLOCK_MONOTONIC_RAW, kSomething}});
 }
 
 }  // namespace sonde::inject

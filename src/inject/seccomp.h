@@ -5,9 +5,16 @@
 #include <linux/filter.h>
 
 #include <span>
+#include <vector>
+
+#include "inject/procfs.h"
 
 namespace sonde::inject {
 
-bool filter_admits_agent(std::span<const sock_filter> filter);
+std::vector<sock_filter> read_filter(const Memory& memory, Machine machine, RunAddress program);
+
+bool filter_admits_agent(std::span<const sock_filter> filter, Machine machine);
+// For an agent that uses the kernel's clock.
+bool filter_admits_clock(std::span<const sock_filter> filter, Machine machine);
 
 }  // namespace sonde::inject

@@ -33,13 +33,13 @@ Segment::Segment(size_t size, mode_t mode) {
   mapping_ = Mapping(start, size);
 }
 
-uint64_t Segment::offer_to(pid_t tid) const {
+uint32_t Segment::offer_to(pid_t tid) const {
   if (const auto thread = thread_status(tid); thread && thread->euid != geteuid()) {
     shmid_ds status = status_of(id_);
     status.shm_perm.uid = thread->euid;
     shmctl(id_, IPC_SET, &status);  // If this fails, so does the attach, which is reported.
   }
-  uint64_t cookie = 0;
+  uint32_t cookie = 0;
   if (getrandom(&cookie, sizeof cookie, 0) < 0) fail_errno("cannot get a random number");
   return at<abi::SegmentHead>()->cookie = cookie;
 }

@@ -21,7 +21,7 @@ class Segment {
   }
 
   // Fills in the abi::SegmentHead, lets the thread's user attach, and returns the cookie.
-  [[nodiscard]] uint64_t offer_to(pid_t tid) const;
+  [[nodiscard]] uint32_t offer_to(pid_t tid) const;
 
   // As the kernel tells, so a traced process cannot lie about these.
   [[nodiscard]] bool attached_by_others() const;

@@ -65,9 +65,10 @@ Outcome record(const Job& job) {
   trace::Writer& writer = output->writer();
   ModulePlanner planner(job.selection, writer, &names);
   Progress progress(job, *output, names);
-  const trace::End end = capture::capture(
-      {job.command, job.selection.layers, job.layers_are_required, job.events, job.version},
-      planner, writer, progress);
+  const trace::End end =
+      capture::capture({job.command, job.selection.layers, job.layers_are_required, job.events,
+                        job.version, job.kernel_clock},
+                       planner, writer, progress);
   PlanningSummary planning = planner.finish();
   const bool is_whole = output->finish(end);
   return {end.wait_status.value_or(0), is_whole, output->is_regular(),

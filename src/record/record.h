@@ -16,6 +16,7 @@ struct Job {
   Selection selection;
   bool layers_are_required = false;
   std::vector<std::string> events;
+  bool kernel_clock = false;
   // With either of these, the recording is bounded.
   std::vector<trace::SlowRule> slow_rules;
   std::optional<Nanos> last;

@@ -1,26 +1,39 @@
 // The image's abi::ImageHead, and its first instructions.
 
+#include "agent/head.inc"
+
+// Places in struct user_regs_struct.
+#define R15 0
+#define R13 2
+#define R12 3
+#define RBX 5
+#define RDX 12
+#define RSI 13
+#define RDI 14
+#define RIP 16
+#define RSP 19
+
         .section .head, "ax"
         .globl  sonde_image
         .hidden sonde_image
 sonde_image:
         jmp     start
-        .balign 8
-        .long   sonde_call - sonde_image
-        .long   sonde_before_syscall_probe - sonde_image
-        .long   sonde_after_syscall_probe - sonde_image
-        .long   sonde_find_object - sonde_image
-        .long   sonde_iterate_phdr - sonde_image
-        .long   sonde_unwind_backtrace - sonde_image
-        .long   0                               // kPersonality
-        .long   sonde_unwind_index - sonde_image
-        .long   sonde_data - sonde_image
-        .long   sonde_image_end - sonde_image
-        .long   0                               // recorder
-        .long   0                               // doorbell_segment
+        image_head 62                           // EM_X86_64
+        // rax is yet to get the result of the exec, so rbx holds the number of shmat.
+        image_registers RIP, RSP, RDI, R12, R13, R15, 0, 0, \
+                        RBX, 30, RSI, 0, RDX, 0110000   // SHM_RDONLY | SHM_EXEC
 
-// The process has just been made by exec. %r12 is the mailbox's segment, %r13 its cookie, and %r15
-// the program's entry. That expects cleared registers: %rdx would be a function to call at exit.
+bootstrap:
+        mov     %ebx, %eax
+        syscall
+        test    %rax, %rax
+        js      1f
+        jmp     *%rax
+1:      xor     %edx, %edx
+        jmp     *%r15
+bootstrap_end:
+
+// The program's entry expects cleared registers: %rdx would be a function to call at exit.
 start:
         .cfi_startproc
         .cfi_undefined %rip

@@ -5,7 +5,7 @@
 // the registers go there, the stack pointer stays on the return address, and one unwind rule holds
 // throughout. Whatever is rare goes to C++.
 
-#include "layout.h"
+#include "agent/layout.h"
 
 #define SAVED_R11 -8
 #define SAVED_RAX -16

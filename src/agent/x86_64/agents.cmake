@@ -1,0 +1,1 @@
+sonde_agent(x86_64 FLAGS -fcf-protection=none)
