@@ -10,8 +10,9 @@ from typing import Callable, Iterator
 
 import pytest
 
-from e2e.harness import NOBODY, ROOT, Sonde
+from e2e.harness import ROOT, Sonde
 from support import board
+from support.privilege import AS_NOBODY, NOBODY
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -44,7 +45,7 @@ def unprivileged(binary: Path) -> Iterator[Sonde]:
         sonde = Sonde(Path(shutil.copy(binary, name)), Path(name))
         if os.geteuid() == 0:
             os.chown(name, NOBODY, NOBODY)
-            sonde.wrapper = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+            sonde.wrapper = [*AS_NOBODY]
         yield sonde
 
 

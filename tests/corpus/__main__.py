@@ -1,6 +1,7 @@
 """Builds the known-answer cases, traces them and checks what sonde reports."""
 
 import argparse
+import contextlib
 import os
 import resource
 import shlex
@@ -14,10 +15,12 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 import corpus.case
-from corpus.builds import BUILDS
+from corpus.builds import BUILDS, GROUPS
 from corpus.case import Case, load_cases
 from corpus.check import Checker, Failure, Skip
 from corpus.expectations import LAYERS
+from corpus.places import NATIVE_PORT, Here, OnBoard, Place
+from support import board
 
 LABELS = {"passed": "ok  ", "failure": "FAIL", "skipped": "skip"}
 
@@ -35,17 +38,20 @@ def make_parser() -> argparse.ArgumentParser:
         epilog=corpus.case.__doc__,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    builds = ["default", "wide", "all", *BUILDS]
+    builds = [*GROUPS, *BUILDS]
     here = Path(__file__).resolve().parent
     add = parser.add_argument
     add("--bin", metavar="PATH", default=here.parents[1] / "build/bin/sonde", help="sonde")
     add("--untraced", action="store_true", help="only build the cases and run them")
+    add("--board", metavar="NAME", choices=board.NAMES, help=", ".join(board.NAMES))
+    add("--i386", action="store_true", help="32-bit programs on this x86-64 machine")
+    add("--unprivileged", action="store_true", help="as an ordinary user, without tracepoints")
     add("--cases", metavar="DIR", type=Path, default=here / "cases")
     add("--build", metavar="NAME", action="append", choices=builds, help=", ".join(builds))
     add("--layers", default=",".join(LAYERS), help="layers to check (default: %(default)s)")
     add("--record-options", metavar="TEXT", default="", help="passed on to `sonde record`")
     add("--repeat", metavar="N", type=int, default=1, help="each must pass N times running")
-    add("--timeout", metavar="SECONDS", type=float, default=60, help="for each command")
+    add("--timeout", metavar="SECONDS", type=float, help="for each command (60; on a board 300)")
     add("--junit", metavar="FILE", help="also write the results as JUnit XML")
     add("-j", "--jobs", metavar="N", type=int, default=len(os.sched_getaffinity(0)))
     add("-v", "--verbose", action="store_true", help="also list what passes")
@@ -87,24 +93,37 @@ def main() -> int:
         cases = load_cases(options.cases, options.names)
     except ValueError as error:
         parser.error(str(error))
-    wanted = options.build or ["default"]
-    jobs = [(case, build) for case in cases for build in case.select_builds(wanted)]
+    wanted = options.build or ["sample" if options.board else "default"]
+    port = board.port_of(options.board or ("i386" if options.i386 else NATIVE_PORT))
+    jobs = [(case, build) for case in cases for build in case.select_builds(wanted, port)]
     if not jobs:
         parser.error("no case matches")
+    if options.board and (lack := board.lack(options.board)):
+        parser.error(f"--board {options.board} needs {lack}")
 
-    record_options = shlex.split(options.record_options)
-    checker = Checker(sonde and os.path.abspath(sonde), record_options, layers, options.timeout)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # Runs cleanups.
     results = []
-    pool = ThreadPoolExecutor(options.jobs)
-    try:
+    with contextlib.ExitStack() as stack:
+        binary = Path(sonde or options.bin).absolute()
+        place: Place = Here(binary, port, options.unprivileged)
+        if options.board:
+            booted = stack.enter_context(board.booted(options.board))
+            place = OnBoard(binary, booted, options.unprivileged)
+        checker = Checker(
+            binary if sonde else None,
+            place,
+            options.unprivileged,
+            shlex.split(options.record_options),
+            layers,
+            options.timeout or (300 if options.board else 60),
+        )
+        pool = ThreadPoolExecutor(options.jobs)
+        stack.callback(pool.shutdown, cancel_futures=True)
         for result in pool.map(lambda job: run_job(checker, job[0], job[1], options.repeat), jobs):
             results.append(result)
             if options.verbose or result.verdict != "passed":
                 print(f"{LABELS[result.verdict]} {result.name} {result.reason}", flush=True)
-    finally:
-        pool.shutdown(cancel_futures=True)
 
     if options.junit:
         write_junit(results, options.junit)

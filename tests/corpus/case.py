@@ -2,7 +2,7 @@
 
   // builds: default | NAME...     builds that run unless --build says otherwise
   // also: NAME...                 builds that run only when --build asks for them
-  // arch: x86_64                  the only architecture the case is for
+  // arch: CPU...                  only for these: x86_64 i386 arm64 armhf armel, or arm for both
   // flags: FLAG...                extra compiler flags
   // library: libNAME.so...        also build the file as these, with -DLIBRARY=1, 2 and so on
   // exit: N | SIGNAME             how the program ends (default: 0)
@@ -14,13 +14,22 @@ N is exact, >=N or <=N. A CALLER, CALLEE or ANCESTOR is a user function unless a
 `calls: library` line of the same file names it. C++ names are demangled and keep
 their template arguments, but not their return type or parameter list.
 A program that ends with status 77 when it runs untraced is skipped.
+
+--build takes the name of a build, or of a group:
+
+  default  what the builds line names; on ARM also the other instruction set, or BTI and PAC
+  sample   of those, the plain gcc-O2 ones and one more that varies; the default on a board
+  static   the static builds of the cases that name one
+  wide     more compilers, levels and linkers
+  all      all of these, and what the also line names
 """
 
-import platform
 import re
 import signal
+import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Iterable
 
 from corpus import builds
 from corpus.expectations import Expectation, parse_expectation
@@ -37,14 +46,27 @@ class Case:
     status: int = 0  # Negative for death by signal.
     expectations: list[Expectation] = field(default_factory=list)
 
-    def select_builds(self, wanted: list[str]) -> list[str]:
-        """`wanted` holds names of builds, and of the groups default, wide and all."""
-        if self.arch and platform.machine() not in self.arch:
+    def select_builds(self, wanted: list[str], port: str) -> list[str]:
+        """`wanted` holds names of builds and of groups."""
+        if self.arch and port not in self.arch:
             return []
-        wide = list(builds.WIDE) if set(builds.DEFAULT) <= set(self.builds) else []
-        groups = {"default": self.builds, "wide": wide, "all": self.builds + self.also + wide}
+
+        def on_port(names: Iterable[str]) -> list[str]:
+            return [name for name in dict.fromkeys(names) if port in builds.BUILDS[name].ports]
+
+        named = self.builds + self.also
+        modes = builds.MODES if "gcc-O2" in self.builds and not self.arch else {}
+        default = on_port([*self.builds, *modes])
+        wide = on_port(builds.WIDE if set(builds.DEFAULT) <= set(self.builds) else [])
+        derived = [name for name, (_, needs) in builds.DERIVED.items() if set(needs) <= set(named)]
+        every = on_port([*default, *self.also, *derived, *wide])
+        sample = [name for name in default if name == "gcc-O2" or name in builds.MODES]
+        if others := [name for name in default if name not in sample]:
+            sample.append(others[zlib.crc32(f"{self.path.stem} {port}".encode()) % len(others)])
+        static = [name for name in every if builds.is_static(name)]
+        groups = dict(zip(builds.GROUPS, [default, sample, static, wide, every]))
         names = {name for word in wanted for name in groups.get(word, [word])}
-        return [name for name in dict.fromkeys(groups["all"]) if name in names]
+        return [name for name in every if name in names]
 
 
 def load_case(path: Path) -> Case:
@@ -60,7 +82,12 @@ def load_case(path: Path) -> Case:
                 if word != "default" and word not in builds.BUILDS:
                     raise ValueError(f"unknown build `{word}`")
                 getattr(case, key).extend(builds.DEFAULT if word == "default" else [word])
-        elif key in ("arch", "flags", "library"):
+        elif key == "arch":
+            for word in words:
+                if word != "arm" and word not in builds.PORTS:
+                    raise ValueError(f"unknown CPU `{word}`")
+                case.arch.extend(builds.ARM if word == "arm" else [word])
+        elif key in ("flags", "library"):
             getattr(case, key).extend(words)
         elif key == "exit" and len(words) == 1:
             fatal = signal.Signals.__members__.get(words[0])

@@ -10,14 +10,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from corpus import toolchain
-from corpus.builds import BUILDS
+from corpus.builds import is_static
 from corpus.case import Case
 from corpus.expectations import Expectation, Function, Node, plain_name
-from support import privilege
+from corpus.places import Place
 from support.cache import BuildError
 from support.process import Argument, Outcome, execute
 
 CANNOT_RUN_HERE = 77
+NEED_NO_TRACEPOINT = ("page_fault", "sched:blocked", "sched:preempted")
 
 
 class Failure(Exception):
@@ -82,51 +83,65 @@ def parse_tree(outcome: Outcome) -> list[Node]:
 
 @dataclass
 class Checker:
-    sonde: str | None  # Without it, cases are only built and run.
+    sonde: Path | None  # Without it, cases are only built and run.
+    place: Place
+    unprivileged: bool
     record_options: list[str]
     layers: set[str]
     timeout: float
 
     def check(self, case: Case, build: str) -> None:
         """Raises Failure or Skip unless the case passes."""
-        if not shutil.which(toolchain.compiler(case, build)):
-            raise Skip(f"{toolchain.compiler(case, build)} is not installed")
+        compiler = toolchain.compiler(case, build, self.place.port)[0]
+        if not shutil.which(compiler):
+            raise Skip(f"{compiler} is not installed")
         try:
-            program = toolchain.compile_case(case, build)
+            program = toolchain.compile_case(case, build, self.place.port)
         except BuildError as error:
             raise Failure("build", " ".join(str(error).split())[:400]) from None
         with tempfile.TemporaryDirectory(prefix="sonde-corpus-") as name:
             folder = Path(name)
-            native = self.run_untraced(case, program, folder)
-            if not self.sonde:
-                return
-            record = [self.sonde, "record", *self.record_options, "-o", "trace"]
-            compare_behaviour(native, self.run([*record, "--", program], folder))
-            tree = parse_tree(self.run([self.sonde, "tree", "trace", "--format", "json"], folder))
+            with self.place.prepared(program, folder) as run:
+                native = self.run_untraced(case, run.untraced, folder)
+                if not self.sonde:
+                    return
+                record = [*run.record, *self.record_options, "-o", "trace", "--", run.program]
+                compare_behaviour(native, self.run(record, folder, "record"))
+            command: list[Argument] = [self.sonde, "tree", "trace", "--format", "json"]
+            tree = parse_tree(self.run(command, folder, "tree"))
         self.judge(case, build, tree)
 
-    def run_untraced(self, case: Case, program: Path, folder: Path) -> Outcome:
-        native = self.run([program], folder)
+    def run_untraced(self, case: Case, command: list[Argument], folder: Path) -> Outcome:
+        native = self.run(command, folder, "the untraced program")
         if native.status == CANNOT_RUN_HERE:
             raise Skip(native.messages.strip())
-        if native.status != case.status:
+        # A board's shell has turned a signal into a status.
+        if native.status not in (case.status, Outcome(case.status, b"", b"").shell_status):
             detail = f"{describe(native.status)} instead of {describe(case.status)}"
             raise Failure("native run", detail + last_message(native))
         return native
 
+    def can_see(self, function: Function) -> bool:
+        if function.layer != "kernel" or self.place.has_tracepoints:
+            return True
+        return self.place.has_perf and function.name in NEED_NO_TRACEPOINT
+
     def judge(self, case: Case, build: str, tree: list[Node]) -> None:
-        layers = self.layers - ({"library"} if "-static" in BUILDS[build].flags else set())
+        layers = self.layers - ({"library"} if is_static(build) else set())
         wanted = [each for each in case.expectations if each.layers() <= layers]
-        if not privilege.can_trace_kernel():
-            layers -= {"syscall", "kernel"}
-        possible = [each for each in wanted if each.layers() <= layers]
+        if self.unprivileged:
+            wanted = [
+                each
+                for each in wanted
+                if each.function.layer != "kernel" or each.function.name in NEED_NO_TRACEPOINT
+            ]
+        possible = [each for each in wanted if self.can_see(each.function)]
         compare_counts(possible, tree)
         if possible != wanted:
-            raise Skip("the syscall and kernel layers need root; the rest holds")
+            raise Skip("its kernel events need more privilege; the rest holds")
 
-    def run(self, command: list[Argument], folder: Path) -> Outcome:
+    def run(self, command: list[Argument], folder: Path, name: str) -> Outcome:
         try:
             return execute(command, folder, self.timeout)
         except subprocess.TimeoutExpired:
-            name = " ".join([Path(command[0]).name, *map(str, command[1:2])])
             raise Failure("timeout", f"{name} still running after {self.timeout:g} s") from None

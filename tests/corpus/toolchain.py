@@ -4,7 +4,9 @@ from pathlib import Path
 
 from corpus.builds import BUILDS
 from corpus.case import Case
+from corpus.places import NATIVE_PORT
 from support import cache
+from support.board import PORTS
 
 COMMON_FLAGS = ["-Wall", "-Wextra", "-U_FORTIFY_SOURCE"]
 STANDARDS = {".c": "-std=gnu11", ".cpp": "-std=gnu++20"}
@@ -13,15 +15,29 @@ COMPILERS = {
     "clang": {".c": "clang", ".cpp": "clang++"},
     "musl": {".c": "musl-gcc"},
 }
+# What gcc has built in.
+CLANG_BASELINES = {"armhf": ["-march=armv7-a", "-mthumb"], "armel": ["-march=armv5te"]}
 
 
-def compiler(case: Case, build: str) -> str:
-    return COMPILERS[BUILDS[build].family][case.path.suffix]
+def compiler(case: Case, build: str, port: str) -> list[str]:
+    family = BUILDS[build].family
+    name = COMPILERS[family][case.path.suffix]
+    if port == NATIVE_PORT:
+        return [name]
+    triple = PORTS[port].triple
+    if family == "clang":
+        return [name, f"--target={triple}", *CLANG_BASELINES.get(port, [])]
+    return [f"{triple}-{name}"]
 
 
-def commands(case: Case, build: str) -> list[list[str]]:
+def commands(case: Case, build: str, port: str) -> list[list[str]]:
     flags = BUILDS[build].flags
-    base = [compiler(case, build), STANDARDS[case.path.suffix], *COMMON_FLAGS, str(case.path)]
+    base = [
+        *compiler(case, build, port),
+        STANDARDS[case.path.suffix],
+        *COMMON_FLAGS,
+        str(case.path),
+    ]
     base += case.flags
     # A library is compiled the same in every build, but for the choice of its C++ runtime.
     shared = ["-O2", "-shared", "-fPIC", *(flag for flag in flags if "lib=" in flag)]
@@ -37,6 +53,7 @@ def commands(case: Case, build: str) -> list[list[str]]:
     return [*libraries, program]
 
 
-def compile_case(case: Case, build: str) -> Path:
+def compile_case(case: Case, build: str, port: str) -> Path:
     sources = [case.path, *sorted(case.path.parent.glob("*.h"))]
-    return cache.build(f"{case.path.stem}-{build}", commands(case, build), sources) / case.path.stem
+    name = f"{case.path.stem}-{port}-{build}"
+    return cache.build(name, commands(case, build, port), sources) / case.path.stem

@@ -17,7 +17,6 @@ from support.process import Argument, Outcome, execute, group_of
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 LAYERS = ("user", "library", "syscall", "kernel")
-NOBODY = 65534
 TIMEOUT = 120
 
 needs_kernel = pytest.mark.skipif(

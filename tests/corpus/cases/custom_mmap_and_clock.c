@@ -11,6 +11,11 @@
 #include <sys/syscall.h>
 #include <time.h>
 
+#ifdef SYS_mmap2
+#undef SYS_mmap
+#define SYS_mmap SYS_mmap2
+#endif
+
 static volatile unsigned own_calls;
 
 KEEP void* mmap(void* address, size_t size, int protection, int flags, int file, off_t offset) {

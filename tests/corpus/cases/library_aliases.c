@@ -1,6 +1,5 @@
 // Checks that imports which share a body keep their names, and that a symbol keeps its version.
 // builds: gcc-O2 gcc-O2-noplt-now clang-O2
-// arch: x86_64
 // flags: -fno-builtin
 // calls: library memcpy 10
 // calls: library memmove 20
@@ -11,9 +10,15 @@
 
 #include <string.h>
 
-// The old version refuses to allocate its result.
+// The old version refuses to allocate its result. ARM's C library is too young to have it.
 char* old_realpath(const char*, char*);
+#if defined(__x86_64__)
 __asm__(".symver old_realpath, realpath@GLIBC_2.2.5");
+#elif defined(__i386__)
+__asm__(".symver old_realpath, realpath@GLIBC_2.0");
+#else
+#define old_realpath realpath
+#endif
 
 int main(void) {
   char text[16] = "";
