@@ -11,28 +11,29 @@ namespace {
 // In these lists, a word that ends in * stands for all that start with it.
 constexpr std::pair<Nature, std::string_view> kWaits[] = {
     {Nature::kLock,
-     "futex* flock lockf* semop semtimedop* pthread_mutex_lock pthread_mutex_timedlock "
-     "pthread_mutex_clocklock pthread_rwlock_rdlock pthread_rwlock_wrlock pthread_rwlock_timed* "
-     "pthread_rwlock_clock* pthread_spin_lock pthread_cond_wait pthread_cond_timedwait "
-     "pthread_cond_clockwait pthread_barrier_wait pthread_join pthread_timedjoin_np sem_wait "
-     "sem_timedwait sem_clockwait mtx_lock mtx_timedlock cnd_wait cnd_timedwait thrd_join "
+     "futex* flock lockf* semop semtimedop* pthread_mutex_lock pthread_mutex_timedlock* "
+     "pthread_mutex_clocklock* pthread_rwlock_rdlock pthread_rwlock_wrlock pthread_rwlock_timed* "
+     "pthread_rwlock_clock* pthread_spin_lock pthread_cond_wait pthread_cond_timedwait* "
+     "pthread_cond_clockwait* pthread_barrier_wait pthread_join pthread_timedjoin_np* sem_wait "
+     "sem_timedwait* sem_clockwait* mtx_lock mtx_timedlock* cnd_wait cnd_timedwait* thrd_join "
      "omp_set_lock omp_set_nest_lock GOMP_barrier GOMP_critical_start GOMP_critical_name_start "
      "kmpc_barrier kmpc_critical std::condition_variable::wait std::thread::join "
      "std::__atomic_futex_unsigned_base::_M_futex_wait*"},
     {Nature::kSleep,
-     "sleep usleep nanosleep* clock_nanosleep* thrd_sleep pause sigsuspend sigwait* sigtimedwait "
+     "sleep usleep nanosleep* clock_nanosleep* thrd_sleep* pause sigsuspend sigwait* sigtimedwait* "
      "rt_sigsuspend rt_sigtimedwait*"},
     {Nature::kPoll,
-     "poll poll_chk ppoll* select pselect* epoll_wait epoll_pwait* accept accept4 mq_receive "
-     "mq_timedreceive* msgrcv io_getevents io_pgetevents"},
+     "poll poll_chk ppoll* select select64 newselect pselect* epoll_wait epoll_pwait* accept "
+     "accept4 mq_receive "
+     "mq_timedreceive* msgrcv io_getevents io_pgetevents*"},
     {Nature::kInput,
      "read read_chk readv pread* recv recv_chk recvfrom* recvmsg recvmmsg* fread* fgets* getline "
      "getdelim"},
     {Nature::kOutput,
      "write writev pwrite* send sendto sendmsg sendmmsg sendfile* fwrite* fflush* fsync fdatasync "
-     "sync syncfs sync_file_range msync "
+     "sync syncfs sync_file_range* msync "
      "open open64 open_2 openat* creat close fopen* fclose connect splice tee copy_file_range "
-     "stat stat64 statx fstat* lstat* newfstatat getdents* rename* unlink* mkdir* truncate* "
+     "stat stat64* statx fstat* lstat* newfstatat getdents* rename* unlink* mkdir* truncate* "
      "ftruncate* fallocate* io_submit io_uring_enter mq_send mq_timedsend* msgsnd"},
 };
 

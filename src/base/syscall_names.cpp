@@ -1,5 +1,7 @@
 #include "base/syscall_names.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 namespace sonde {
@@ -28,6 +30,13 @@ std::string_view syscall_name(Machine machine, uint32_t number) {
   const Row* row =
       std::ranges::find(kRows, number, [=](const Row& each) { return each.numbers[column]; });
   return number == kNone || row == std::end(kRows) ? std::string_view() : row->name;
+}
+
+std::string syscall_label(Machine machine, int32_t number) {
+  const std::string_view name = syscall_name(machine, static_cast<uint32_t>(number));
+  if (!name.empty()) return std::string(name);
+  const uint64_t word = word_size(machine) == 8 ? UINT64_MAX : UINT32_MAX;
+  return fmt::format("syscall_{:#x}", static_cast<uint64_t>(int64_t{number}) & word);
 }
 
 std::optional<uint32_t> syscall_number(Machine machine, std::string_view name) {

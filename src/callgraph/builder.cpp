@@ -9,6 +9,7 @@
 #include <unordered_set>
 
 #include "base/error.h"
+#include "base/syscall_names.h"
 #include "callgraph/graph.h"
 #include "callgraph/module_calls.h"
 #include "symbols/dwarf_file.h"
@@ -195,10 +196,10 @@ class Builder {
       case Callee::Kind::kSymbol:
         return bind(image, callee.index);
       case Callee::Kind::kSyscall: {
-        const auto [known, is_new] = syscalls_.try_emplace(callee.index);
-        if (is_new) {
-          known->second = add({request_.name_syscall(callee.index), Role::kEvent, Layer::kSyscall});
-        }
+        const Machine machine{graph_.images[image]->module.machine()};
+        const auto [known, is_new] =
+            syscalls_.try_emplace(syscall_label(machine, static_cast<int32_t>(callee.index)));
+        if (is_new) known->second = add({known->first, Role::kEvent, Layer::kSyscall});
         return {known->second};
       }
       case Callee::Kind::kSlot:
@@ -413,7 +414,7 @@ class Builder {
   std::vector<Part> parts_;
   std::unordered_map<std::string, uint32_t> texts_ = {{"", 0}};
   std::unordered_map<std::string, NodeId> missing_;
-  std::unordered_map<uint32_t, NodeId> syscalls_;
+  std::unordered_map<std::string, NodeId> syscalls_;
   std::unordered_map<uint32_t, NodeId> slot_sets_;
   std::unordered_set<uint64_t> members_;
   std::unordered_set<std::string_view> wanted_;  // The names that some module imports.

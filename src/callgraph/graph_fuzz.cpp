@@ -12,8 +12,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   write_all(file.get(), {data, size}, "the input");
   try {
     callgraph::Graph graph = callgraph::build_graph(
-        {.files = {{.identity = {fmt::format("/proc/self/fd/{}", file.get())}, .own = true}},
-         .name_syscall = [](uint32_t number) { return std::to_string(number); }});
+        {.files = {{.identity = {fmt::format("/proc/self/fd/{}", file.get())}, .own = true}}});
     graph.index();
     callgraph::Nodes all(graph.nodes.size());
     std::iota(all.begin(), all.end(), 0);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -25,7 +24,6 @@ struct Wanted {
 struct Request {
   std::vector<Wanted> files;
   std::vector<std::string> symbol_paths;  // Those of --symbols. Each may be a sysroot.
-  std::function<std::string(uint32_t)> name_syscall;
 };
 
 struct Image {

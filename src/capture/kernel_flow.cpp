@@ -44,8 +44,12 @@ void KernelFlow::handle(const Event& event, Ticks time) {
   switch (event.kind) {
     case Kind::kSyscallEnter:
       return enter_syscall(event, time);
-    case Kind::kSyscallExit:
-      return exit_syscall(event, time);
+    case Kind::kSyscallExit: {
+      Event exit = event;
+      if (machine_)
+        exit.value = static_cast<uint64_t>(kernel::syscall_result(*machine_, exit.value));
+      return exit_syscall(exit, time);
+    }
     case Kind::kBirth:
     case Kind::kDeath:
     case Kind::kExec:
@@ -141,7 +145,7 @@ void KernelFlow::handle_shown(const Event& event, Ticks time) {
 
 void KernelFlow::enter_syscall(const Event& event, Ticks time) {
   off_cpu_ = false;
-  abi_ = event.abi;
+  machine_ = event.machine;
   pending_number_ = event.number;
   pending_did_exec_ = false;
   pending_is_shown_ = false;
@@ -184,8 +188,8 @@ void KernelFlow::exit_syscall(const Event& event, Ticks time) {
 void KernelFlow::exit_unseen_syscall(const Event& event, Ticks time) {
   if (hiding_ == Hiding::kPause) return;
   abandon_to(0);
-  if (!abi_ || event.number < 0) return;
-  const kernel::Syscall& syscall = kernel::syscall_numbered(*abi_, event.number);
+  if (!machine_ || event.number < 0) return;
+  const kernel::Syscall& syscall = kernel::syscall_numbered(*machine_, event.number);
   call_ = {.syscall = &syscall, .result = static_cast<int64_t>(event.value)};
   push({Span::kSyscall}, host_->cached_site(Layer::kSyscall, syscall.name.c_str(), false), time);
   pop(time);

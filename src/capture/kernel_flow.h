@@ -131,7 +131,7 @@ class KernelFlow {
   std::optional<int32_t> pending_number_;
   bool pending_is_shown_ = false;
   bool pending_did_exec_ = false;
-  std::optional<kernel::Abi> abi_;  // Of the latest system call.
+  std::optional<Machine> machine_;  // Of the latest system call.
   FileUse hidden_file_;
 
   std::optional<Ticks> blocked_since_;  // Not written yet, since it may be the tracer's doing.

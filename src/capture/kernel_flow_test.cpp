@@ -23,7 +23,7 @@ constexpr int kUnused = 700;  // Not a descriptor of this process, so /proc know
 
 int32_t number_of(std::string_view name) {
   for (int32_t number = 0; number < 500; ++number) {
-    if (kernel::syscall_numbered(kernel::Abi::kNative, number).name == name) return number;
+    if (kernel::syscall_numbered(Machine::kX86_64, number).name == name) return number;
   }
   return -1;
 }
@@ -69,7 +69,7 @@ class Thread {
                   .arguments = {second, third},
                   .value = third,
                   .ip = ip,
-                  .syscall = &kernel::syscall_numbered(kernel::Abi::kNative, number_)});
+                  .syscall = &kernel::syscall_numbered(Machine::kX86_64, number_)});
   }
   Thread& exit(int64_t result, std::string_view name = {}) {
     return event({.kind = kSyscallExit,

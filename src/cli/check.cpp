@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "base/syscall_names.h"
 #include "cli/reader_command.h"
-#include "kernel/syscalls.h"
 #include "symbols/name_pattern.h"
 
 namespace sonde::cli {
@@ -17,11 +17,8 @@ constexpr size_t kOffendersInData = 100;
 constexpr size_t kMostOffenders = 10'000;
 
 bool is_syscall(std::string_view name) {
-  constexpr int32_t kNumbers = 512;
-  for (int32_t number = 0; number < kNumbers; ++number) {
-    if (kernel::syscall_numbered(kernel::Abi::kNative, number).name == name) return true;
-  }
-  return false;
+  return std::ranges::any_of(
+      kMachines, [&](Machine machine) { return syscall_number(machine, name).has_value(); });
 }
 
 class Check : public ReaderCommand {

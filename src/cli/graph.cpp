@@ -6,7 +6,6 @@
 #include <deque>
 
 #include "cli/reader_command.h"
-#include "kernel/syscalls.h"
 #include "report/graph.h"
 
 namespace sonde::cli {
@@ -90,10 +89,7 @@ class Graph : public Command {
     mallopt(M_MMAP_THRESHOLD, 32 << 20);
     mallopt(M_TRIM_THRESHOLD, 256 << 20);
     if (paths_.empty()) paths_.emplace_back(kDefaultTrace);
-    callgraph::Request request{
-        .symbol_paths = symbol_paths_, .name_syscall = [](uint32_t number) {
-          return kernel::syscall_numbered(kernel::Abi::kNative, static_cast<int32_t>(number)).name;
-        }};
+    callgraph::Request request{.symbol_paths = symbol_paths_};
     std::erase_if(paths_, [&](const std::string& path) {
       const bool is_program = is_elf(path);
       if (is_program) request.files.push_back({.identity = {path}, .own = true});

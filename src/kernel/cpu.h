@@ -1,31 +1,39 @@
-// What differs from one CPU to the next.
+// What differs from one CPU to the next. It is the kernel's CPU that counts, since a 32-bit
+// recorder can run under a 64-bit kernel, so the choice is made at run time.
 #pragma once
 
 #include <cstdint>
 #include <span>
+#include <string_view>
 
-#include "kernel/syscalls.h"
+#include "base/machine.h"
+#include "kernel/event.h"
 
-namespace sonde::kernel::cpu {
+namespace sonde::kernel {
 
-struct NumberedName {
-  int32_t number;
-  const char* name;
-};
-
-std::span<const NumberedName> syscall_names(Abi abi);
-
-// Asks perf for the stack pointer and the instruction pointer, which it stores in that order.
-uint64_t sp_and_ip_mask();
-
-// Interrupts that bypass the kernel's generic handlers, and so have tracepoints of their own.
+// An interrupt that bypasses the kernel's generic handlers, and so has tracepoints of its own.
 struct Vector {
   const char* entry;
   const char* exit;
   const char* name;
 };
 
-// The first is the timer's.
-std::span<const Vector> vectors();
+struct Cpu {
+  Machine wide;    // What a 64-bit program is for.
+  Machine narrow;  // And a 32-bit one.
+  // Asks perf for the stack pointer and the instruction pointer, which it stores in that order.
+  uint64_t sp_and_ip_mask;
+  std::span<const Vector> vectors;  // The first is the one that wakes most threads.
+  // Of the generic handlers' interrupts. kVector if those that serve sonde come that way.
+  Family handlers;
+};
 
-}  // namespace sonde::kernel::cpu
+const Cpu& running_cpu();
+// Whether the running kernel is that version, such as "4.17", or a later one.
+bool is_at_least(const char* version);
+
+// `name` is uname's.
+Cpu arm_cpu(std::string_view name);
+Cpu x86_cpu();
+
+}  // namespace sonde::kernel

@@ -8,7 +8,6 @@
 #include <algorithm>
 #include <array>
 #include <cassert>
-#include <climits>
 #include <csignal>
 #include <cstring>
 #include <ctime>
@@ -93,12 +92,13 @@ bool decode_notice(const perf_event_header& header, Bytes body, Event& event) {
   }
 }
 
-void decode_syscall_entry(const Source& source, Bytes raw, Abi abi, Event& event) {
-  const uint64_t mask = abi == Abi::kCompat ? UINT32_MAX : UINT64_MAX;
+void decode_syscall_entry(const Source& source, Bytes raw, Event& event) {
+  const uint64_t mask = word_size(event.machine) == 4 ? UINT32_MAX : UINT64_MAX;
   const auto argument = [&](int8_t index) {
     return source.fields[1].number(raw, static_cast<uint8_t>(index)) & mask;
   };
-  const Syscall& syscall = *event.syscall;
+  const Syscall& syscall = syscall_called(event.machine, event.number, argument(0));
+  event.syscall = &syscall;
   if (syscall.descriptor_argument != Syscall::kNoArgument) {
     event.descriptor = static_cast<int32_t>(argument(syscall.descriptor_argument));
   }
@@ -119,19 +119,23 @@ int64_t read_clock(clockid_t clock) {
 }
 
 // The record does not say which clock a timer is on. The calendar is decades ahead of the others,
-// so the size of the number tells.
+// so the size of the number tells. On a board that was never told the date, it cannot.
 uint64_t precise_timeout(int64_t expiry, uint64_t set_ns) {
+  constexpr int64_t kYear = int64_t{365} * 86'400 * 1'000'000'000;
   const int64_t age = read_clock(CLOCK_MONOTONIC_RAW) - static_cast<int64_t>(set_ns);
   const int64_t steady = read_clock(CLOCK_MONOTONIC) - age;
   const int64_t calendar = read_clock(CLOCK_REALTIME) - age;
-  const int64_t then = expiry > steady / 2 + calendar / 2 ? calendar : steady;
+  const bool is_date = calendar - steady > kYear && expiry > steady / 2 + calendar / 2;
+  const int64_t then = is_date ? calendar : steady;
   return expiry > then ? static_cast<uint64_t>(expiry - then) : 0;
 }
 
+// A 32-bit kernel's count of ticks wraps five minutes after it starts.
 uint64_t coarse_timeout(uint64_t expiry, uint64_t now) {
   timespec tick{};
   clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
-  return expiry > now ? (expiry - now) * static_cast<uint64_t>(nanoseconds(tick)) : 0;
+  const auto ahead = static_cast<int32_t>(expiry - now);
+  return ahead > 0 ? static_cast<uint64_t>(ahead * nanoseconds(tick)) : 0;
 }
 
 Context context_of(uint64_t flags) {
@@ -196,19 +200,18 @@ bool Decoder::decode_sample(Bytes body, Event& event) {
   if ((sample_type & PERF_SAMPLE_PERIOD) != 0) reader.take<uint64_t>();
   Bytes raw;
   if ((sample_type & PERF_SAMPLE_RAW) != 0) raw = reader.bytes(reader.take<uint32_t>());
-  Abi abi = Abi::kNative;
   if ((sample_type & PERF_SAMPLE_REGS_USER) != 0) {
     const auto width = reader.take<uint64_t>();
-    if (width == PERF_SAMPLE_REGS_ABI_32 && sizeof(long) == 8) abi = Abi::kCompat;
+    event.machine = width == PERF_SAMPLE_REGS_ABI_32 ? cpu_.narrow : cpu_.wide;
     if (width != PERF_SAMPLE_REGS_ABI_NONE) {
       event.sp = {reader.take<uint64_t>()};
       event.ip = {reader.take<uint64_t>()};
     }
   }
-  return raw.empty() || decode_fields(*source, raw, abi, event);
+  return raw.empty() || decode_fields(*source, raw, event);
 }
 
-bool Decoder::decode_fields(const Source& source, Bytes raw, Abi abi, Event& event) {
+bool Decoder::decode_fields(const Source& source, Bytes raw, Event& event) {
   if (source.printed) {
     event.text = std::make_shared<const std::string>(source.printed->fields_as_text(raw));
     return true;
@@ -218,9 +221,7 @@ bool Decoder::decode_fields(const Source& source, Bytes raw, Abi abi, Event& eve
   switch (source.kind) {
     case Kind::kSyscallEnter:
       event.number = static_cast<int32_t>(first);
-      event.syscall = &syscall_numbered(abi, event.number);
-      event.abi = abi;
-      decode_syscall_entry(source, raw, abi, event);
+      decode_syscall_entry(source, raw, event);
       return true;
     case Kind::kSyscallExit:
       event.number = static_cast<int32_t>(first);
@@ -231,7 +232,8 @@ bool Decoder::decode_fields(const Source& source, Bytes raw, Abi abi, Event& eve
       return true;
     case Kind::kPageAlloc:
       event.value = uint64_t{1} << (first & 63);
-      return source.fields[1].number(raw) != ULONG_MAX;  // It failed, and a smaller one follows.
+      // All ones if it failed, and a smaller one follows.
+      return source.fields[1].number(raw) != source.fields[1].largest();
     case Kind::kWakeup:
     case Kind::kSwitch:
       decode_other_task(source, raw, event);
@@ -252,7 +254,7 @@ void Decoder::decode_span(const Source& source, Bytes raw, Event& event) {
   const Field& field = source.fields[0];
   if (source.family == Family::kSoftirq) {
     event.name = kSoftirqs[std::min<size_t>(field.number(raw), kSoftirqs.size() - 1)];
-  } else if (source.family == Family::kIrq) {
+  } else if (source.name == nullptr) {
     const std::string_view device = field.text(raw);
     auto known = irq_names_.find(device);
     if (known == irq_names_.end()) {
@@ -274,6 +276,7 @@ void Decoder::learn_tid(uint32_t global, uint32_t local) {
 
 void Decoder::decode_other_task(const Source& source, Bytes raw, Event& event) {
   event.context = context_of(source.flags.number(raw));
+  if (source.state.size != 0) event.value = (source.state.number(raw) & kSleepingStates) == 0;
   event.other_tid = static_cast<uint32_t>(source.fields[0].number(raw));
   if (event.other_tid == 0) return;  // The idle task.
   if (translates_tids_) {

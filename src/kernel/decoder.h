@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/file.h"
+#include "kernel/cpu.h"
 #include "kernel/event.h"
 #include "kernel/sources.h"
 
@@ -31,12 +32,13 @@ class Decoder {
   };
 
   bool decode_sample(Bytes body, Event& event);
-  bool decode_fields(const Source& source, Bytes raw, Abi abi, Event& event);
+  bool decode_fields(const Source& source, Bytes raw, Event& event);
   void decode_span(const Source& source, Bytes raw, Event& event);
   void learn_tid(uint32_t global, uint32_t local);
   void decode_other_task(const Source& source, Bytes raw, Event& event);
   [[nodiscard]] bool is_tracer(uint32_t tid, std::string_view name) const;
 
+  const Cpu& cpu_ = running_cpu();
   uint64_t first_id_ = 0;
   std::vector<Route> routes_;
   std::map<std::string, std::string, std::less<>> irq_names_;

@@ -23,7 +23,7 @@ enum class Kind : uint8_t {
   // may begin whose size is not known yet.
   kLost,
 
-  kSyscallEnter,  // `syscall`, `abi`, `number`, `descriptor`, `value`, `arguments`, `ip`, `sp`.
+  kSyscallEnter,  // `syscall`, `machine`, `number`, `descriptor`, `value`, `arguments`, `ip`, `sp`.
   kSyscallExit,   // `number`, and the result in `value`.
   kCloned,        // Follows kBirth, in the parent. `value` holds the CLONE_ flags.
   kFaultBegin,    // `value` is the address; `ip`, `sp`.
@@ -37,16 +37,18 @@ enum class Kind : uint8_t {
   // After kBlocked: woken `value` nanoseconds ago (0 if unknown) by `other_tid`, named `text`. An
   // interrupt has only a name.
   kRunning,
-  kSwitch,  // Never leaves the session. A CPU goes to `other_tid`; `text` is null if it goes idle.
-  kBegin,   // Of the span `name`: an interrupt, or work of a file system on `value` bytes.
-  kEnd,     // Of the innermost span of the same `family`.
+  // Never leaves the session. A CPU goes to `other_tid`; `text` is null if it goes idle. `value` is
+  // 1 if the thread could have run on.
+  kSwitch,
+  kBegin,      // Of the span `name`: an interrupt, or work of a file system on `value` bytes.
+  kEnd,        // Of the innermost span of the same `family`.
   kPageAlloc,  // `value` pages.
   kWakeup,     // It woke `other_tid` (0 if unknown), whose name is `text`.
   kTimerSet,   // For `value` nanoseconds ahead; 0 if unknown.
   kPoint,      // The instant `name`: on `value` bytes, or described by `text`.
 };
 
-// Spans of one family never nest in each other.
+// Spans of one family never nest in each other. An interrupt that serves sonde is a kVector.
 enum class Family : uint8_t { kVector, kIrq, kSoftirq, kFileSystem };
 
 // What the CPU was serving.
@@ -61,10 +63,10 @@ struct Event {
   uint32_t tid = 0;
   Kind kind = Kind::kPoint;
   Family family = Family::kVector;
-  Abi abi = Abi::kNative;
   Context context = Context::kThread;  // Of a wake-up.
   // The other task is one of sonde's. For kBegin: the interrupt served only to wake such a task.
   bool of_tracer = false;
+  Machine machine = Machine::kX86_64;
   int32_t number = 0;
   int32_t descriptor = -1;
   uint32_t arguments[2] = {};  // The second and the third.

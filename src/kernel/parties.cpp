@@ -16,7 +16,12 @@ constexpr uint64_t kOneActNs = 200'000;
 constexpr uint64_t kNameLifeNs = 100'000'000;
 
 bool delivers_wakeups(std::string_view interrupt) {
-  return interrupt == "irq:reschedule" || interrupt == "irq:call_function_single";
+  return interrupt == "irq:reschedule" || interrupt == "irq:call_function_single" ||
+         interrupt == "irq:IPI";
+}
+
+bool ends_in(const Event& overheard, const Event& notice) {
+  return overheard.tid == notice.tid && overheard.time_ns + kOneActNs >= notice.time_ns;
 }
 
 bool proc_is_ours() {
@@ -54,6 +59,11 @@ void Parties::take(Event&& event, size_t cpu, std::vector<Event>& out) {
 bool Parties::follow(Event& event, size_t index, std::vector<Event>& out) {
   Cpu& cpu = cpus_[index];
   const uint32_t just_woken = std::exchange(cpu.just_woken, 0);
+  // Before Linux 4.17, only the tracepoint tells a preemption from a sleep.
+  if (event.kind == Kind::kBlocked && cpu.last_switch.value != 0 &&
+      ends_in(cpu.last_switch, event)) {
+    event.kind = Kind::kPreempted;
+  }
   switch (event.kind) {
     case Kind::kExec:
       threads_[event.tid] = {event.pid, event.text};
@@ -149,7 +159,7 @@ void Parties::note_running(Event& event) {
 void Parties::note_preemption(Event& event, size_t index, std::vector<Event>& out) {
   Cpu& cpu = cpus_[index];
   const Event next = std::exchange(cpu.last_switch, {});
-  if (next.tid != event.tid || next.time_ns + kOneActNs < event.time_ns) return;
+  if (!ends_in(next, event)) return;
   event.other_tid = next.other_tid;
   event.text = next.text;
   event.of_tracer = next.of_tracer && !threads_.contains(next.other_tid);

@@ -50,7 +50,7 @@ perf_event_attr attributes_of(const Source& source) {
   if (source.printed) attributes.sample_type |= PERF_SAMPLE_PERIOD;
   if (source.wants_registers()) {
     attributes.sample_type |= PERF_SAMPLE_REGS_USER;
-    attributes.sample_regs_user = cpu::sp_and_ip_mask();
+    attributes.sample_regs_user = running_cpu().sp_and_ip_mask;
   }
   return attributes;
 }
@@ -100,7 +100,8 @@ Obstacle explain_refusal(int error, int paranoid) {
 
 Obstacle explain_refusal(const Tracefs& tracefs) {
   if (tracefs.error() == ENODEV || tracefs.error() == ENOENT) {
-    return {"this kernel has no tracepoints", "use a kernel built with CONFIG_FTRACE"};
+    return {"this kernel has no tracepoints",
+            "use a kernel built with CONFIG_FTRACE and CONFIG_ENABLE_DEFAULT_TRACERS"};
   }
   const char* reason = tracefs.mounted_for_all()
                            ? "/sys/kernel/tracing may not be read"

@@ -1,19 +1,29 @@
 #include "kernel/ring.h"
 
+#include <linux/perf_event.h>
 #include <unistd.h>
 
 #include <cassert>
+#include <cstddef>
 #include <cstring>
 
 namespace sonde::kernel {
+namespace {
+
+uint32_t* field_at(Mapping& mapping, size_t offset) {
+  return reinterpret_cast<uint32_t*>(mapping.bytes().data() + offset);
+}
+
+}  // namespace
 
 Ring::Ring(Mapping mapping)
     : mapping_(std::move(mapping)),
-      control_(reinterpret_cast<perf_event_mmap_page*>(mapping_.bytes().data())),
+      head_(field_at(mapping_, offsetof(perf_event_mmap_page, data_head))),
+      tail_(field_at(mapping_, offsetof(perf_event_mmap_page, data_tail))),
       data_(mapping_.bytes().subspan(static_cast<size_t>(getpagesize()))) {}
 
 Bytes Ring::record_at(uint64_t position) {
-  const Bytes rest = data_.subspan(position & (data_.size() - 1));
+  const Bytes rest = data_.subspan(static_cast<size_t>(position) & (data_.size() - 1));
   perf_event_header header;
   std::memcpy(&header, rest.data(), sizeof header);  // Records are aligned, so this never wraps.
   assert(header.size >= sizeof header);
@@ -26,7 +36,8 @@ Bytes Ring::record_at(uint64_t position) {
 
 void Ring::release(uint64_t position) {
   released_ = position;
-  __atomic_store_n(&control_->data_tail, position, __ATOMIC_RELEASE);  // With perf_output_begin.
+  // With perf_output_begin.
+  __atomic_store_n(tail_, static_cast<uint32_t>(position), __ATOMIC_RELEASE);
 }
 
 bool Ring::is_full_at(uint64_t head) const {

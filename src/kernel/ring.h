@@ -1,8 +1,6 @@
 // The buffer into which the kernel writes one CPU's records.
 #pragma once
 
-#include <linux/perf_event.h>
-
 #include <cstdint>
 #include <vector>
 
@@ -17,7 +15,8 @@ class Ring {
 
   // Positions count the bytes written since the start.
   [[nodiscard]] uint64_t head() const {
-    return __atomic_load_n(&control_->data_head, __ATOMIC_ACQUIRE);  // With perf_output_put_handle.
+    const uint32_t low = __atomic_load_n(head_, __ATOMIC_ACQUIRE);  // With perf_output_put_handle.
+    return released_ + static_cast<uint32_t>(low - released_);
   }
   // The whole record there, valid until the next call.
   Bytes record_at(uint64_t position);
@@ -28,7 +27,10 @@ class Ring {
 
  private:
   Mapping mapping_;
-  perf_event_mmap_page* control_;
+  // The low halves alone: a 32-bit kernel's positions wrap there, a 32-bit CPU may not reach both
+  // halves at once, and every kernel takes the tail modulo the size.
+  const uint32_t* head_;
+  uint32_t* tail_;
   Bytes data_;
   uint64_t released_ = 0;
   std::vector<uint8_t> joined_;  // A record that wraps around the end.

@@ -1,14 +1,12 @@
 #include "kernel/session.h"
 
-#include <sys/utsname.h>
-
 #include <algorithm>
-#include <cstring>
 #include <optional>
 
 #include "base/error.h"
 #include "base/spelling.h"
 #include "base/text.h"
+#include "kernel/cpu.h"
 #include "kernel/event_set.h"
 #include "kernel/merger.h"
 #include "kernel/perf.h"
@@ -72,11 +70,6 @@ std::string suggestion(std::string_view wanted, const std::vector<std::string>& 
     advice = fmt::format("did you mean {}?", name);
   }
   return advice;
-}
-
-bool marks_preemption() {
-  utsname system{};
-  return uname(&system) != 0 || strverscmp(system.release, "4.17") >= 0;
 }
 
 }  // namespace
@@ -155,9 +148,6 @@ Coverage Session::State::open_syscalls() {
 
 Coverage Session::State::open_kernel() {
   Gaps gaps;
-  if (!marks_preemption()) {
-    gaps.add("preemptions", {"this kernel shows them as blocking", "use Linux 4.17 or later"});
-  }
   const Feature faults = fault_feature();
   if (const int error = events.add(faults.sources)) {
     const bool some = events.add(faults.sources, true) == 0;
@@ -174,6 +164,11 @@ Coverage Session::State::open_kernel() {
     } else if (first.name != nullptr) {
       gaps.add(first.family == Family::kFileSystem ? "file-system work" : "interrupts", *obstacle);
     }
+  }
+  if (sees_wakeups) parties = open_parties();
+  if (!parties.recorded && !is_at_least("4.17")) {
+    gaps.add("preemptions", {"without tracepoints, this kernel shows them as blocking",
+                             "run sonde as root, or use Linux 4.17 or later"});
   }
   return gaps.coverage();
 }
@@ -229,9 +224,7 @@ Session::Session(pid_t pid, const Options& options)
     }
   }
   if (options.syscalls) state.syscalls = state.open_syscalls();
-  if (!options.kernel) return;
-  state.kernel = state.open_kernel();
-  if (state.sees_wakeups) state.parties = state.open_parties();
+  if (options.kernel) state.kernel = state.open_kernel();
 }
 
 Session::~Session() = default;

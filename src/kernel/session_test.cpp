@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <gtest/gtest.h>
+#include <linux/perf_event.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -18,6 +19,7 @@
 
 #include "base/error.h"
 #include "kernel/parties.h"
+#include "kernel/ring.h"
 
 namespace sonde::kernel {
 namespace {
@@ -236,12 +238,45 @@ TEST(Parties, SplitsAPreemptionWhereTheTracerPassesTheCpuOn) {
             std::tuple(Kind::kPreempted, 6U, 5U, 7U, false));
 }
 
-TEST(Syscalls, AreNamedByAbi) {
-  EXPECT_EQ(syscall_numbered(Abi::kNative, SYS_write).name, "write");
-  EXPECT_EQ(syscall_numbered(Abi::kCompat, 4).name, "write");
-  EXPECT_EQ(syscall_numbered(Abi::kNative, 452).name, "fchmodat2");
-  EXPECT_EQ(syscall_numbered(Abi::kNative, 1000).name, "syscall_0x3e8");
-  EXPECT_EQ(syscall_numbered(Abi::kNative, SYS_pwrite64).value_argument, 2);
+TEST(Parties, TellsAPreemptionThatAnOldKernelShowsAsBlocking) {
+  Parties parties(1);
+  std::vector<Event> out;
+  parties.take({1, 5, 5, Kind::kExec}, 0, out);
+  for (const uint64_t runnable : {1U, 0U}) {
+    parties.overhear({.time_ns = 2, .pid = 5, .tid = 5, .kind = Kind::kSwitch, .value = runnable},
+                     0, out);
+    parties.take({3, 5, 5, Kind::kBlocked}, 0, out);
+    EXPECT_EQ(out.back().kind, runnable != 0 ? Kind::kPreempted : Kind::kBlocked);
+  }
+}
+
+TEST(Ring, CountsOnWhereA32BitKernelsHeadWraps) {
+  const auto size = 2 * static_cast<size_t>(getpagesize());
+  void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  Ring ring{Mapping(start, size)};
+  ring.release(0xffff'fff0);
+  static_cast<perf_event_mmap_page*>(start)->data_head = 0x10;
+  EXPECT_EQ(ring.head(), 0x1'0000'0010U);
+}
+
+TEST(Syscalls, AreNamedByCpu) {
+  using enum Machine;
+  EXPECT_EQ(syscall_numbered(kX86_64, 1).name, "write");
+  EXPECT_EQ(syscall_numbered(kArm64, 64).name, "write");
+  EXPECT_EQ(syscall_numbered(kI386, 4).name, "write");
+  EXPECT_EQ(syscall_numbered(kArm, 0xf0005).name, "set_tls");
+  EXPECT_EQ(syscall_numbered(kX86_64, 452).name, "fchmodat2");
+  EXPECT_EQ(syscall_numbered(kX86_64, 1000).name, "syscall_0x3e8");
+  EXPECT_EQ(syscall_numbered(kArm, 181).value_argument, 2) << "pwrite64";
+  EXPECT_EQ(syscall_called(kI386, 102, 3).name, "connect");
+  EXPECT_EQ(syscall_called(kI386, 117, 0x10015).name, "shmat");
+  EXPECT_EQ(syscall_called(kI386, 117, 7).name, "ipc");
+}
+
+TEST(Syscalls, HaveResultsOfTheProgramsWidth) {
+  EXPECT_EQ(syscall_result(Machine::kArm, 0xffff'fffe), -2);
+  EXPECT_EQ(syscall_result(Machine::kArm, 0xffff'ffff'b6f0'0000), 0xb6f0'0000);
+  EXPECT_EQ(syscall_result(Machine::kArm64, 0xffff'fffe), 0xffff'fffe);
 }
 
 }  // namespace

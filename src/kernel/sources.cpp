@@ -26,14 +26,15 @@ std::vector<Source> span(const char* entry, const char* exit, const char* name, 
 }
 
 std::vector<Source> device_interrupts() {
-  return span("irq:irq_handler_entry", "irq:irq_handler_exit", nullptr, Family::kIrq, "name");
+  return span("irq:irq_handler_entry", "irq:irq_handler_exit", nullptr, running_cpu().handlers,
+              "name");
 }
 
 std::vector<Source> softirqs() {
   return span("irq:softirq_entry", "irq:softirq_exit", nullptr, Family::kSoftirq, "vec");
 }
 
-std::vector<Source> vector_interrupts(const cpu::Vector& vector) {
+std::vector<Source> vector_interrupts(const Vector& vector) {
   return span(vector.entry, vector.exit, vector.name, Family::kVector);
 }
 
@@ -51,6 +52,7 @@ bool Source::resolve(Tracefs& tracefs) {
   }
   flags = found->field("common_flags");
   mode = found->field("mode");
+  state = found->field("prev_state");
   global_tid = found->field("common_pid");
   return true;
 }
@@ -97,7 +99,7 @@ std::vector<Feature> kernel_tracepoint_features() {
       {nullptr, {file_point("xfs:xfs_file_buffered_write", "fs:xfs_write", "count")}},
       {nullptr, {file_point("iomap:iomap_dio_rw_begin", "fs:direct_io", "count")}},
   };
-  for (const cpu::Vector& vector : cpu::vectors()) {
+  for (const Vector& vector : running_cpu().vectors) {
     features.push_back({nullptr, vector_interrupts(vector)});
   }
   return features;
@@ -107,14 +109,16 @@ Feature overheard_feature() {
   // Only preemptions, and the ends of sonde's own turns. Most switches are neither.
   Source switches = point("sched:sched_switch", Kind::kSwitch, "next_pid", "next_comm");
   switches.filter = fmt::format(
-      R"((prev_pid != 0 && !(prev_state & 255)) || prev_comm == "{}" || prev_comm == "{}")",
-      recorder_name(), kKeeperName);
+      R"((prev_pid != 0 && !(prev_state & {})) || prev_comm == "{}" || prev_comm == "{}")",
+      kSleepingStates, recorder_name(), kKeeperName);
   std::vector<Source> sources = {switches, point("sched:sched_waking", Kind::kWakeup, "pid"),
                                  softirqs().front()};
   for (const Source& source : device_interrupts()) sources.push_back(source);
-  const std::vector<Source> without_timer = sources;
-  for (const Source& source : vector_interrupts(cpu::vectors().front())) sources.push_back(source);
-  return {"other parties", sources, without_timer};
+  const std::vector<Source> without_vector = sources;
+  if (const std::span<const Vector> vectors = running_cpu().vectors; !vectors.empty()) {
+    for (const Source& source : vector_interrupts(vectors.front())) sources.push_back(source);
+  }
+  return {"other parties", sources, without_vector};
 }
 
 }  // namespace sonde::kernel

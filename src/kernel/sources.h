@@ -12,6 +12,9 @@
 
 namespace sonde::kernel {
 
+// Of a switch's prev_state. The bit that marks a preemption has moved, but is always above these.
+inline constexpr uint64_t kSleepingStates = 0xff;
+
 struct Source {
   const char* tracepoint = nullptr;  // GROUP:NAME; null for a software event.
   Kind kind = Kind::kPoint;
@@ -27,6 +30,7 @@ struct Source {
   Field flags;
   Field global_tid;
   Field mode;                         // Of a high-resolution timer, since Linux 4.16.
+  Field state;                        // Of the task that a switch leaves.
   std::optional<Tracepoint> printed;  // Only if the user asked for it.
 
   // False if this kernel has no such tracepoint.

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "kernel/cpu.h"
+#include "base/syscall_names.h"
 
 namespace sonde::kernel {
 namespace {
@@ -15,21 +15,7 @@ namespace {
 using Effect = Syscall::Effect;
 using Value = Syscall::Value;
 
-// Numbers that headers may be too old for. From 424 on, they are the same on every CPU.
-constexpr int32_t kFirstRecent = 449;
-constexpr const char* kRecent[] = {"futex_waitv",       "set_mempolicy_home_node",
-                                   "cachestat",         "fchmodat2",
-                                   "map_shadow_stack",  "futex_wake",
-                                   "futex_wait",        "futex_requeue",
-                                   "statmount",         "listmount",
-                                   "lsm_get_self_attr", "lsm_set_self_attr",
-                                   "lsm_list_modules",  "mseal",
-                                   "setxattrat",        "getxattrat",
-                                   "listxattrat",       "removexattrat",
-                                   "open_tree_attr",    "file_getattr",
-                                   "file_setattr"};
-
-constexpr int32_t kTableSize = 1024;
+constexpr int32_t kTableSize = 512;
 // A program can call any number at all. Beyond so many unknown ones, they share a name.
 constexpr size_t kMostStrays = 4096;
 
@@ -51,10 +37,13 @@ constexpr Meaning kMeanings[] = {
     {" munmap mprotect madvise msync mlock getrandom ", Effect::kNone, kNone, Value::kBytes, 1},
     {" futex futex_time64 futex_wait futex_wake ", Effect::kNone, kNone, Value::kAddress, 0},
     {" readv writev preadv pwritev preadv2 pwritev2 sendmsg recvmsg sendmmsg recvmmsg lseek _llseek"
-     " fstat fstat64 fstatfs fstatfs64 fsync fdatasync syncfs sync_file_range ftruncate ftruncate64"
-     " fallocate fadvise64 fadvise64_64 readahead flock fchmod fchown fchdir fgetxattr fsetxattr"
+     " fstat fstat64 fstatfs fstatfs64 fsync fdatasync syncfs sync_file_range sync_file_range2 "
+     "ftruncate ftruncate64"
+     " fallocate fadvise64 fadvise64_64 readahead flock fchmod fchown fchown32 fchdir fgetxattr "
+     "fsetxattr"
      " flistxattr connect bind listen accept accept4 shutdown getsockopt setsockopt getsockname"
      " getpeername epoll_ctl epoll_wait epoll_pwait epoll_pwait2 timerfd_settime timerfd_gettime"
+     " timerfd_settime64 timerfd_gettime64 recvmmsg_time64"
      " io_uring_enter vmsplice tee ",
      Effect::kNone, 0},
     {" open ", Effect::kOpen, kNone},
@@ -72,9 +61,45 @@ constexpr Meaning kMeanings[] = {
     {" io_uring_setup ", Effect::kIoUring, kNone},
 };
 
-Syscall described(Abi abi, const char* name) {
+// As linux/net.h and linux/ipc.h number them. Their own arguments are not in the usual registers.
+std::span<const Syscall> socket_calls() {
+  static const Syscall calls[] = {{},
+                                  {"socket"},
+                                  {"bind"},
+                                  {"connect"},
+                                  {"listen"},
+                                  {"accept"},
+                                  {"getsockname"},
+                                  {"getpeername"},
+                                  {"socketpair"},
+                                  {"send"},
+                                  {"recv"},
+                                  {"sendto"},
+                                  {"recvfrom"},
+                                  {"shutdown"},
+                                  {"setsockopt"},
+                                  {"getsockopt"},
+                                  {"sendmsg"},
+                                  {"recvmsg"},
+                                  {"accept4"},
+                                  {"recvmmsg"},
+                                  {"sendmmsg"}};
+  return calls;
+}
+
+std::span<const Syscall> ipc_calls() {
+  static const Syscall calls[] = {
+      {}, {"semop"}, {"semget"}, {"semctl"}, {"semtimedop"}, {},         {},        {}, {},
+      {}, {},        {"msgsnd"}, {"msgrcv"}, {"msgget"},     {"msgctl"}, {},        {}, {},
+      {}, {},        {},         {"shmat"},  {"shmdt"},      {"shmget"}, {"shmctl"}};
+  return calls;
+}
+
+Syscall described(Machine machine, const std::string& name) {
+  if (name == "socketcall") return {.name = name, .selects = socket_calls()};
+  if (name == "ipc") return {.name = name, .selects = ipc_calls()};
   // On a 32-bit CPU, the call of this name takes its arguments in memory.
-  if (abi == Abi::kCompat && std::string_view(name) == "mmap") return {name};
+  if (name == "mmap" && word_size(machine) == 4) return {name};
   const std::string word = fmt::format(" {} ", name);
   for (const Meaning& meaning : kMeanings) {
     if (meaning.names.find(word) == std::string_view::npos) continue;
@@ -84,41 +109,64 @@ Syscall described(Abi abi, const char* name) {
   return {name};
 }
 
-std::vector<Syscall> make_table(Abi abi) {
-  std::vector<Syscall> table(kTableSize);
-  size_t number = kFirstRecent;
-  for (const char* name : kRecent) table[number++] = described(abi, name);
-  for (const cpu::NumberedName& row : cpu::syscall_names(abi)) {
-    table.at(static_cast<size_t>(row.number)) = described(abi, row.name);
-  }
-  return table;
+template <Machine machine>
+std::span<const Syscall> table() {
+  static const std::vector<Syscall> syscalls = [] {
+    std::vector<Syscall> all;
+    for (int32_t number = 0; number < kTableSize; ++number) {
+      all.push_back(described(machine, syscall_label(machine, number)));
+    }
+    return all;
+  }();
+  return syscalls;
 }
 
-const std::vector<Syscall>& table_of(Abi abi) {
-  if (abi == Abi::kCompat) {
-    static const std::vector<Syscall> compat = make_table(Abi::kCompat);
-    return compat;
+std::span<const Syscall> table_of(Machine machine) {
+  switch (machine) {
+    case Machine::kX86_64:
+      return table<Machine::kX86_64>();
+    case Machine::kI386:
+      return table<Machine::kI386>();
+    case Machine::kArm64:
+      return table<Machine::kArm64>();
+    case Machine::kArm:
+      break;
   }
-  static const std::vector<Syscall> native = make_table(Abi::kNative);
-  return native;
+  return table<Machine::kArm>();
 }
 
-const Syscall& stray(int32_t number) {
+// ARM's own calls, such as set_tls, are among these.
+const Syscall& stray(Machine machine, int32_t number) {
   static std::mutex mutex;
-  static std::map<int32_t, Syscall> strays;
+  static std::map<std::pair<Machine, int32_t>, Syscall> strays;
   static const Syscall other{"syscall_unknown"};
   const std::lock_guard lock(mutex);
-  if (const auto known = strays.find(number); known != strays.end()) return known->second;
-  if (strays.size() == kMostStrays) return other;
-  return strays[number] = {fmt::format("syscall_{:#x}", static_cast<uint64_t>(int64_t{number}))};
+  if (const auto known = strays.find({machine, number}); known != strays.end())
+    return known->second;
+  const bool has_name = !syscall_name(machine, static_cast<uint32_t>(number)).empty();
+  if (strays.size() >= kMostStrays && !has_name) return other;
+  return strays[{machine, number}] = {syscall_label(machine, number)};
 }
 
 }  // namespace
 
-const Syscall& syscall_numbered(Abi abi, int32_t number) {
-  if (number < 0 || number >= kTableSize) return stray(number);
-  const Syscall& syscall = table_of(abi)[static_cast<size_t>(number)];
-  return syscall.name.empty() ? stray(number) : syscall;
+const Syscall& syscall_numbered(Machine machine, int32_t number) {
+  if (number < 0 || number >= kTableSize) return stray(machine, number);
+  return table_of(machine)[static_cast<size_t>(number)];
+}
+
+const Syscall& syscall_called(Machine machine, int32_t number, uint64_t first_argument) {
+  const Syscall& syscall = syscall_numbered(machine, number);
+  const auto choice = static_cast<uint16_t>(first_argument);  // ipc has a version above it.
+  const bool selects = choice < syscall.selects.size() && !syscall.selects[choice].name.empty();
+  return selects ? syscall.selects[choice] : syscall;
+}
+
+int64_t syscall_result(Machine machine, uint64_t value) {
+  constexpr int32_t kLastError = -4095;
+  if (word_size(machine) == 8) return static_cast<int64_t>(value);
+  const auto narrow = static_cast<int32_t>(value);
+  return narrow >= kLastError ? int64_t{narrow} : int64_t{static_cast<uint32_t>(value)};
 }
 
 }  // namespace sonde::kernel

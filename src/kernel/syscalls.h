@@ -2,11 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 
-namespace sonde::kernel {
+#include "base/machine.h"
 
-enum class Abi : uint8_t { kNative, kCompat };  // kCompat: a 32-bit program on a 64-bit kernel.
+namespace sonde::kernel {
 
 struct Syscall {
   // What it does to the table of descriptors.
@@ -34,9 +35,15 @@ struct Syscall {
   int8_t descriptor_argument = kNoArgument;
   Value value = Value::kNone;
   int8_t value_argument = kNoArgument;
+  std::span<const Syscall> selects = {};  // By the first argument. One may have no name.
 };
 
 // Named as strace names it. The answer lives as long as the process.
-const Syscall& syscall_numbered(Abi abi, int32_t number);
+const Syscall& syscall_numbered(Machine machine, int32_t number);
+// The same, but i386's socketcall and ipc become the call that their first argument selects.
+const Syscall& syscall_called(Machine machine, int32_t number, uint64_t first_argument);
+
+// From the register that holds it. A 32-bit program's is negative only for an error.
+int64_t syscall_result(Machine machine, uint64_t value);
 
 }  // namespace sonde::kernel

@@ -20,10 +20,14 @@
 namespace sonde::kernel {
 namespace {
 
-constexpr const char* kMountPoint = "/sys/kernel/tracing";
-
-Descriptor open_mount_point() {
-  return Descriptor(open(kMountPoint, O_PATH | O_DIRECTORY | O_CLOEXEC));
+// Old systems mount only debugfs, which brings in tracefs at the first look inside.
+Descriptor open_mounted() {
+  for (const char* place : {"/sys/kernel/tracing", "/sys/kernel/debug/tracing"}) {
+    Descriptor root(open(place, O_PATH | O_DIRECTORY | O_CLOEXEC));
+    struct statfs about {};
+    if (root && fstatfs(root.get(), &about) == 0 && about.f_type == TRACEFS_MAGIC) return root;
+  }
+  return {};
 }
 
 // Mounts it in the namespace of a thread that then ends. The mount lives on, detached, for as long
@@ -107,11 +111,18 @@ std::string Tracepoint::fields_as_text(Bytes record) const {
 
 Tracefs::Tracefs() : parser_(tep_alloc(), tep_free) {
   tep_set_loglevel(TEP_LOG_NONE);
-  tep_set_long_size(parser_.get(), sizeof(long));
-  struct statfs about {};
-  mounted_for_all_ = statfs(kMountPoint, &about) == 0 && about.f_type == TRACEFS_MAGIC;
-  root_ = mounted_for_all_ ? open_mount_point() : mount_privately(error_);
-  if (error_ == 0 && !read("events/header_page")) error_ = errno;
+  root_ = open_mounted();
+  mounted_for_all_ = static_cast<bool>(root_);
+  if (!root_) root_ = mount_privately(error_);
+  if (error_ != 0) return;
+  std::optional<std::string> header = read("events/header_page");
+  if (!header) {
+    error_ = errno;
+    return;
+  }
+  // It tells the size of the kernel's long, which need not be ours.
+  tep_parse_header_page(parser_.get(), header->data(), header->size(), sizeof(long));
+  tep_set_long_size(parser_.get(), tep_get_header_page_size(parser_.get()));
 }
 
 std::optional<std::string> Tracefs::read(std::string_view path) const {

@@ -23,6 +23,7 @@ struct Field {
   bool indirect = false;  // It holds the place and length of the value.
 
   [[nodiscard]] uint64_t number(Bytes record, size_t index = 0) const;
+  [[nodiscard]] uint64_t largest() const { return size == 4 ? UINT32_MAX : UINT64_MAX; }
   [[nodiscard]] std::string_view text(Bytes record) const;
 };
 
@@ -41,7 +42,7 @@ class Tracepoint {
 
 class Tracefs {
  public:
-  // Where tracefs is not mounted, this mounts it for itself alone.
+  // Where tracefs is not mounted, by itself or inside debugfs, this mounts it for itself alone.
   Tracefs();
 
   // Why it cannot be read, as an errno; 0 if it can.

@@ -1,0 +1,24 @@
+#include "kernel/cpu.h"
+
+#include <sys/utsname.h>
+
+#include <cstring>
+
+namespace sonde::kernel {
+
+const Cpu& running_cpu() {
+  static const Cpu cpu = [] {
+    utsname system{};
+    uname(&system);
+    const std::string_view name = system.machine;
+    return name.starts_with("arm") || name.starts_with("aarch64") ? arm_cpu(name) : x86_cpu();
+  }();
+  return cpu;
+}
+
+bool is_at_least(const char* version) {
+  utsname system{};
+  return uname(&system) != 0 || strverscmp(system.release, version) >= 0;
+}
+
+}  // namespace sonde::kernel
