@@ -4,6 +4,8 @@ project(sonde VERSION 0.1.0 LANGUAGES C CXX ASM)
 option(SONDE_TESTS "Build the unit tests" OFF)
 option(SONDE_FUZZ "Build the fuzzers, which needs clang" OFF)
 option(SONDE_WERROR "Treat compiler warnings as errors" OFF)
+option(SONDE_RECORDER_ONLY "Build only the recorder that --target sends to a board" OFF)
+set(SONDE_RECORDER_FOLDER ${PROJECT_BINARY_DIR}/lib/sonde CACHE PATH "Where that recorder goes")
 set(SONDE_SANITIZE "" CACHE STRING "Sanitizers for the host side, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -23,7 +25,10 @@ include(cmake/Component.cmake)
 include(cmake/Cpu.cmake)
 
 # In the order of their dependencies. docs/architecture.md says what each one is for.
-foreach(component base abi agent binary symbols code patch callgraph trace calls kernel inject capture record
-                  analyze report cli)
+set(components base abi agent trace calls kernel inject capture remote target)
+if(NOT SONDE_RECORDER_ONLY)
+  list(APPEND components binary symbols code patch callgraph record analyze report cli)
+endif()
+foreach(component ${components})
   add_subdirectory(src/${component})
 endforeach()

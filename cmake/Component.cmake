@@ -8,6 +8,14 @@ target_compile_options(sonde_warnings INTERFACE -Wall -Wextra -Wshadow
 add_library(sonde_host INTERFACE)
 target_include_directories(sonde_host INTERFACE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(sonde_host INTERFACE sonde_warnings fmt::fmt Threads::Threads)
+if(CMAKE_SIZEOF_VOID_P EQUAL 4)
+  target_compile_definitions(sonde_host INTERFACE _FILE_OFFSET_BITS=64)
+  target_compile_options(sonde_host INTERFACE -Wno-psabi)  # Notes on changes in GCC 7.
+  target_link_libraries(sonde_host INTERFACE atomic)
+endif()
+if(SONDE_RECORDER_ONLY)
+  target_compile_options(sonde_host INTERFACE -ffunction-sections -fdata-sections)
+endif()
 if(SONDE_SANITIZE)
   target_compile_options(sonde_host INTERFACE -fsanitize=${SONDE_SANITIZE}
                          -fno-sanitize-recover=all -fno-omit-frame-pointer)
@@ -35,6 +43,10 @@ function(sonde_component name)
 
   add_library(sonde_${name} STATIC ${sources})
   target_link_libraries(sonde_${name} PUBLIC sonde_host ${arg_USES} ${arg_LIBRARIES})
+  # Several times quicker. So within one of these components, even private names must differ.
+  if(SONDE_RECORDER_ONLY AND NOT name STREQUAL "target")
+    set_target_properties(sonde_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  endif()
   if(NOT name STREQUAL "base")
     target_link_libraries(sonde_${name} PUBLIC sonde_base)
   endif()

@@ -15,3 +15,16 @@ list(GET cpus ${index} SONDE_CPU)
 if(NOT SONDE_CPU_FAMILY)
   set(SONDE_CPU_FAMILY ${SONDE_CPU})
 endif()
+
+# SONDE_RECORDER_CPU is the kind of board that the recorder serves. Of the two for 32-bit ARM, armel
+# is that which asks less of the CPU than ARMv7 with hard floats.
+set(SONDE_RECORDER_CPU ${SONDE_CPU})
+if(SONDE_CPU STREQUAL arm)
+  include(CheckCXXSourceCompiles)
+  check_cxx_source_compiles("int main() { static_assert(__ARM_PCS_VFP && __ARM_ARCH >= 7); }"
+                            SONDE_IS_ARMHF)
+  set(SONDE_RECORDER_CPU armel)
+  if(SONDE_IS_ARMHF)
+    set(SONDE_RECORDER_CPU armhf)
+  endif()
+endif()

@@ -7,6 +7,11 @@ build_packages=(
   libtraceevent-dev libxxhash-dev libzstd-dev libzydis-dev nlohmann-json3-dev zlib1g-dev
 )
 
+# What the recorder for boards links, in the version for their CPU.
+recorder_packages=(
+  libc6-dev libfmt-dev libprotozero-dev libtraceevent-dev libxxhash-dev libzstd-dev
+)
+
 unit_test_packages=(dwz libgmock-dev libgtest-dev librapidcheck-dev)
 
 demo_packages=(gcc graphviz libjpeg-dev)

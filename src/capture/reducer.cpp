@@ -150,9 +150,8 @@ void Reducer::add(const trace::Clock& record) {
 
 void Reducer::add(const trace::Site& record) {
   Writer::add(record);
-  state_->worker.post([&state = *state_, record, rule = state_->options.rule_of(record)] {
-    state.statistics.add(record, rule);
-  });
+  state_->worker.post(
+      [&state = *state_, record] { state.statistics.add(record, state.options.rule_of(record)); });
 }
 
 void Reducer::add(const trace::Thread& record) {

@@ -27,7 +27,7 @@ class Reducer final : public trace::Writer {
   struct Options {
     std::vector<trace::SlowRule> rules;
     std::optional<Nanos> last;
-    // Which of the rules names a site.
+    // Which of the rules names a site. It runs on the second thread.
     std::function<std::optional<size_t>(const trace::Site&)> rule_of;
     // Calls its second argument to get a trace, or does not. It runs on the second thread.
     std::function<void(Purpose, const WriteTrace&)> store;

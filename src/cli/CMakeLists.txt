@@ -5,3 +5,4 @@ set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 add_executable(sonde main.cpp)
 target_link_libraries(sonde sonde_cli)
+add_dependencies(sonde recorder)

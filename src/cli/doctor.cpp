@@ -1,17 +1,17 @@
-#include "record/doctor.h"
-
 #include <algorithm>
 #include <array>
 
 #include "base/error.h"
-#include "cli/command.h"
+#include "base/text.h"
+#include "cli/target_options.h"
+#include "record/board.h"
 #include "report/fields.h"
 #include "report/layout.h"
 
 namespace sonde::cli {
 namespace {
 
-using record::Check;
+using capture::Check;
 
 std::string_view state_name(Check::State state) {
   constexpr std::array<std::string_view, 3> kNames = {"ok", "limited", "missing"};
@@ -32,7 +32,7 @@ void print_check(report::Output& out, const Check& check) {
                           fine ? report::Style::kPlain : report::Style::kWarning, check.found);
 }
 
-void print_text(report::Output& out, const record::Diagnosis& diagnosis) {
+void print_text(report::Output& out, const capture::Diagnosis& diagnosis, const std::string& host) {
   std::vector<std::string> remedies;
   const auto show = [&](const Check& check) {
     print_check(out, check);
@@ -48,13 +48,17 @@ void print_text(report::Output& out, const record::Diagnosis& diagnosis) {
   for (const Check& check : diagnosis.checks) {
     layers_advise ? print_check(out, check) : show(check);
   }
-  if (remedies.empty()) return out.write("\nNext: sonde PROGRAM\n");
-  out.print("\n{}\n", out.styled(report::Style::kBold, "To allow more"));
+  const std::string board = printable(shell_word(host));
+  if (remedies.empty()) {
+    return out.print("\nNext: sonde {}PROGRAM\n", host.empty() ? "" : "--target " + board + " ");
+  }
+  out.print("\n{}\n", out.styled(report::Style::kBold,
+                                 host.empty() ? "To allow more" : "To allow more, on " + board));
   // Not wrapped, so that a command can be copied.
   for (const std::string& remedy : remedies) out.print("  {}\n", remedy);
 }
 
-void print_json(report::Output& out, const record::Diagnosis& diagnosis) {
+void print_json(report::Output& out, const capture::Diagnosis& diagnosis) {
   report::Json json(out);
   json.begin_object("layers");
   for (const trace::LayerState& layer : diagnosis.layers) {
@@ -81,7 +85,7 @@ void print_json(report::Output& out, const record::Diagnosis& diagnosis) {
 class Doctor : public Command {
  public:
   [[nodiscard]] std::string_view examples() const override {
-    return "sonde doctor\nsonde doctor --format json";
+    return "sonde doctor\nsonde doctor --target root@board\nsonde doctor --format json";
   }
 
   void declare(Options& options) override {
@@ -90,17 +94,22 @@ class Doctor : public Command {
       json_ = word == "json";
     };
     options.parsed("--format", "FORMAT", set_format, "text (the default) or json");
+    declare_target(options, target_);
   }
 
   int run() override {
+    check_target(target_);
+    const capture::Diagnosis diagnosis =
+        target_.host.empty() ? capture::diagnose() : record::diagnose(target_, report::warn);
     report::Output out(stdout);
-    (json_ ? print_json : print_text)(out, record::diagnose());
+    json_ ? print_json(out, diagnosis) : print_text(out, diagnosis, target_.host);
     out.flush();
     return 0;
   }
 
  private:
   bool json_ = false;
+  record::Target target_;
 };
 
 }  // namespace

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "cli/default_report.h"
 #include "cli/reader_command.h"
-#include "inject/launch.h"
+#include "cli/target_options.h"
 #include "report/caveats.h"
 #include "report/summary.h"
 #include "trace/reader.h"
@@ -35,6 +35,7 @@ class Record : public Command {
            "sonde record -o start.sonde --only 'parse_*' -- ./app --fast\n"
            "sonde record --inside libc --layers user,library ./app\n"
            "sonde record --keep-slow control_step=500us --last 2s ./app\n"
+           "sonde record --target root@board --symbols build/ -- /usr/bin/player song.ogg\n"
            "sonde record --event block:block_rq_issue ./app";
   }
 
@@ -67,10 +68,12 @@ class Record : public Command {
           job_.kernel_clock = word == "kernel";
         },
         "The CPU's counter, if it has one, or the kernel's slower clock");
+    declare_target(options, job_.target);
     options.program(job_.command);
   }
 
   int run() final {
+    check_target(job_.target);
     job_.layers_are_required = !layers_.empty();
     if (job_.layers_are_required) job_.selection.layers = layers_;
     if (!job_.events.empty() && !job_.selection.layers.has(Layer::kKernel)) {
@@ -79,7 +82,7 @@ class Record : public Command {
     record::Outcome outcome;
     try {
       outcome = record::record(job_);
-    } catch (const inject::LaunchError& error) {
+    } catch (const record::NotRun& error) {
       report::warn(error.what());
       return error.status;
     }

@@ -1,1 +1,1 @@
-sonde_component(record USES capture patch symbols)
+sonde_component(record USES capture patch remote symbols)

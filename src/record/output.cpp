@@ -4,9 +4,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "capture/reducer.h"
 #include "capture/worker.h"
 #include "record/trace_file.h"
+#include "remote/content.h"
 
 namespace sonde::record {
 namespace {
@@ -96,8 +96,13 @@ class FullOutput final : public Output {
     writer_.finish(end);
   }
 
-  bool finish(const trace::End& end) override {
-    writer_.finish(end);
+  void append(std::string_view chunks) override {
+    writer_.flush();
+    file_.write(remote::bytes_of(chunks));
+  }
+
+  bool finish(const std::optional<trace::End>& end) override {
+    end ? writer_.finish(*end) : writer_.flush();
     copier_.wait();
     must_stop();
     return !file_.has_failed();
@@ -111,35 +116,15 @@ class FullOutput final : public Output {
   capture::Worker copier_;
 };
 
-class ReducedOutput final : public Output {
+// A reduced trace replaces the one before it.
+class ReducedFile {
  public:
-  ReducedOutput(const Job& job, SlowNames& names)
-      : job_(job),
-        stream_(std::in_place, job.output),
-        reducer_({.rules = job.slow_rules,
-                  .last = job.last,
-                  .rule_of = [&names](const trace::Site& site) { return names.rule_of(site); },
-                  .store = [this](auto purpose, const auto& trace) { store(purpose, trace); }}) {
+  explicit ReducedFile(const Job& job) : job_(job), stream_(std::in_place, job.output) {
     if (stream_->is_regular()) stream_.reset();
   }
 
-  trace::Writer& writer() override { return reducer_; }
-  void started() override {
-    if (is_regular()) reducer_.start_checkpoints();
-  }
-  [[nodiscard]] bool is_regular() const override { return !stream_; }
-  void snapshot(Ticks /*now*/) override { reducer_.snapshot(); }
-  bool must_stop() override { return reducer_.has_failed(); }
-  void stopped(const trace::End& /*end*/) override {
-    job_.tell("the recording has failed. The program runs on, untraced");
-  }
+  [[nodiscard]] bool is_regular() const { return !stream_; }
 
-  bool finish(const trace::End& end) override {
-    reducer_.finish(end);
-    return true;
-  }
-
- private:
   void store(Reducer::Purpose purpose, const Reducer::WriteTrace& write_trace) {
     if (purpose == Reducer::Purpose::kSnapshot) {
       return save_snapshot(job_, is_regular(), write_trace);
@@ -159,17 +144,102 @@ class ReducedOutput final : public Output {
     }
   }
 
+ private:
   const Job& job_;
   std::optional<TraceFile> stream_;  // A pipe or a device, which gets only the final trace.
   bool told_of_failure_ = false;
+};
+
+class BoundedOutput : public Output {
+ public:
+  explicit BoundedOutput(const Job& job) : job_(job), file_(job) {}
+
+  [[nodiscard]] bool is_regular() const final { return file_.is_regular(); }
+  void stopped(const trace::End& /*end*/) final {
+    job_.tell("the recording has failed. The program runs on, untraced");
+  }
+
+ protected:
+  const Job& job_;
+  ReducedFile file_;
+};
+
+class ReducedHere final : public BoundedOutput {
+ public:
+  ReducedHere(const Job& job, SlowNames& names)
+      : BoundedOutput(job),
+        reducer_(
+            {.rules = job.slow_rules,
+             .last = job.last,
+             .rule_of = [&names](const trace::Site& site) { return names.rule_of(site); },
+             .store = [this](auto purpose, const auto& trace) { file_.store(purpose, trace); }}) {}
+
+  trace::Writer& writer() override { return reducer_; }
+  void started() override {
+    if (is_regular()) reducer_.start_checkpoints();
+  }
+  void snapshot(Ticks /*now*/) override { reducer_.snapshot(); }
+  bool must_stop() override { return reducer_.has_failed(); }
+
+  bool finish(const std::optional<trace::End>& end) override {
+    reducer_.finish(end.value());
+    return true;
+  }
+
+ private:
   Reducer reducer_;
+};
+
+// Each trace is the host's own records, of modules and source lines, and then the board's chunks.
+class ReducedOnBoard final : public BoundedOutput {
+ public:
+  using BoundedOutput::BoundedOutput;
+
+  trace::Writer& writer() override { return writer_; }
+  void started() override {}
+  void snapshot(Ticks /*now*/) override {}
+  bool must_stop() override { return false; }
+
+  void replace(Reducer::Purpose purpose, std::string&& chunks) override {
+    if (purpose == Reducer::Purpose::kSnapshot) return store(purpose, chunks);
+    latest_ = std::move(chunks);
+    if (purpose == Reducer::Purpose::kCheckpoint && is_regular()) store(purpose, latest_);
+  }
+
+  bool finish(const std::optional<trace::End>& /*end*/) override {
+    store(Reducer::Purpose::kFinal, latest_);
+    return true;
+  }
+
+ private:
+  void store(Reducer::Purpose purpose, std::string_view chunks) {
+    writer_.flush();
+    file_.store(purpose, [&](const trace::Writer::Sink& sink) {
+      sink(own_);
+      sink(remote::bytes_of(chunks));
+    });
+  }
+
+  std::vector<uint8_t> own_;
+  std::string latest_;
+  trace::Writer writer_{
+      [this](Bytes bytes) { own_.insert(own_.end(), bytes.begin(), bytes.end()); }};
 };
 
 }  // namespace
 
+void Output::append(std::string_view /*chunks*/) {
+  fail("the board sent a trace that is not reduced");
+}
+
+void Output::replace(Reducer::Purpose /*purpose*/, std::string&& /*chunks*/) {
+  fail("the board sent a trace that is reduced");
+}
+
 std::unique_ptr<Output> make_output(const Job& job, SlowNames& names) {
   if (job.slow_rules.empty() && !job.last) return std::make_unique<FullOutput>(job);
-  return std::make_unique<ReducedOutput>(job, names);
+  if (job.target.host.empty()) return std::make_unique<ReducedHere>(job, names);
+  return std::make_unique<ReducedOnBoard>(job);
 }
 
 }  // namespace sonde::record

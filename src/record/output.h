@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "capture/reducer.h"
 #include "record/record.h"
 #include "record/slow_names.h"
 #include "trace/writer.h"
@@ -23,9 +24,14 @@ class Output {
   virtual bool must_stop() = 0;
   // It has stopped for that reason, and the program runs on.
   virtual void stopped(const trace::End& end) = 0;
-  // Returns whether the trace is whole.
-  virtual bool finish(const trace::End& end) = 0;
+  // Returns whether all was written. Without an end, the trace reads as cut off.
+  virtual bool finish(const std::optional<trace::End>& end) = 0;
   [[nodiscard]] virtual bool is_regular() const = 0;
+
+  // These take the chunks that a board has written: the next of a full trace, or all those of a
+  // reduced one. They throw if the recording is of the other kind.
+  virtual void append(std::string_view chunks);
+  virtual void replace(capture::Reducer::Purpose purpose, std::string&& chunks);
 };
 
 // Throws if the job's file cannot be written.

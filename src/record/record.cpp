@@ -3,8 +3,12 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "capture/capture.h"
+#include "inject/launch.h"
+#include "record/board.h"
+#include "record/board_capture.h"
 #include "record/module_planner.h"
 #include "record/output.h"
+#include "record/standard_streams.h"
 
 namespace sonde::record {
 namespace {
@@ -57,22 +61,56 @@ class Progress final : public capture::Observer {
   std::optional<steady_clock::time_point> when_to_doubt_names_;
 };
 
+capture::Options options_of(const Job& job) {
+  return {job.command, job.selection.layers, job.layers_are_required, job.events, job.version, job.kernel_clock};
+}
+
+// Gives no end if the recording broke off, and has then told why.
+std::optional<trace::End> follow(const Job& job, Board& board, BoardCapture::Parts parts) {
+  BoardCapture capture(parts);
+  try {
+    while (!capture.end()) {
+      capture.take(board.receive());
+      if (parts.observer.must_stop()) board.stop_sending();
+    }
+  } catch (const Error& error) {
+    if (!capture.has_started()) throw;
+    for (const std::string_view line : split(error.what(), '\n')) job.tell(std::string(line));
+    job.tell(fmt::format("the trace so far is in {}. The program is left running, untraced",
+                         job.output));
+    parts.output.writer().add(trace::Note{trace::Note::Weight::kGap, "the rest of the run",
+                                          std::string(split(error.what(), '\n')[0])});
+  }
+  return capture.end();
+}
+
 }  // namespace
 
-Outcome record(const Job& job) {
+Outcome record(const Job& job) try {
   SlowNames names(job.slow_rules);
   const std::unique_ptr<Output> output = make_output(job, names);
   trace::Writer& writer = output->writer();
   ModulePlanner planner(job.selection, writer, &names);
   Progress progress(job, *output, names);
-  const trace::End end =
-      capture::capture({job.command, job.selection.layers, job.layers_are_required, job.events,
-                        job.version, job.kernel_clock},
-                       planner, writer, progress);
+  std::optional<Board> board;
+  std::optional<trace::End> end;
+  if (job.target.host.empty()) {
+    end = capture::capture(options_of(job), planner, writer, progress);
+  } else {
+    BoardFiles files(job.target.host, job.selection.symbols);
+    const remote::Record order{options_of(job), job.slow_rules, job.last, are_outputs_joined()};
+    board.emplace(job.target, Board::Streams::kPassed, job.tell).send(order);
+    end = follow(job, *board,
+                 {planner, names, *output, progress, files,
+                  [&](const remote::ToBoard& answer) { board->send(answer); }});
+  }
   PlanningSummary planning = planner.finish();
-  const bool is_whole = output->finish(end);
-  return {end.wait_status.value_or(0), is_whole, output->is_regular(),
+  const bool is_whole = output->finish(end) && end;
+  if (board && end) board->close();
+  return {end ? end->wait_status.value_or(0) : 0, is_whole, output->is_regular(),
           std::move(planning.warnings)};
+} catch (const inject::LaunchError& error) {
+  throw NotRun(error.what(), error.status);
 }
 
 }  // namespace sonde::record

@@ -1,11 +1,11 @@
 // Joins a capture to the planner and the file.
 #pragma once
 
-#include <functional>
 #include <string>
 #include <vector>
 
 #include "record/selection.h"
+#include "record/target.h"
 #include "trace/reduced.h"
 
 namespace sonde::record {
@@ -21,8 +21,8 @@ struct Job {
   std::vector<trace::SlowRule> slow_rules;
   std::optional<Nanos> last;
   std::string version;
-  // Gets what the user should hear while the program runs. Any thread may call it.
-  std::function<void(const std::string&)> tell;
+  Target target;
+  Tell tell;
 };
 
 struct Outcome {
@@ -32,7 +32,7 @@ struct Outcome {
   std::vector<trace::Note> warnings;
 };
 
-// Throws an inject::LaunchError if the program cannot be run.
+// Throws a NotRun if the program cannot be run.
 Outcome record(const Job& job);
 
 }  // namespace sonde::record

@@ -54,6 +54,16 @@ std::optional<size_t> SlowNames::rule_of(const trace::Site& site) {
   return found == watched_.end() ? std::nullopt : std::optional(found->second);
 }
 
+std::vector<std::pair<uint32_t, size_t>> SlowNames::watched_in(trace::ModuleId module) const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::pair<uint32_t, size_t>> found;
+  for (auto at = watched_.lower_bound({module, 0}); at != watched_.lower_bound({module + 1, 0});
+       ++at) {
+    found.emplace_back(at->first.index, at->second);
+  }
+  return found;
+}
+
 std::vector<SelectionMatcher::Pattern> SlowNames::unknown() const {
   const std::scoped_lock lock(mutex_);
   std::vector<SelectionMatcher::Pattern> patterns;

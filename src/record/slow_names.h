@@ -20,6 +20,9 @@ class SlowNames {
   // The one with the lowest limit, if several name it.
   std::optional<size_t> rule_of(const trace::Site& site);
 
+  // The functions of a module that a rule names, by index, each with its rule.
+  [[nodiscard]] std::vector<std::pair<uint32_t, size_t>> watched_in(trace::ModuleId module) const;
+
   // Those that name nothing so far.
   [[nodiscard]] std::vector<SelectionMatcher::Pattern> unknown() const;
   // Of those that name only functions that are not traced.

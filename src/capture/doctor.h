@@ -7,7 +7,7 @@
 
 #include "trace/records.h"
 
-namespace sonde::record {
+namespace sonde::capture {
 
 struct Check {
   enum class State : uint8_t { kOk, kLimited, kMissing };
@@ -24,4 +24,4 @@ struct Diagnosis {
 
 Diagnosis diagnose();
 
-}  // namespace sonde::record
+}  // namespace sonde::capture

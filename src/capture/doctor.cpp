@@ -1,4 +1,4 @@
-#include "record/doctor.h"
+#include "capture/doctor.h"
 
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
@@ -14,7 +14,7 @@
 #include "kernel/perf.h"
 #include "kernel/session.h"
 
-namespace sonde::record {
+namespace sonde::capture {
 namespace {
 
 using enum Check::State;
@@ -143,4 +143,4 @@ Diagnosis diagnose() {
   return diagnosis;
 }
 
-}  // namespace sonde::record
+}  // namespace sonde::capture

@@ -1,0 +1,44 @@
+#include "symbols/board_cache.h"
+
+#include <glob.h>
+#include <lzma.h>
+
+#include <cstdlib>
+
+#include "base/error.h"
+
+namespace sonde::symbols {
+
+std::string board_cache_folder() {
+  for (const auto& [name, below] :
+       {std::pair("XDG_CACHE_HOME", ""), std::pair("HOME", "/.cache")}) {
+    const char* value = getenv(name);
+    if (value != nullptr && value[0] == '/') return fmt::format("{}{}/sonde/boards", value, below);
+  }
+  return {};
+}
+
+std::string place_in_cache(const ModuleIdentity& module) {
+  const std::string key =
+      fmt::format("{} {} {}", module.file_size, module.modified_ns, module.path);
+  return fmt::format("{:016x}",
+                     lzma_crc64(reinterpret_cast<const uint8_t*>(key.data()), key.size(), 0));
+}
+
+std::vector<std::string> cached_copies(const ModuleIdentity& module) {
+  return files_matching(board_cache_folder(), fmt::format("*/{}.*", place_in_cache(module)));
+}
+
+std::vector<std::string> files_matching(const std::string& folder, const std::string& pattern) {
+  std::string escaped;
+  for (const char c : folder) escaped += c == '/' ? std::string{c} : std::string{'\\', c};
+  glob_t found{};
+  std::vector<std::string> paths;
+  if (!folder.empty() && glob((escaped + "/" + pattern).c_str(), 0, nullptr, &found) == 0) {
+    paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  }
+  globfree(&found);
+  return paths;
+}
+
+}  // namespace sonde::symbols

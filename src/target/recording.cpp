@@ -1,0 +1,86 @@
+#include "target/recording.h"
+
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/error.h"
+#include "trace/chunk.h"
+
+namespace sonde::target {
+namespace {
+
+using capture::Reducer;
+
+// What a bounded recording keeps: of the last moments, and again around slow calls.
+constexpr size_t kMostEventBytes = 2 << 20;
+
+class Recording final : public capture::Observer {
+ public:
+  Recording(const remote::Record& order, Host& host) : host_(host) {
+    if (order.slow_rules.empty() && !order.last) {
+      stream_.emplace([this](Bytes bytes) { send(bytes); }, trace::Writer::Opening::kContinued);
+      return;
+    }
+    reducer_.emplace(Reducer::Options{
+        .rules = order.slow_rules,
+        .last = order.last,
+        .rule_of =
+            [&host, has_rules = !order.slow_rules.empty()](const trace::Site& site) {
+              return has_rules ? host.rule_of(site) : std::nullopt;
+            },
+        .store = [this](auto purpose, const auto& trace) { store(purpose, trace); },
+        .most_recent_bytes = kMostEventBytes,
+        .most_kept_bytes = kMostEventBytes});
+  }
+
+  trace::Writer& writer() { return stream_ ? *stream_ : *reducer_; }
+  void finish(const trace::End& end) { stream_ ? stream_->flush() : reducer_->finish(end); }
+
+  void started() override {
+    host_.send(remote::Started{});
+    if (reducer_) reducer_->start_checkpoints();
+  }
+  void waits_for_descendants() override { host_.send(remote::WaitsForDescendants{}); }
+  bool must_stop() override {
+    return host_.wants_no_more() || (reducer_ && reducer_->has_failed());
+  }
+  void stopped(const trace::End& end) override {
+    if (host_.is_gone()) fail("the link is lost");  // Nobody waits for the program's status.
+    writer().flush();
+    host_.send(remote::Stopped{end});
+  }
+  void snapshot(Ticks now) override {
+    reducer_ ? reducer_->snapshot() : host_.send(remote::Snapshot{now});
+  }
+
+ private:
+  void send(Bytes bytes) { host_.send(remote::Chunks{{bytes.begin(), bytes.end()}}); }
+
+  void store(Reducer::Purpose purpose, const Reducer::WriteTrace& write_trace) {
+    host_.send(remote::ReducedBegins{purpose});
+    size_t header = sizeof(trace::FileHeader);  // The host writes its own.
+    write_trace([&](Bytes bytes) { send(bytes.subspan(std::exchange(header, 0))); });
+    host_.send(remote::ReducedEnds{});
+  }
+
+  Host& host_;
+  std::optional<trace::Writer> stream_;
+  std::optional<Reducer> reducer_;
+};
+
+}  // namespace
+
+trace::End record(const remote::Record& order, Host& host) {
+  if (order.joins_outputs) dup2(STDOUT_FILENO, STDERR_FILENO);
+  Recording recording(order, host);
+  const trace::End end = capture::capture(order.options, host, recording.writer(), recording);
+  // The program has ended, and a second Ctrl-C must not cost its trace.
+  for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2}) {
+    signal(number, SIG_IGN);
+  }
+  recording.finish(end);
+  return end;
+}
+
+}  // namespace sonde::target
