@@ -4,7 +4,7 @@ SECTIONS {
   . = 0;
   .text : { KEEP(*(.head)) *(.probes) *(.text .text.* .iplt .glue_7* .v4_bx .vfp11_veneer) }
   .rodata : { *(.rodata .rodata.*) }
-  .eh_frame_hdr : { sonde_unwind_index = .; *(.eh_frame_hdr) }
+  .eh_frame_hdr : { sonde_unwind_index = .; *(.eh_frame_hdr .unwind_index) }
   .eh_frame : { KEEP(*(.eh_frame)) LONG(0) }
   .data : { *(.data .data.* .got .got.plt .igot.plt .rel.* .rela.*) }
   ASSERT(SIZEOF(.data) == 0, "the agent's data must start out as zeros")

@@ -36,7 +36,7 @@ void before_clone(uint64_t flags, uintptr_t tls) {
 
 bool is_readable(uintptr_t word) {
   // Mostly it is on the stack, just above us.
-  if (word - address_of(__builtin_frame_address(0)) < abi::kUnit / 2) return true;
+  if (word - address_of(&word) < abi::kUnit / 2) return true;
   if (keeps_quiet()) return word >= abi::kUnit && !failed(word);
   // The kernel reads the mask before it refuses the operation.
   return word != 0 &&

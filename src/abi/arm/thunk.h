@@ -23,7 +23,6 @@
 //
 //   A wrapper. kFindObject wraps __gnu_Unwind_Find_exidx here.
 //           r3 = original
-//           r2 = _Unwind_VRS_Get            for kUnwindBacktrace only
 //           jump to the entrance            ip may be used for this
 //
 // ARM's unwind tables have no expressions, so the agent's own personality routine unwinds all of
