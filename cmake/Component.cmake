@@ -43,10 +43,6 @@ function(sonde_component name)
 
   add_library(sonde_${name} STATIC ${sources})
   target_link_libraries(sonde_${name} PUBLIC sonde_host ${arg_USES} ${arg_LIBRARIES})
-  # Several times quicker. So within one of these components, even private names must differ.
-  if(SONDE_RECORDER_ONLY AND NOT name STREQUAL "target")
-    set_target_properties(sonde_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-  endif()
   if(NOT name STREQUAL "base")
     target_link_libraries(sonde_${name} PUBLIC sonde_base)
   endif()
