@@ -33,6 +33,13 @@ auto rank(const Symbol& symbol) {
                     symbol.binding == Symbol::Binding::kLocal, name.size(), name);
 }
 
+// What bfd, gold, lld and mold put in to lengthen a branch, or to work around a CPU's erratum.
+bool is_veneer(std::string_view name) {
+  return (name.starts_with("__") && name.find("_veneer") != std::string_view::npos) ||
+         (name.starts_with("__AArch64") && name.find("Thunk_") != std::string_view::npos) ||
+         name.starts_with("__CortexA53843419_") || name == "e843419" || name.ends_with("$thunk");
+}
+
 bool is_code(const Symbol& symbol) {
   return symbol.kind == Symbol::Kind::kFunction || symbol.kind == Symbol::Kind::kIfunc;
 }
@@ -127,7 +134,9 @@ class Finder {
     const bool mid_frame =
         body.frame != nullptr && start != module_.entry() &&
         (body.frame->signal || !list_.frames.as_called(list_.frames.row_at(*body.frame, start)));
-    if (best == nullptr && mid_frame) {
+    if (best != nullptr && is_veneer(best->name)) {
+      body.stubs = true;
+    } else if (best == nullptr && mid_frame) {
       if (!body.frame->signal) parts_.push_back({list_.bodies.size()});
     } else if (best != nullptr && !parent_name(best->name).empty()) {
       parts_.push_back({list_.bodies.size(), parent_name(best->name), best->file});
@@ -170,6 +179,20 @@ class Finder {
   std::vector<Part> parts_;
 };
 
+// "$x" opens code and "$d" data; either may have a suffix after a dot.
+void take_mapping_symbols(FunctionList& list) {
+  std::erase_if(list.symbols, [&](const Symbol& symbol) {
+    const std::string_view stem = symbol.name.substr(0, symbol.name.find('.'));
+    if (stem == "$d") list.data_marks.push_back(symbol.address);
+    return stem == "$d" || stem == "$x";
+  });
+  // An empty piece of data may share its address with a function.
+  std::erase_if(list.data_marks, [&](LinkAddress mark) {
+    const auto symbol = std::ranges::lower_bound(list.symbols, mark, {}, &Symbol::address);
+    return symbol != list.symbols.end() && symbol->address == mark && is_code(*symbol);
+  });
+}
+
 }  // namespace
 
 bool Function::is_named(std::string_view wanted) const {
@@ -208,6 +231,7 @@ FunctionList find_functions(const Module& module, std::span<const Symbol> extra)
     return symbol.address < low || symbol.address > high;
   });
   std::ranges::sort(list.symbols, {}, &Symbol::address);
+  if (module.machine() == EM_AARCH64) take_mapping_symbols(list);
 
   try {
     list.frames = Frames(module);

@@ -30,14 +30,15 @@ struct Body {
   uint32_t owner = kNoOwner;     // An index into FunctionList::functions.
   const Frame* frame = nullptr;  // The one that covers its start.
   bool open_ended = false;       // Nothing gives its size, so it runs to whatever comes next.
-  bool stubs = false;            // A procedure linkage table.
+  bool stubs = false;            // A procedure linkage table, or a veneer.
 };
 
 // Points into the module, and into the one that the extra symbols came from.
 struct FunctionList {
-  std::vector<Function> functions;  // By address.
-  std::vector<Body> bodies;         // By address, disjoint, and inside Module::text().
-  std::vector<Symbol> symbols;      // All that lie in the text, by address.
+  std::vector<Function> functions;      // By address.
+  std::vector<Body> bodies;             // By address, disjoint, and inside Module::text().
+  std::vector<Symbol> symbols;          // All that lie in the text, by address.
+  std::vector<LinkAddress> data_marks;  // Where mapping symbols say that data starts. Sorted.
   Frames frames;
   bool stripped = false;  // Only exported functions have names.
 

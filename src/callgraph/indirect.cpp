@@ -126,6 +126,7 @@ class Examiner {
 Indirect examine_indirect(const code::CodeMap& map, const Words& words, const Instruction& branch,
                           bool far) {
   if (!branch.refers_to_data()) return Examiner(map, words, branch).run(far);
+  if (branch.operand == code::Operand::kAddress) return {Indirect::Kind::kKnown, {branch.target}};
   const std::optional<Target> target = words.in_slot(branch.target);
   return target ? Indirect{Indirect::Kind::kKnown, *target} : Indirect();
 }

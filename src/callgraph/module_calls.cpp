@@ -213,8 +213,12 @@ class Finder {
   // Each linker has its own stubs, but in all of them the first word that is read is the slot.
   std::optional<Target> through_stub(LinkAddress address) const {
     code::Cpu& cpu = spare_cpu_ ? *spare_cpu_ : cpu_;
-    for (int steps = 0; steps < 4; ++steps) {
-      const Instruction in = cpu.decode(module_.bytes_at(address), address);
+    for (int steps = 0; steps < 6; ++steps) {
+      const Instruction in = map_.with_operand(cpu.decode(module_.bytes_at(address), address));
+      if ((in.flow == Flow::kIndirectJump && in.operand == Operand::kAddress) ||
+          (in.flow == Flow::kJump && !module_.sections().empty())) {
+        return Target{in.target};  // A veneer.
+      }
       if (in.refers_to_data()) {
         const bool fetches = in.flow == Flow::kIndirectJump || !module_.sections().empty();
         return fetches ? words_.in_slot(in.target) : std::nullopt;
@@ -233,7 +237,8 @@ class Finder {
   }
 
   std::optional<Callee> callee_for(Target target) {
-    if (target.symbol == 0 && may_be_stub(target.address)) {
+    // A veneer may lead to a stub.
+    for (int hops = 0; hops < 2 && target.symbol == 0 && may_be_stub(target.address); ++hops) {
       const auto [stub, is_new] = stubs_.try_emplace(target.address.value);
       if (is_new) stub->second = through_stub(target.address).value_or(target);
       target = stub->second;
@@ -271,9 +276,9 @@ class Finder {
       const Instruction in = expand(branch);
       if (!in.is_indirect()) continue;
       const uint32_t caller = listed_at(in.address).value_or(kNone);
-      found.push_back(examine_indirect(map_, words_,
-                                       cpu_.decode(module_.bytes_at(in.address), in.address),
-                                       caller != kNone && loads_slot_[caller]));
+      found.push_back(examine_indirect(
+          map_, words_, map_.with_operand(cpu_.decode(module_.bytes_at(in.address), in.address)),
+          caller != kNone && loads_slot_[caller]));
     }
     return found;
   }
@@ -409,6 +414,7 @@ class Finder {
       ModuleCalls::Ifunc ifunc{function_at(resolver)};
       std::vector<Instruction> code;
       cpu_.decode_all(module_.bytes_in(body->range), body->range.begin, code);
+      for (Instruction& in : code) in = map_.with_operand(in);
       for (const Instruction& in : code) {
         std::optional<Target> target;
         if (in.operand == Operand::kAddress) {

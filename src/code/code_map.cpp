@@ -34,7 +34,8 @@ CodeMap::CodeMap(const binary::Module& module, const binary::FunctionList& funct
       pinned_(bounds_),
       padding_(bounds_),
       irregular_(bounds_),
-      last_jump_(bounds_.size() / kBucket + 1) {}
+      last_jump_(bounds_.size() / kBucket + 1),
+      last_resolved_(bounds_.size() / kBucket + 1) {}
 
 void CodeMap::scan_bodies(std::span<const binary::Body> bodies, Listener listener) {
   listener_ = std::move(listener);
@@ -50,6 +51,7 @@ void CodeMap::absorb(const CodeMap& other) {
     (this->*set).add(other.*set);
   }
   for (const Jump& jump : other.jumps_) add_jump(jump.from, jump.to);
+  for (const Resolved& each : other.resolved_) add_resolved(each);
   const auto append = [](auto& to, const auto& from) {
     to.insert(to.end(), from.begin(), from.end());
   };
@@ -108,7 +110,20 @@ void CodeMap::finish() {
 
 std::optional<Instruction> CodeMap::at(LinkAddress address) const {
   if (!starts_.has(address)) return std::nullopt;
-  return cpu_.decode(module_.bytes_at(address), address);
+  return with_operand(cpu_.decode(module_.bytes_at(address), address));
+}
+
+Instruction CodeMap::with_operand(Instruction in) const {
+  if (resolved_.empty() || !bounds_.contains(in.address)) return in;
+  const uint32_t at = offset_of(in.address);
+  for (uint32_t i = last_resolved_[at / kBucket]; i != 0; i = resolved_[i - 1].earlier) {
+    if (resolved_[i - 1].at != at) continue;
+    in.target = resolved_[i - 1].target;
+    in.operand = resolved_[i - 1].operand;
+    in.resolved = true;
+    break;
+  }
+  return in;
 }
 
 std::optional<Instruction> CodeMap::falling_into(LinkAddress address) const {

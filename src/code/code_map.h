@@ -50,6 +50,8 @@ class CodeMap {
   [[nodiscard]] std::optional<Instruction> at(LinkAddress address) const;
   [[nodiscard]] std::optional<Instruction> falling_into(LinkAddress address) const;
   [[nodiscard]] Effects effects(const Instruction& instruction) const;
+  // A freshly decoded instruction, with what the scan has learnt of its operand.
+  [[nodiscard]] Instruction with_operand(Instruction in) const;
 
   [[nodiscard]] const AddressSet& starts() const { return starts_; }  // Of instructions of code.
   [[nodiscard]] const AddressSet& code() const { return code_; }      // Their bytes, and fill.
@@ -88,7 +90,7 @@ class CodeMap {
   [[nodiscard]] const binary::ImportSlot* import_at(LinkAddress slot) const;
   // Instructions that use the word that holds their function's return address.
   [[nodiscard]] const std::vector<LinkAddress>& return_readers() const { return return_readers_; }
-  // Bodies whose use of the stack no unwind table describes.
+  // Bodies whose use of the stack, or of the link register, no unwind table describes.
   [[nodiscard]] const std::vector<const binary::Body*>& undescribed() const { return undescribed_; }
 
  private:
@@ -104,6 +106,13 @@ class CodeMap {
     uint32_t to = 0;
   };
 
+  struct Resolved {
+    LinkAddress target;
+    uint32_t at = 0;
+    uint32_t earlier = 0;  // Chained like jumps, by `at`.
+    Operand operand = Operand::kNone;
+  };
+
   [[nodiscard]] uint32_t offset_of(LinkAddress address) const {
     return static_cast<uint32_t>(address - bounds_.begin);
   }
@@ -114,6 +123,13 @@ class CodeMap {
     last = static_cast<uint32_t>(jumps_.size());
   }
 
+  void add_resolved(Resolved each) {
+    uint32_t& last = last_resolved_[each.at / kBucket];
+    each.earlier = last;
+    resolved_.push_back(each);
+    last = static_cast<uint32_t>(resolved_.size());
+  }
+
   // scanner.cpp
   void scan_body(const binary::Body& body);
   void scan_gap(LinkRange gap);
@@ -122,6 +138,8 @@ class CodeMap {
   void sweep_doubtful(LinkRange range);
   void record(const Instruction& in, Bytes bytes, LinkRange rewritable);
   void note_operand(const Instruction& in, Bytes bytes);
+  void keep_resolved();
+  [[nodiscard]] LinkAddress first_data_in(LinkRange range) const;
   void check_stack(const binary::Body& body);
   [[nodiscard]] bool runs_into(LinkAddress address) const;
 
@@ -150,6 +168,8 @@ class CodeMap {
 
   std::vector<Jump> jumps_;
   LazyArray<uint32_t> last_jump_;
+  std::vector<Resolved> resolved_;
+  LazyArray<uint32_t> last_resolved_;
   std::vector<Call> calls_;
   size_t call_count_ = 0;
   std::vector<LinkRange> fill_;             // Padding, unless it turns out to be reached.
@@ -160,6 +180,7 @@ class CodeMap {
   std::vector<const binary::Body*> undescribed_;
 
   std::vector<Instruction> batch_;  // The instructions of the body in hand.
+  std::vector<LinkAddress> cases_;  // Of its jump tables.
   std::vector<binary::FrameRow> rows_;
 };
 

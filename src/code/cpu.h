@@ -4,10 +4,15 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "base/file.h"
 #include "base/units.h"
+
+namespace sonde::binary {
+class Module;
+}
 
 namespace sonde::code {
 
@@ -33,7 +38,7 @@ enum class Operand : uint8_t {
   kShortBranch,  // A branch target, in a field too narrow to reach out of the module.
   kNearBranch,   // A branch target.
   kMemory,       // An address relative to the instruction, which it reads or writes.
-  kAddress,      // Likewise, which it only computes.
+  kAddress,      // Likewise, which it only computes; or where an indirect branch must lead.
   kLoad,         // Likewise, from which it loads a pointer into a register.
   kStack,        // An offset from the stack pointer, at which it uses a word.
   kFrame,        // Likewise from the frame pointer.
@@ -46,6 +51,7 @@ struct Instruction {
   uint8_t field = 0;  // Where in its bytes the target is encoded.
   Flow flow = Flow::kInvalid;
   Operand operand = Operand::kNone;
+  bool resolved = false;  // Its operand does not show in its own bytes; see Cpu::resolve().
 
   [[nodiscard]] LinkAddress end() const { return address + size; }
   [[nodiscard]] LinkRange range() const { return {address, end()}; }
@@ -86,6 +92,8 @@ struct Effects {
   std::optional<int32_t> pushes = 0;   // How many bytes the stack grows by, if that is fixed.
   std::optional<Indirection> loads;    // Where a move or an indirect branch gets its pointer.
   std::optional<int64_t> adds;         // A constant, to the one register that it writes.
+  // Where it stores the link register or loads it, from the stack pointer that it finds.
+  std::optional<int32_t> link_slot;
 };
 
 struct Conventions {
@@ -100,6 +108,7 @@ struct Conventions {
   int64_t return_slot = 0;        // Of the return address, from the canonical frame address.
   int64_t frame_return_slot = 0;  // Likewise from a frame pointer.
   unsigned longest_instruction = 0;
+  unsigned alignment = 1;  // Of instructions.
   uint32_t munmap_number = 0;
   uint32_t exit_number = 0;
 };
@@ -122,6 +131,15 @@ class Cpu {
   // Appends instructions until the bytes end, or up to and including an invalid one.
   virtual void decode_all(Bytes bytes, LinkAddress address, std::vector<Instruction>& out) = 0;
   [[nodiscard]] virtual Effects effects(Bytes bytes) const = 0;
+  // Gives operands to the instructions of a body that finish an address which others began, and
+  // appends where its jump tables lead. The instructions are by address.
+  virtual void resolve(const binary::Module&, std::span<Instruction>,
+                       std::vector<LinkAddress>& /*cases*/) {}
+
+  // With a link register: false if a glance shows that a body only saves and restores it.
+  [[nodiscard]] virtual bool may_read_link(Bytes /*body*/) const { return true; }
+  // Whether a body has only one half of an exclusive access, which any probe would make fail.
+  [[nodiscard]] virtual bool splits_exclusive(Bytes /*body*/) const { return false; }
 
   // Every place whose bytes would be a system call, if an instruction started there.
   [[nodiscard]] virtual std::vector<LinkAddress> find_syscall_bytes(Bytes bytes,

@@ -2,9 +2,12 @@
 // until each register that holds it is overwritten.
 #include "code/pointer_flow.h"
 
+#include <algorithm>
 #include <unordered_map>
 #include <utility>
 #include <vector>
+
+#include "code/value_flow.h"
 
 namespace sonde::code {
 namespace {
@@ -14,16 +17,17 @@ class PointerFlow {
   PointerFlow(const CodeMap& map, const binary::Body& home)
       : map_(map), abi_(map.cpu().conventions()), home_(home) {}
 
-  bool only_called(const Instruction& load) {
+  // Empty if the pointer may escape.
+  std::vector<Instruction> find_calls(const Instruction& load) {
     constexpr size_t kMostSteps = 20000;
     reach(load.end(), only(map_.effects(load).destination));
     for (size_t steps = 0; !pending_.empty(); ++steps) {
       const auto [at, holders] = pending_.back();
       pending_.pop_back();
       const std::optional<Instruction> in = map_.at(at);
-      if (steps == kMostSteps || !in || !step(*in, holders)) return false;
+      if (steps == kMostSteps || !in || !step(*in, holders)) return {};
     }
-    return called_;
+    return std::move(calls_);
   }
 
  private:
@@ -42,7 +46,7 @@ class PointerFlow {
     const Effects effects = map_.effects(in);
     const Registers source = holders & only(effects.source);
     if (in.is_indirect() && source != 0) {
-      called_ = true;
+      calls_.push_back(in);
       holders &= ~source | abi_.preserved;
     } else if (source != 0 && effects.whole && effects.destination != kNoRegister) {
       holders |= only(effects.destination);
@@ -100,15 +104,35 @@ class PointerFlow {
   std::vector<std::pair<LinkAddress, Registers>> pending_;
   std::unordered_map<uint64_t, Registers> seen_;
   std::unordered_map<const binary::Body*, std::vector<binary::Landing>> landings_;
-  bool called_ = false;
+  std::vector<Instruction> calls_;
 };
+
+std::vector<Instruction> find_calls(const CodeMap& map, const Instruction& load) {
+  const binary::Body* body = map.functions().body_at(load.address);
+  if (body == nullptr || (load.operand != Operand::kLoad && load.operand != Operand::kAddress) ||
+      !map.starts().has(load.address)) {
+    return {};
+  }
+  return PointerFlow(map, *body).find_calls(load);
+}
 
 }  // namespace
 
 bool is_only_called(const CodeMap& map, const Instruction& load) {
-  const binary::Body* body = map.functions().body_at(load.address);
-  return body != nullptr && (load.operand == Operand::kLoad || load.operand == Operand::kAddress) &&
-         map.starts().has(load.address) && PointerFlow(map, *body).only_called(load);
+  return !find_calls(map, load).empty();
+}
+
+std::vector<Instruction> calls_through(const CodeMap& map, const Instruction& load) {
+  constexpr size_t kMostSteps = 2048;
+  const auto loads_the_same = [&](const Instruction& writer, const Effects&) {
+    return writer.operand == load.operand && writer.target == load.target;
+  };
+  std::vector<Instruction> calls = find_calls(map, load);
+  const bool sure = std::ranges::all_of(calls, [&](const Instruction& call) {
+    return each_writer(map, call.address, map.effects(call).source, kMostSteps, loads_the_same);
+  });
+  if (!sure) calls.clear();
+  return calls;
 }
 
 }  // namespace sonde::code

@@ -2,8 +2,8 @@
 //
 // Following branches from the entry finds only true code, but misses what jump tables reach.
 // Decoding a body from end to end misses nothing, but takes data for code. Compilers put no data
-// among x86 code, and data seldom decodes cleanly. So a body is swept from end to end, and only if
-// that shows a sign of handwork do we fall back on following its branches.
+// among their code, and data seldom decodes cleanly. So a body is swept from end to end, and only
+// if that shows a sign of handwork do we fall back on following its branches.
 #include <algorithm>
 
 #include "code/code_map.h"
@@ -20,6 +20,7 @@ void decode_over_zeros(Cpu& cpu, Bytes bytes, LinkAddress address, std::vector<I
   while (!bytes.empty()) {
     size_t zeros = 0;
     while (may_end && zeros < std::min(bytes.size(), kMostZeros) && bytes[zeros] == 0) ++zeros;
+    zeros -= zeros % cpu.conventions().alignment;
     // After a call, one zero may as well open an instruction.
     const bool padded = zeros > 0 && zeros < kMostZeros &&
                         (zeros > 1 || out.empty() || !out.back().falls_through());
@@ -50,7 +51,8 @@ void CodeMap::scan_body(const binary::Body& body) {
   }
   // What follows a function of unknown size is data, unless its name may have been stripped.
   const bool many = body.stubs || body.open_ended;
-  if ((body.open_ended && !functions_.stripped) || !sweep(body.range, many, true)) {
+  if ((body.open_ended && !functions_.stripped) || first_data_in(body.range) != body.range.end ||
+      !sweep(body.range, many, true)) {
     pads.push_back(body.range.begin);
     descend(body.range, std::move(pads));
   }
@@ -98,6 +100,8 @@ bool CodeMap::sweep(LinkRange range, bool many, bool live) {
     cpu_.decode_all(bytes, range.begin, batch_);
   }
   if (batch_.empty() || batch_.back().flow == Flow::kInvalid) return false;
+  cases_.clear();
+  cpu_.resolve(module_, batch_, cases_);
   const LinkRange inside{range.begin + 1, range.end};
   for (const Instruction& in : batch_) {
     if (in.target - inside.begin >= inside.size()) continue;
@@ -126,6 +130,7 @@ bool CodeMap::sweep(LinkRange range, bool many, bool live) {
     live = in.falls_through();
     record(in, bytes.subspan(in.address - range.begin), many ? range : bounds_);
   }
+  keep_resolved();
   if (listener_) listener_(batch_, true);
   return true;
 }
@@ -137,7 +142,9 @@ void CodeMap::descend(LinkRange range, std::vector<LinkAddress> roots) {
   while (!roots.empty()) {
     LinkAddress at = roots.back();
     roots.pop_back();
-    while (range.contains(at)) {
+    const LinkRange path{range.begin,
+                         range.contains(at) ? first_data_in({at, range.end}) : range.end};
+    while (path.contains(at)) {
       const Instruction in = cpu_.decode(bytes.subspan(at - range.begin), at);
       if (in.flow == Flow::kInvalid || code_.any_in(in.range())) break;
       starts_.add(at);
@@ -156,6 +163,13 @@ void CodeMap::descend(LinkRange range, std::vector<LinkAddress> roots) {
       if (!in.falls_through()) break;
     }
   }
+  std::ranges::sort(batch_, {}, &Instruction::address);
+  cases_.clear();
+  cpu_.resolve(module_, batch_, cases_);
+  for (const Instruction& in : batch_) {
+    if (in.resolved) note_operand(in, bytes.subspan(in.address - range.begin));
+  }
+  keep_resolved();
   if (listener_) listener_(batch_, true);
   for (LinkAddress at = range.begin; at < range.end;) {
     const LinkAddress end = code_.first_in({at, range.end});
@@ -169,10 +183,13 @@ void CodeMap::sweep_doubtful(LinkRange range) {
   const bool entered = runs_into(range.begin);
   bool live = entered;
   bool only_fill = true;
+  const unsigned unit = cpu_.conventions().alignment;
   for (LinkAddress at = range.begin; at < range.end;) {
-    if (!live && bytes[at - range.begin] == 0) {
+    if (!live && std::ranges::all_of(
+                     bytes.subspan(at - range.begin, std::min<uint64_t>(unit, range.end - at)),
+                     [](uint8_t byte) { return byte == 0; })) {
       only_fill = only_fill && range.size() < kMostZeros;
-      at = at + 1;
+      at = at + unit;
       continue;
     }
     const Instruction in = cpu_.decode(bytes.subspan(at - range.begin), at);
@@ -228,6 +245,20 @@ void CodeMap::sweep_doubtful(LinkRange range) {
   }
 }
 
+void CodeMap::keep_resolved() {
+  for (const LinkAddress target : cases_) pinned_.add(target);
+  for (const Instruction& in : batch_) {
+    if (in.resolved) add_resolved({in.target, offset_of(in.address), 0, in.operand});
+  }
+}
+
+// Where a mapping symbol says that data starts, or else the end.
+LinkAddress CodeMap::first_data_in(LinkRange range) const {
+  const std::vector<LinkAddress>& marks = functions_.data_marks;
+  const auto mark = std::ranges::lower_bound(marks, range.begin);
+  return mark != marks.end() ? std::min(*mark, range.end) : range.end;
+}
+
 // Looks through batch_ for uses of the return address.
 void CodeMap::check_stack(const binary::Body& body) {
   if (body.frame == nullptr) {
@@ -235,6 +266,10 @@ void CodeMap::check_stack(const binary::Body& body) {
     return;
   }
   const Conventions& abi = cpu_.conventions();
+  if (abi.link_register != kNoRegister) {
+    if (cpu_.may_read_link(module_.bytes_in(body.range))) undescribed_.push_back(&body);
+    return;
+  }
   functions_.frames.read_rows(*body.frame, rows_);
   // Assembly may open an FDE and then say nothing in it.
   if (rows_.size() == 1 && functions_.frames.as_called(rows_[0]) &&

@@ -16,6 +16,9 @@ struct Backend {
   // A place in each run of bytes that would be a near branch to a target, if it were code.
   std::vector<LinkAddress> (*find_branch_bytes)(Bytes bytes, LinkAddress address,
                                                 const code::AddressSet& targets) = nullptr;
+  // A load from an import's slot can be made to give the address of a thunk. If not, the calls
+  // through the loaded pointer are changed.
+  bool retargets_loads = true;
 };
 
 // Null for a machine (EM_*) that is not supported.

@@ -50,11 +50,22 @@ std::vector<std::string_view> stored_imports(const binary::Module& module) {
   return names;
 }
 
+// Empty if the import's address escapes.
+std::vector<code::Instruction> instructions_to_change(const Layout& layout, const Backend& backend,
+                                                      const code::Instruction& use) {
+  if (use.is_indirect()) return {use};
+  if (backend.retargets_loads) {
+    return is_only_called(layout.map(), use) ? std::vector{use} : std::vector<code::Instruction>();
+  }
+  return calls_through(layout.map(), use);
+}
+
 }  // namespace
 
 uint64_t hash_of_name(std::string_view name) { return std::hash<std::string_view>()(name) | 1; }
 
-void choose_imports(const Layout& layout, const Options& options, Probes& probes, Result& result) {
+void choose_imports(const Layout& layout, const Backend& backend, const Options& options,
+                    Probes& probes, Result& result) {
   const code::CodeMap& map = layout.map();
   const auto is_wanted = [&](std::string_view name) {
     return options.trace_import && options.trace_import(name);
@@ -68,7 +79,8 @@ void choose_imports(const Layout& layout, const Options& options, Probes& probes
   for (const code::Instruction& use : uses) {
     const std::string_view name = map.import_at(use.target)->name;
     if (layout.frozen().any_in(use.range())) continue;
-    if (!use.is_indirect() && !is_only_called(map, use)) {
+    const std::vector<code::Instruction> changed = instructions_to_change(layout, backend, use);
+    if (changed.empty()) {
       escaped.push_back(name);
       continue;
     }
@@ -91,8 +103,16 @@ void choose_imports(const Layout& layout, const Options& options, Probes& probes
           {use.target, named->second, hash_of_name(name),
            outcome.reason.empty() ? abi::ReturnRule::kRedirect : abi::ReturnRule::kKeep});
     }
-    probes.import_uses.push_back({use, slot->second});
+    for (const code::Instruction& in : changed) probes.import_uses.push_back({in, slot->second});
   }
+  // Several loads may lead to one call.
+  std::vector<ImportUse>& chosen = probes.import_uses;
+  const auto address_of = [](const ImportUse& use) { return use.instruction.address; };
+  std::ranges::sort(chosen, {}, address_of);
+  const auto same = [&](const ImportUse& a, const ImportUse& b) {
+    return address_of(a) == address_of(b);
+  };
+  chosen.erase(std::unique(chosen.begin(), chosen.end(), same), chosen.end());
 
   std::ranges::sort(escaped);
   escaped.erase(std::unique(escaped.begin(), escaped.end()), escaped.end());

@@ -67,6 +67,8 @@ Conduct conduct_of(const CodeMap& map, LinkAddress start, const AddressSet& func
       conduct = std::max(conduct, path.grew && !path.left ? Conduct::kHasFrame : Conduct::kLeaf);
       continue;
     }
+    // A call overwrites the link register, which a function saves first.
+    if (in->is_call() && word == 0 && !path.grew) return Conduct::kWrong;
     // gcc does not align the stack for a callee that it knows to have no need of that.
     if (in->is_call() && (path.depth + word) % kCallAlignment == 0) {
       conduct = std::max(conduct, path.left ? Conduct::kLeaf : Conduct::kHasFrame);

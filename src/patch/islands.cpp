@@ -37,6 +37,11 @@ bool Layout::connect(const Stranded& jump, Effort effort, size_t first_shared) {
   // Making room may move the branch itself, and then it needs none.
   const auto needless = [&] { return jump.door_size == 0 && moved_.has(from); };
   if (needless()) return true;
+  // Where a branch has room for a door, it needs no island either.
+  if (const std::optional<code::Instruction> branch = map_.at(from);
+      jump.door_size == 0 && branch && branch->size >= forms_.near_size) {
+    return attempt({.range = branch->range(), .effort = effort});
+  }
   if (!island) {
     island = find_island(window, from);
     if (!island && effort >= Effort::kMakeRoom && make_room(window, from)) {

@@ -76,6 +76,8 @@ bool Layout::lift(const Move& move, std::vector<Instruction>& lifted) {
     }
     const std::optional<Instruction> in = map_.at(at);
     if (!in || frozen_.any_in(in->range())) return false;
+    // An indirect branch may have to land on its mark.
+    if (in->flow == code::Flow::kLandingMark && map_.pinned().has(at)) return false;
     // A branch may skip a prefix.
     const LinkRange inside{at + 1, in->end()};
     if (map_.jumped_to().any_in(inside) || map_.called().any_in(inside)) return false;

@@ -92,7 +92,7 @@ class Planner {
     choose_syscalls(layout, sites, options_, probes_, result_);
     if (options_.trace_function) list_functions(layout, runtimes);
     if (options_.trace_import || options_.trace_function)
-      choose_imports(layout, options_, probes_, result_);
+      choose_imports(layout, backend, options_, probes_, result_);
     if (options_.trace_function) spare_unprobed_readers();
 
     std::vector<LinkAddress> entries = choose_entries();

@@ -18,6 +18,8 @@ constexpr std::string_view kJumpsToReader = "it jumps to code that acts on its r
 constexpr std::string_view kNoReturn = "it is the entry point, which has no return address";
 constexpr std::string_view kMidFrame = "it is entered by a jump, with data on the stack";
 constexpr std::string_view kRetpoline = "it is an indirect-branch thunk";
+constexpr std::string_view kExclusive =
+    "it holds half of an exclusive access, which a probe would break";
 constexpr std::string_view kData = "it does not start with an instruction";
 
 // Older linkers give every library an entry point: whichever function comes first.
@@ -88,6 +90,7 @@ std::vector<Role> find_roles(const CodeMap& map) {
     }
     if (is_entry_point(map, function.range.begin)) role.untimed = kNoReturn;
     if (function.mid_frame) role.barred = kMidFrame;
+    if (map.cpu().splits_exclusive(map.module().bytes_in(function.range))) role.barred = kExclusive;
     if (!map.starts().has(function.range.begin)) role.barred = kData;
     if (is_retpoline(map, function)) {
       role = {.owner = i, .barred = kRetpoline, .frozen = true};
@@ -107,9 +110,10 @@ void spare_tail_callers(const CodeMap& map, LinkAddress address, std::vector<Rol
   };
   spare(address);
   // A linker's stub may do something before its jump.
+  constexpr int kLongestStub = 6;
   pending.push_back(address);
   const binary::Body* body = list.body_at(address);
-  for (int steps = 0; body != nullptr && body->stubs && steps < 2; ++steps) {
+  for (int steps = 0; body != nullptr && body->stubs && steps < kLongestStub; ++steps) {
     if (const auto last = map.falling_into(pending.back())) pending.push_back(last->address);
   }
   while (!pending.empty()) {
