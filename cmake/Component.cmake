@@ -13,9 +13,6 @@ if(CMAKE_SIZEOF_VOID_P EQUAL 4)
   target_compile_options(sonde_host INTERFACE -Wno-psabi)  # Notes on changes in GCC 7.
   target_link_libraries(sonde_host INTERFACE atomic)
 endif()
-if(SONDE_RECORDER_ONLY)
-  target_compile_options(sonde_host INTERFACE -ffunction-sections -fdata-sections)
-endif()
 if(SONDE_SANITIZE)
   target_compile_options(sonde_host INTERFACE -fsanitize=${SONDE_SANITIZE}
                          -fno-sanitize-recover=all -fno-omit-frame-pointer)
