@@ -27,11 +27,21 @@ test_packages=(
   # Toolchains whose output is traced.
   clang golang-go libc++-dev libc++abi-dev libomp-dev lld mold musl-tools rustc
   # Second opinions.
-  libc6-dbg strace valgrind
+  strace valgrind
   # Real programs.
   busybox gdb git make perl sqlite3 util-linux xz-utils
 )
 # Node.js often comes from elsewhere, and apt would replace it.
 command -v node >/dev/null || test_packages+=(nodejs)
+
+cross_packages=(
+  g++-aarch64-linux-gnu g++-arm-linux-gnueabi g++-arm-linux-gnueabihf g++-i686-linux-gnu
+)
+
+board_packages=(cpio openssh-client qemu-system-arm qemu-user)
+more_board_packages=(qemu-system-x86)
+
+# Each must have the very version of the C library or of the compiler, and so may upgrade them.
+matching_packages=(lib32gomp1 lib32stdc++6 libc6-dbg libc6-i386)
 
 fuzz_packages=(clang libclang-rt-dev)

@@ -1,9 +1,9 @@
-"""Checks that the built agent can run inside any program, wherever it is loaded.
+"""Checks that a built agent can run inside any program, wherever it is loaded.
 
 It may need no symbol, relocation or thread-local storage, and may touch no floating-point or
 vector state, which the probes do not save.
 
-usage: freestanding.py AGENT.elf
+usage: freestanding.py AGENT.elf...
 """
 
 import os
@@ -13,10 +13,17 @@ import sys
 from pathlib import Path
 from typing import Iterator
 
-FLOATING_POINT_OR_VECTOR = re.compile(
+X86 = (
     r"%([xyzt]?mm\d|st\b|k[0-7]\b)"  # By its operands,
     r"|^(f(?!s\b)|v|emms|(ld|st)mxcsr|xsave|xrstor|cvt)"  # or by its name.
 )
+# By ELF's e_machine: the disassembler, and a floating-point or vector instruction in its words.
+CPUS = {
+    3: ("objdump", X86),
+    62: ("objdump", X86),
+    40: ("arm-linux-gnueabihf-objdump", r"^(v|fldm|fstm|ldc|stc)"),
+    183: ("aarch64-linux-gnu-objdump", r"[\t {]([bhsdqvzp]\d+|fp[cs]r)\b"),
+}
 
 
 def output(*command: str | Path) -> str:
@@ -31,14 +38,17 @@ def violations(agent: Path) -> Iterator[str]:
         yield f"relocations in {section}"
     if re.search(r"^ +TLS ", output("readelf", "--wide", "--segments", agent), re.M):
         yield "thread-local storage"
-    listing = output("objdump", "--disassemble", "--no-show-raw-insn", agent)
-    instructions = re.findall(r"^ *([0-9a-f]+):\t([^#<\n]*)", listing, re.M)
+    disassembler, forbidden = CPUS[agent.read_bytes()[18]]
+    listing = output(disassembler, "--disassemble", "--no-show-raw-insn", agent)
+    listing = re.sub(r"[0-9a-f]+ <.*", "", listing)  # An address can look like a register.
+    instructions = re.findall(r"^ *([0-9a-f]+):\t(.*)", listing, re.M)
     if not instructions:
         yield "no code to check"
     for address, text in instructions:
-        if FLOATING_POINT_OR_VECTOR.search(text):
+        if re.search(forbidden, text):
             yield f"floating-point or vector instruction at {address}: {text}"
 
 
 if __name__ == "__main__":
-    sys.exit("\n".join(violations(Path(sys.argv[1]))) or 0)
+    found = [f"{name}: {each}" for name in sys.argv[1:] for each in violations(Path(name))]
+    sys.exit("\n".join(found) or 0)

@@ -5,12 +5,22 @@ from pathlib import Path
 
 import pytest
 
-from checks import freestanding, layers
+from checks import freestanding, layers, tidy
+from e2e.harness import tool
 
 
-def agent_violations(folder: Path, code: str) -> str:
+def agent_violations(folder: Path, code: str, compiler: str = "gcc") -> str:
     agent = folder / "agent.elf"
-    command = ["gcc", "-O2", "-shared", "-fPIC", "-nostdlib", "-fvisibility=hidden", "-xc", "-"]
+    command = [
+        tool(compiler),
+        "-O2",
+        "-shared",
+        "-fPIC",
+        "-nostdlib",
+        "-fvisibility=hidden",
+        "-xc",
+        "-",
+    ]
     subprocess.run([*command, "-o", agent], input=code, text=True, check=True)
     return "\n".join(freestanding.violations(agent))
 
@@ -33,6 +43,21 @@ def test_integer_code_is_freestanding(tmp_path: Path) -> None:
 )
 def test_agent_is_refused(tmp_path: Path, code: str, complaint: str) -> None:
     assert complaint in agent_violations(tmp_path, code)
+
+
+@pytest.mark.parametrize("compiler", ["aarch64-linux-gnu-gcc", "arm-linux-gnueabihf-gcc"])
+def test_floating_point_is_found_on_arm(tmp_path: Path, compiler: str) -> None:
+    assert agent_violations(tmp_path, "long f(long x) { return x * x; }", compiler) == ""
+    assert "mul" in agent_violations(tmp_path, "double f(double x) { return x * x; }", compiler)
+
+
+def test_a_finding_in_a_joined_batch_names_its_file(tmp_path: Path) -> None:
+    tool("clang-tidy")
+    files = [tmp_path / "right.cpp", tmp_path / "wrong.cpp"]
+    files[0].write_text("int f() { return 1; }\n")
+    files[1].write_text("int g() {\n  int* p = nullptr;\n  return *p;\n}\n")
+    found = tidy.findings(tidy.Batch(files, ()))
+    assert "wrong.cpp:3:" in found and "NullDereference" in found and "right.cpp" not in found
 
 
 @pytest.mark.parametrize(

@@ -48,6 +48,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--unprivileged", action="store_true", help="as an ordinary user, without tracepoints")
     add("--cases", metavar="DIR", type=Path, default=here / "cases")
     add("--build", metavar="NAME", action="append", choices=builds, help=", ".join(builds))
+    add("--except", metavar="NAME", dest="left_out", choices=BUILDS, help="a build to leave out")
     add("--layers", default=",".join(LAYERS), help="layers to check (default: %(default)s)")
     add("--record-options", metavar="TEXT", default="", help="passed on to `sonde record`")
     add("--repeat", metavar="N", type=int, default=1, help="each must pass N times running")
@@ -96,6 +97,7 @@ def main() -> int:
     wanted = options.build or ["sample" if options.board else "default"]
     port = board.port_of(options.board or ("i386" if options.i386 else NATIVE_PORT))
     jobs = [(case, build) for case in cases for build in case.select_builds(wanted, port)]
+    jobs = [(case, build) for case, build in jobs if build != options.left_out]
     if not jobs:
         parser.error("no case matches")
     if options.board and (lack := board.lack(options.board)):

@@ -32,7 +32,7 @@ PORTS = {
     "armel": Port("arm-linux-gnueabi", "qemu-system-arm"),
     "i386": Port("i686-linux-gnu", "qemu-system-i386"),
 }
-NAMES = [*PORTS, "arm64-bti", "armhf-on-arm64"]
+NAMES = [*PORTS, "arm64-bti", "arm64-16k", "armhf-on-arm64", "armhf-5.10"]
 
 
 def port_of(name: str) -> str:
