@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "code/cpu.h"
+#include "symbols/board_cache.h"
 #include "symbols/names.h"
 
 namespace sonde::callgraph {
@@ -100,7 +101,7 @@ class Loader {
 
  private:
   uint32_t add(const std::string& path, Descriptor file) {
-    const std::string real = real_path(path);
+    const std::string real = symbols::is_board_copy(file) ? path : real_path(path);
     if (const auto known = by_path_.find(real); known != by_path_.end()) return known->second;
     symbols::ModuleIdentity identity = symbols::identify(file, real);
     auto image = std::make_unique<Image>(std::move(identity), std::move(file));
@@ -115,6 +116,12 @@ class Loader {
   }
 
   uint32_t add_recorded(const symbols::ModuleIdentity& identity) {
+    Descriptor copy = symbols::open_board_copy(identity);
+    if (const Descriptor here = symbols::open_if_regular(identity.path);
+        copy && !(here && symbols::is_same(identity, symbols::identify(here, identity.path)))) {
+      std::erase(roots_, "");  // This machine's libraries are not the board's.
+      return add(identity.path, std::move(copy));
+    }
     Paths paths = search_.by_build_id(identity.build_id);
     paths.insert(paths.begin(), identity.path);
     for (const std::string& root : request_.symbol_paths) {
@@ -144,6 +151,10 @@ class Loader {
       refused_.push_back(real_path(path));
       note(error.what());
     }
+  }
+
+  [[nodiscard]] bool is_for_this_machine() const {
+    return !roots_.empty() && roots_.back().empty();
   }
 
   void note(std::string gap) {
@@ -181,7 +192,8 @@ class Loader {
           here = true;
         }
       }
-      for (const std::string& root : here ? Paths{""} : roots_) folders.push_back(root + folder);
+      for (const std::string& root : here&& is_for_this_machine() ? Paths{""} : roots_)
+        folders.push_back(root + folder);
     }
   }
 
@@ -221,7 +233,8 @@ class Loader {
       if (found(folder + '/' + name, true)) return id;
     }
     for (const std::string& root : roots_) {
-      for (const std::string& path : root.empty() ? search_.given_by_name(name) : Paths()) {
+      for (const std::string& path :
+           root == roots_.back() ? search_.given_by_name(name) : Paths()) {
         if (found(path, true)) return id;
       }
       for (const std::string& folder : usual_folders(root, images_[chain.back()]->module)) {
@@ -263,7 +276,7 @@ class Loader {
   const Request& request_;
   symbols::DebugSearch& search_;
   std::vector<std::string>& gaps_;
-  Paths roots_;  // The last is this machine's.
+  Paths roots_;  // The last is this machine's, unless the trace is from a board.
   Paths refused_;
   std::vector<std::unique_ptr<Image>> images_;
   std::map<std::string, uint32_t> by_path_;

@@ -10,6 +10,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/thrift.h"
 #include "capture/statistics.h"
 #include "trace/writer.h"
 
@@ -32,8 +33,8 @@ class Reducer final : public trace::Writer {
     // Calls its second argument to get a trace, or does not. It runs on the second thread.
     std::function<void(Purpose, const WriteTrace&)> store;
     Statistics::Limits limits;
-    size_t most_recent_bytes = size_t{64} << 20;
-    size_t most_kept_bytes = size_t{64} << 20;
+    size_t most_recent_bytes = on_host_or_board(64 << 20, 1 << 20);
+    size_t most_kept_bytes = on_host_or_board(64 << 20, 1 << 20);
   };
 
   explicit Reducer(Options options);

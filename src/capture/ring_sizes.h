@@ -7,21 +7,27 @@
 #include <algorithm>
 #include <cstddef>
 
+#include "base/thrift.h"
+
 namespace sonde::capture {
 
-inline constexpr size_t kLargestRing = 4 << 20;  // Also for the program's first thread.
+// Also for the program's first thread.
+inline constexpr size_t kLargestRing = on_host_or_board(4 << 20, 1 << 20);
+inline constexpr size_t kRingUnit = on_host_or_board(1 << 20, 128 << 10);
 inline constexpr size_t kRingAfterExec = 256 << 10;
 inline constexpr size_t kRingAfterFork = 32 << 10;
 
 // `total` is the size of all rings so far.
 inline size_t ring_for_new_thread(size_t total) {
-  return total < 12 << 20 ? 1 << 20 : total < 20 << 20 ? 128 << 10 : 8 << 10;
+  return total < 12 * kRingUnit   ? kLargestRing / 4
+         : total < 20 * kRingUnit ? kLargestRing / 32
+                                  : 8 << 10;
 }
 
 inline size_t ring_after_a_wait(size_t size, size_t total) {
   const size_t larger = std::min(size * 8, kLargestRing);
   // The last of the memory goes to the threads that have least.
-  return total + larger <= (larger <= 256 << 10 ? 44 << 20 : 32 << 20) ? larger : size;
+  return total + larger <= (larger <= 256 << 10 ? 44 : 32) * kRingUnit ? larger : size;
 }
 
 }  // namespace sonde::capture

@@ -15,6 +15,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/thrift.h"
 #include "calls/durations.h"
 #include "calls/machine.h"
 #include "calls/starts.h"
@@ -28,8 +29,9 @@ class Statistics : public calls::Visitor {
 
  public:
   struct Limits {
-    size_t paths = size_t{1} << 19;
-    size_t histograms = size_t{1} << 15;  // Beyond this, only the first few threads get more.
+    size_t paths = on_host_or_board(1 << 19, 1 << 15);
+    // Beyond this, only the first few threads get more.
+    size_t histograms = on_host_or_board(1 << 15, 1 << 11);
     size_t threads = 1024;
   };
 

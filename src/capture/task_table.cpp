@@ -4,15 +4,17 @@
 
 #include <algorithm>
 
+#include "base/thrift.h"
+
 namespace sonde::capture {
 namespace {
 
 using kernel::Kind;
 
 // Large chunks compress best, but every busy thread holds one.
-constexpr size_t kLargestChunk = 128 << 10;
+constexpr size_t kLargestChunk = on_host_or_board(128 << 10, 16 << 10);
 constexpr size_t kSmallestChunk = 4 << 10;
-constexpr size_t kEventsInAllChunks = 2 << 20;
+constexpr size_t kEventsInAllChunks = on_host_or_board(2 << 20, 128 << 10);
 
 }  // namespace
 

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 
+#include "base/thrift.h"
+
 namespace sonde::capture {
 namespace {
 
-constexpr size_t kMostBytes = size_t{32} << 20;
+constexpr size_t kMostBytes = on_host_or_board(32 << 20, 512 << 10);
 constexpr size_t kBytesOfJob = 256;
 constexpr int kBehindTheLoop = 5;
 

@@ -1,7 +1,7 @@
 #include "inject/procfs.h"
 
+#include <dirent.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <unistd.h>
 
 #include <charconv>
@@ -28,14 +28,16 @@ std::string_view take(std::string_view& text, char separator) {
   return word;
 }
 
-std::vector<int> numbered_entries(const char* pattern) {
+// Not by glob(), which would bring the user database into a static recorder.
+std::vector<int> numbered_entries(const std::string& path) {
   std::vector<int> numbers;
-  glob_t paths{};
-  glob(pattern, GLOB_NOSORT, nullptr, &paths);
-  for (const std::string_view path : std::span(paths.gl_pathv, paths.gl_pathc)) {
-    numbers.push_back(number<int>(path.substr(path.rfind('/') + 1)));
+  DIR* folder = opendir(path.c_str());
+  if (folder == nullptr) return numbers;
+  while (const dirent* entry = readdir(folder)) {
+    const std::string_view name = entry->d_name;
+    if (name[0] >= '0' && name[0] <= '9') numbers.push_back(number<int>(name));
   }
-  globfree(&paths);
+  closedir(folder);
   return numbers;
 }
 
@@ -77,14 +79,16 @@ bool is_our_descendant(pid_t tid) {
 
 std::vector<pid_t> nested_threads_called(pid_t own_tid) {
   std::vector<pid_t> found;
-  for (const pid_t tid : numbered_entries("/proc/[0-9]*/task/[0-9]*")) {
-    const auto status = thread_status(tid);
-    if (status && status->nested && status->own_tid == own_tid) found.push_back(tid);
+  for (const pid_t pid : numbered_entries("/proc")) {
+    for (const pid_t tid : numbered_entries(fmt::format("/proc/{}/task", pid))) {
+      const auto status = thread_status(tid);
+      if (status && status->nested && status->own_tid == own_tid) found.push_back(tid);
+    }
   }
   return found;
 }
 
-std::vector<int> open_descriptors() { return numbered_entries("/proc/self/fd/*"); }
+std::vector<int> open_descriptors() { return numbered_entries("/proc/self/fd"); }
 
 std::vector<MemoryArea> memory_areas(pid_t tid) {
   const auto text = read_file(fmt::format("/proc/{}/maps", tid));

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/thrift.h"
+
 namespace sonde::kernel {
 namespace {
 
-constexpr size_t kLargestBatch = 16384;
+constexpr size_t kLargestBatch = on_host_or_board(16384, 1024);
 
 }  // namespace
 

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/thrift.h"
 #include "kernel/event.h"
 
 namespace sonde::kernel {
@@ -15,8 +16,8 @@ namespace sonde::kernel {
 struct Options {
   bool syscalls = true;
   bool kernel = true;
-  std::vector<std::string> events;  // More tracepoints, as GROUP:NAME.
-  size_t buffer_bytes = 32 << 20;   // At most, for all CPUs together.
+  std::vector<std::string> events;                            // More tracepoints, as GROUP:NAME.
+  size_t buffer_bytes = on_host_or_board(32 << 20, 4 << 20);  // At most, for all CPUs together.
 };
 
 struct Coverage {

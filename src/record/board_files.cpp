@@ -59,7 +59,8 @@ BoardFiles::Copy::Copy(const BoardFiles& files, const remote::PlanWanted& origin
       original_(original),
       file_(open(files.folder_.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600)) {
   // Without a cache, it serves this recording alone.
-  if (!file_) file_ = Descriptor(memfd_create("copy", MFD_CLOEXEC));
+  if (!file_)
+    file_ = Descriptor(memfd_create(std::string(symbols::kMarkOfCopies).c_str(), MFD_CLOEXEC));
 }
 
 void BoardFiles::Copy::add(Bytes bytes) {

@@ -25,8 +25,18 @@ std::string place_in_cache(const ModuleIdentity& module) {
                      lzma_crc64(reinterpret_cast<const uint8_t*>(key.data()), key.size(), 0));
 }
 
-std::vector<std::string> cached_copies(const ModuleIdentity& module) {
-  return files_matching(board_cache_folder(), fmt::format("*/{}.*", place_in_cache(module)));
+Descriptor open_board_copy(const ModuleIdentity& module) {
+  const std::string pattern = fmt::format("*/{}.*", place_in_cache(module));
+  for (const std::string& path : files_matching(board_cache_folder(), pattern)) {
+    Descriptor file = open_if_regular(path);
+    if (file && is_same(module, identify(file, path))) return file;
+  }
+  return {};
+}
+
+bool is_board_copy(const Descriptor& file) {
+  const auto path = read_link(fmt::format("/proc/self/fd/{}", file.get()));
+  return path && path->find(kMarkOfCopies) != std::string::npos;
 }
 
 std::vector<std::string> files_matching(const std::string& folder, const std::string& pattern) {

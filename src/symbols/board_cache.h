@@ -1,6 +1,6 @@
 // Where the host keeps its copies of boards' files, so that readers find them later.
 //
-// A copy is FOLDER/BOARD/PLACE.CONTENT. It has the size and time of the original.
+// A copy is FOLDER/_BOARD/PLACE.CONTENT. It has the size and time of the original.
 #pragma once
 
 #include <string>
@@ -16,8 +16,13 @@ std::string board_cache_folder();
 // The PLACE: a hash of the path, size and time.
 std::string place_in_cache(const ModuleIdentity& module);
 
-// Files that may be the module. The caller checks them.
-std::vector<std::string> cached_copies(const ModuleIdentity& module);
+// Closed if there is none.
+Descriptor open_board_copy(const ModuleIdentity& module);
+
+// Part of the name of every copy, even of one that is only in memory.
+inline constexpr std::string_view kMarkOfCopies = "/sonde/boards/_";
+// The paths that such a file holds are the board's, and must not be looked up here.
+bool is_board_copy(const Descriptor& file);
 
 // Those in `folder`, which is taken literally, that match a shell pattern.
 std::vector<std::string> files_matching(const std::string& folder, const std::string& pattern);

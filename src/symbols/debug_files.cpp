@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "symbols/board_cache.h"
 #include "symbols/names.h"
 
 namespace sonde::symbols {
@@ -69,9 +70,10 @@ class DebugFiles::Finder {
       take_dwarf(*module_, file, identity_.path);
     }
     if (complete()) return;
-    tried_.insert(identity_.path);
+    const bool is_from_board = is_board_copy(file);
+    if (!is_from_board) tried_.insert(identity_.path);
     for (const std::string& path : search_.by_build_id(identity_.build_id)) try_copy(path);
-    if (module_ != nullptr) follow_debug_link();
+    if (module_ != nullptr) follow_debug_link(is_from_board);
     for (const std::string& path : search_.given_by_name(std::string(file_name(identity_.path)))) {
       try_copy(path);
     }
@@ -97,11 +99,12 @@ class DebugFiles::Finder {
     });
   }
 
-  void follow_debug_link() {
+  void follow_debug_link(bool is_from_board) {
     GElf_Word wanted = 0;
     const char* link = dwelf_elf_gnu_debuglink(module_->elf(), &wanted);
     if (link == nullptr) return;
-    for (const std::string& path : search_.by_debug_link(identity_.path, link)) {
+    for (const std::string& path : is_from_board ? search_.given_by_name(link)
+                                                 : search_.by_debug_link(identity_.path, link)) {
       try_file(path, [&](const binary::Module& debug) -> std::string {
         if (!identity_.build_id.empty() && !debug.build_id().empty() &&
             debug.build_id() != identity_.build_id) {

@@ -3,6 +3,7 @@
 #include <elfutils/libdwelf.h>
 
 #include "base/error.h"
+#include "symbols/board_cache.h"
 #include "symbols/module_identity.h"
 
 namespace sonde::symbols {
@@ -21,7 +22,9 @@ DwarfFile::DwarfFile(const Descriptor& file, const std::string& path, DebugSearc
   std::vector<std::string> candidates = search.by_build_id(build_id);
   // A relative link starts from the real file, and build-id folders are often full of links.
   const std::string real = read_link(fmt::format("/proc/self/fd/{}", file.get())).value_or(path);
-  candidates.push_back(link[0] == '/' ? link : real.substr(0, real.rfind('/') + 1) + link);
+  if (!is_board_copy(file)) {
+    candidates.push_back(link[0] == '/' ? link : real.substr(0, real.rfind('/') + 1) + link);
+  }
   for (const std::string& candidate : candidates) {
     shared_file_ = open_if_regular(candidate);
     if (!shared_file_ || identify(shared_file_, candidate).build_id != build_id) continue;

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "binary/module.h"
+#include "symbols/board_cache.h"
 #include "symbols/debug_files.h"
 #include "symbols/dwarf_file.h"
 #include "symbols/inlining.h"
@@ -23,6 +24,14 @@ auto order_of(const Symbol& symbol) {
   return std::tuple(symbol.address, symbol.size == 0, symbol.kind,
                     name.starts_with("_Z") ? 0 : name.find_first_not_of('_'),
                     symbol.binding == Symbol::Binding::kLocal, name.size(), name);
+}
+
+// If neither is the module, the one at its path is refused later, with the reason.
+Descriptor open_original_or_copy(const ModuleIdentity& module) {
+  Descriptor file = open_if_regular(module.path);
+  if (file && is_same(module, identify(file, module.path))) return file;
+  Descriptor copy = open_board_copy(module);
+  return copy ? std::move(copy) : std::move(file);
 }
 
 }  // namespace
@@ -98,7 +107,7 @@ struct ModuleSymbols::State {
 };
 
 ModuleSymbols::ModuleSymbols(const ModuleIdentity& module, DebugSearch& search)
-    : ModuleSymbols(module, open_if_regular(module.path), search) {}
+    : ModuleSymbols(module, open_original_or_copy(module), search) {}
 
 ModuleSymbols::ModuleSymbols(const ModuleIdentity& module, const Descriptor& file,
                              DebugSearch& search)

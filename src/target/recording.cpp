@@ -12,9 +12,6 @@ namespace {
 
 using capture::Reducer;
 
-// What a bounded recording keeps: of the last moments, and again around slow calls.
-constexpr size_t kMostEventBytes = 2 << 20;
-
 class Recording final : public capture::Observer {
  public:
   Recording(const remote::Record& order, Host& host) : host_(host) {
@@ -29,9 +26,7 @@ class Recording final : public capture::Observer {
             [&host, has_rules = !order.slow_rules.empty()](const trace::Site& site) {
               return has_rules ? host.rule_of(site) : std::nullopt;
             },
-        .store = [this](auto purpose, const auto& trace) { store(purpose, trace); },
-        .most_recent_bytes = kMostEventBytes,
-        .most_kept_bytes = kMostEventBytes});
+        .store = [this](auto purpose, const auto& trace) { store(purpose, trace); }});
   }
 
   trace::Writer& writer() { return stream_ ? *stream_ : *reducer_; }

@@ -17,13 +17,15 @@ set_source_files_properties(static_fmt.cpp ${PROJECT_BINARY_DIR}/src/inject/agen
 set_source_files_properties(${PROJECT_BINARY_DIR}/src/inject/agents.S PROPERTIES
                             OBJECT_DEPENDS "${SONDE_AGENT_IMAGES};${SONDE_MORE_AGENTS}")
 add_dependencies(recorder agent_images)
+target_compile_definitions(recorder PRIVATE SONDE_FOR_BOARDS)
 set_target_properties(recorder PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP
                       EXPORT_COMPILE_COMMANDS OFF)
 target_compile_options(recorder PRIVATE $<TARGET_PROPERTY:sonde_target,COMPILE_OPTIONS>
                        -Os -ffunction-sections -fdata-sections)
 
 # Every call passes through these.
-set(hot capture/task.cpp capture/nesting.cpp capture/statistics.cpp trace/columns.cpp)
+set(hot capture/task.cpp capture/nesting.cpp capture/statistics.cpp
+        trace/columns.cpp trace/events.cpp)
 list(TRANSFORM hot PREPEND ${PROJECT_SOURCE_DIR}/src/)
 set_source_files_properties(${hot} PROPERTIES COMPILE_OPTIONS "-O2;-fno-tree-slp-vectorize")
 
