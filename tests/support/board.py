@@ -8,6 +8,7 @@ import shlex
 import shutil
 import subprocess
 import tarfile
+import threading
 import uuid
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -57,7 +58,9 @@ class Board:
 
     @property
     def rsh(self) -> list[str]:
-        return ["ssh", "-F", str(self.config)]
+        """A connection for each thread: dropbear loses a status when two commands end at once."""
+        socket = self.config.with_name(f"ssh-%r-{threading.get_native_id()}")
+        return ["ssh", "-F", str(self.config), "-S", str(socket), "-o", "ControlPersist=60"]
 
     @property
     def target(self) -> list[str]:
