@@ -3,10 +3,10 @@ ENTRY(sonde_image)
 SECTIONS {
   . = 0;
   .text : { KEEP(*(.head)) *(.probes) *(.text .text.* .iplt .glue_7* .v4_bx .vfp11_veneer) }
-  .rodata : { *(.rodata .rodata.*) }
+  .rodata : { *(.rodata .rodata.*) *(.got.plt) /* i386 finds its data from there. */ }
   .eh_frame_hdr : { sonde_unwind_index = .; *(.eh_frame_hdr .unwind_index) }
   .eh_frame : { KEEP(*(.eh_frame)) LONG(0) }
-  .data : { *(.data .data.* .got .got.plt .igot.plt .rel.* .rela.*) }
+  .data : { *(.data .data.* .got .igot.plt .rel.* .rela.*) }
   ASSERT(SIZEOF(.data) == 0, "the agent's data must start out as zeros")
   . = ALIGN(CONSTANT(MAXPAGESIZE));
   .bss : { sonde_data = .; *(.bss .bss.*) . = ALIGN(4096); sonde_image_end = .; }

@@ -25,5 +25,6 @@
 #else
 #define HASH_FACTOR 0x9e3779b1
 #endif
+#define NO_THREAD_POINTER 2
 #define PAYLOAD_SHIFT 27
 #define ODD_LAP 16

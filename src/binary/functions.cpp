@@ -10,6 +10,7 @@
 #include <unordered_map>
 
 #include "base/error.h"
+#include "binary/i386/pc_thunk.h"
 
 namespace sonde::binary {
 namespace {
@@ -131,6 +132,11 @@ class Finder {
     Body body{.range = {start, size == 0 || size > room.size() ? room.end : start + size},
               .frame = starting != nullptr ? starting : list_.frames.at(start),
               .open_ended = size == 0};
+    if (is_pc_thunk(start, best)) {
+      body.stubs = true;
+      list_.bodies.push_back(body);
+      return;
+    }
     const bool mid_frame =
         body.frame != nullptr && start != module_.entry() &&
         (body.frame->signal || !list_.frames.as_called(list_.frames.row_at(*body.frame, start)));
@@ -148,6 +154,12 @@ class Finder {
       if (best != nullptr) name(function, *best, symbols);
     }
     list_.bodies.push_back(body);
+  }
+
+  // A function that returns its return address has the same code, under another name.
+  [[nodiscard]] bool is_pc_thunk(LinkAddress start, const Symbol* best) const {
+    return module_.machine() == EM_386 && i386::pc_thunk_register(module_.bytes_at(start)) &&
+           (best == nullptr || best->name.find("get_pc_thunk") != std::string_view::npos);
   }
 
   // Assembly may leave out a function's type but give its size.

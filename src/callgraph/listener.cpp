@@ -83,7 +83,7 @@ void Listener::hear(std::span<const Instruction> batch, bool sure) {
     } else if (in.operand == Operand::kAddress) {
       pointed_at.add(in.target);
       if (text.contains(in.target)) loads_slot.add(in.address);
-    } else if (in.operand == Operand::kLoad) {
+    } else if (in.operand == Operand::kLoad || (in.operand == Operand::kMemory && in.resolved)) {
       if (words_.may_be_slot(in.target)) loads.push_back(in);
     } else if (in.size > 4 && in.flow != Flow::kFill && in.end() - near.begin <= bytes.size() &&
                in.address >= near.begin) {

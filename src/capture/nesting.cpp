@@ -23,6 +23,13 @@ static_assert(abi::kind_of(exit_of(abi::make_claim(abi::Kind::kEnter, 0))) == ab
 
 constexpr bool is_above(StackPointer a, StackPointer b) { return static_cast<int64_t>(a - b) > 0; }
 
+// On i386 a function may pop its arguments as it returns, and so end higher than it began. The
+// frame is the nearest below the exit; unless it is `nested`, it may be on another stack.
+bool ends(uint64_t exit, const Frame& frame, bool nested) {
+  const uint64_t popped = exit - frame.exit;
+  return popped % kByte == 0 && popped <= (nested ? UINT16_MAX : 256) * kByte;
+}
+
 // No traced frame can lie between a caller and its callee, so any that seem to were left. They are
 // few, since they lie within the arguments that the caller has pushed.
 size_t depth_of_caller(std::span<const Frame> above, FunctionId caller, uint64_t distance) {
@@ -206,7 +213,7 @@ Nesting::Place Nesting::place_in(std::span<const Frame> run, const Probe& probe)
       run, [&](const Frame& frame) { return is_above(frame.sp, probe.sp); });
   Place place{.kept = static_cast<size_t>(below - run.begin())};
   place.distance = place.kept == 0 ? probe.sp - run[0].sp : below[-1].sp - probe.sp;
-  if (probe.exit != 0 && below != run.end() && below->exit == probe.exit) {
+  if (probe.exit != 0 && below != run.end() && ends(probe.exit, *below, place.kept != 0)) {
     place.fit = Fit::kExact;
   } else if (const size_t kept =
                  depth_of_caller(run.first(place.kept), probe.caller, place.distance)) {

@@ -35,7 +35,9 @@ CodeMap::CodeMap(const binary::Module& module, const binary::FunctionList& funct
       padding_(bounds_),
       irregular_(bounds_),
       last_jump_(bounds_.size() / kBucket + 1),
-      last_resolved_(bounds_.size() / kBucket + 1) {}
+      last_resolved_(bounds_.size() / kBucket + 1) {
+  cpu.study(*this);
+}
 
 void CodeMap::scan_bodies(std::span<const binary::Body> bodies, Listener listener) {
   listener_ = std::move(listener);

@@ -16,6 +16,8 @@ class Module;
 
 namespace sonde::code {
 
+class CodeMap;
+
 enum class Flow : uint8_t {
   kInvalid,
   kPlain,
@@ -125,6 +127,10 @@ class Cpu {
   virtual ~Cpu() = default;
 
   [[nodiscard]] virtual const Conventions& conventions() const = 0;
+  // Hears of the module that it is to decode, before the map has anything in it.
+  virtual void study(const CodeMap&) {}
+  // If the entries of all jump tables are offsets from one address.
+  [[nodiscard]] virtual std::optional<LinkAddress> table_origin() const { return std::nullopt; }
 
   // In each, `bytes` start at `address` and end where the code does.
   virtual Instruction decode(Bytes bytes, LinkAddress address) = 0;

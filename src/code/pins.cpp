@@ -21,15 +21,19 @@ void CodeMap::pin_pointers() {
   }
 
   // Packed relocations leave their addends in place, and a fixed program needs none at all.
+  const std::optional<LinkAddress> origin = cpu_.table_origin();
   const auto pin_words = [&](LinkRange range) {
     const binary::Segment* segment = module_.segment_at(range.begin);
-    if (segment == nullptr || (module_.position_independent() && !segment->writable)) return;
+    if (segment == nullptr) return;
+    const bool absolute = !module_.position_independent() || segment->writable;
+    if (!absolute && !origin) return;
     const Bytes bytes = module_.bytes_in(range);
     const unsigned size = module_.word_size();
     for (size_t at = (0 - range.begin.value) % size; at + size <= bytes.size(); at += size) {
       LinkAddress word;
       size == 8 ? std::memcpy(&word.value, &bytes[at], 8) : std::memcpy(&word.value, &bytes[at], 4);
-      pinned_.add(word);
+      if (absolute) pinned_.add(word);
+      if (origin) pinned_.add(LinkAddress{static_cast<uint32_t>(origin->value + word.value)});
     }
     if (bytes.size() > kMuchData) module_.release(bytes);
   };

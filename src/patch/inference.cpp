@@ -74,7 +74,9 @@ Conduct conduct_of(const CodeMap& map, LinkAddress start, const AddressSet& func
       conduct = std::max(conduct, path.left ? Conduct::kLeaf : Conduct::kHasFrame);
       continue;
     }
-    if (in->operand == code::Operand::kStack && !path.grew) return Conduct::kWrong;
+    const bool names_argument = word == 4 && in->target.value >= 4;  // On i386 they are pushed.
+    if (in->operand == code::Operand::kStack && !path.grew && !names_argument)
+      return Conduct::kWrong;
     if (in->flow == Flow::kPlain || in->flow == Flow::kPushOrPop) {
       const std::optional<int32_t> pushes = map.effects(*in).pushes;
       if (!pushes && !path.grew) return Conduct::kWrong;

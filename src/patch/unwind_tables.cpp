@@ -64,8 +64,9 @@ void UnwindTables::end_record(uint32_t record) {
   table_.set32(record, table_.size() - record - 4);
 }
 
-void UnwindTables::add_leaf(uint32_t begin, uint32_t end) {
+void UnwindTables::add_leaf(uint32_t begin, uint32_t end, Bytes program) {
   open(leaf_common_, begin);
+  table_.put(program);
   close(end);
 }
 

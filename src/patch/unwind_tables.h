@@ -28,8 +28,9 @@ class UnwindTables {
  public:
   explicit UnwindTables(UnwindForms forms);
 
-  // This range has a return address on top of the stack, and stands for no instruction.
-  void add_leaf(uint32_t begin, uint32_t end);
+  // This range has a return address on top of the stack, and stands for no instruction. A
+  // `program` of DW_CFA operations may say otherwise.
+  void add_leaf(uint32_t begin, uint32_t end, Bytes program = {});
 
   // The instruction at `offset` is a copy of the one at `original`. Not for a CPU with a link
   // register, whose unwinders do not agree on how to read the program counter.

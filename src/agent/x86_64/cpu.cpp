@@ -16,18 +16,6 @@ constexpr uintptr_t kEnableShadowStack = 0x5001;  // ARCH_SHSTK_ENABLE, since Li
 // Room for the stack protector's word too.
 alignas(64) uintptr_t lent_block[8];
 
-// Whether an indirect call of that length ends at `end`.
-bool ends_indirect_call(const uint8_t* end, unsigned length) {
-  const uint8_t* call = end - length;
-  if (call[0] != 0xff || (call[1] >> 3 & 7) != 2) return false;
-  const unsigned mode = call[1] >> 6;
-  const unsigned base = call[1] & 7;
-  const bool scaled = mode != 3 && base == 4;
-  const bool absolute = mode == 0 && (scaled ? call[2] & 7 : base) == 5;
-  const unsigned displacement = mode == 1 ? 1 : mode == 2 || absolute ? 4 : 0;
-  return length == 2 + (scaled ? 1 : 0) + displacement;
-}
-
 }  // namespace
 
 bool lend_thread_pointer() {
@@ -49,10 +37,7 @@ void before_cpu_syscall(SyscallFrame& frame) {
 
 uint32_t inspect_return_address(uintptr_t address) {
   const auto* code = at<const uint8_t>(address);
-  if (code[-5] == 0xe8) return 0;  // call rel32
-  for (unsigned length = 2; length <= 7; ++length) {
-    if (ends_indirect_call(code, length)) return 0;
-  }
+  if (ends_call(code)) return 0;
   const unsigned move = code[0] == 0x48 && code[1] == 0xc7 ? 3  // mov $imm32, %rax
                         : code[0] == 0xb8                  ? 1  // mov $imm32, %eax
                                                            : 0;

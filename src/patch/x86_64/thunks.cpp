@@ -1,6 +1,8 @@
-#include "patch/x86_64/thunks.h"
-
+// The probes that abi/thunk.h describes, and the copies that are particular to x86-64.
 #include <algorithm>
+
+#include "patch/x86/patches.h"
+#include "patch/x86_64/backend.h"
 
 namespace sonde::patch::x86_64 {
 namespace {
@@ -9,10 +11,38 @@ using code::Flow;
 using code::Instruction;
 using Base = abi::Fixup::Base;
 
-constexpr uint8_t kTrap = 0xcc;
-constexpr uint32_t kRedZone = 128;
+using x86::kJumpNear;
+using x86::kLea;
+using x86::kTrap;
 
-}  // namespace
+constexpr uint32_t kRedZone = 128;
+constexpr unsigned kCallEndSize = 4;
+// Segments and REX.
+constexpr auto kIdlePrefixes =
+    std::to_array<uint8_t>({0x26, 0x2e, 0x36, 0x3e, 0x40, 0x41, 0x42, 0x43, 0x44, 0x45,
+                            0x46, 0x47, 0x48, 0x49, 0x4a, 0x4b, 0x4c, 0x4d, 0x4e, 0x4f});
+
+class Thunks final : public x86::Thunks {
+ public:
+  Thunks(const Layout& layout, const Probes& probes)
+      : x86::Thunks(layout, probes, {.word_size = 8, .stack_pointer = 7, .program_counter = 16}) {}
+
+  void retarget_load(const ImportUse& use, PatchList& patches) const override;
+  void add_patches(PatchList& patches) const override;
+
+ private:
+  void write_imports() override;
+  void write_entry(const EntryProbe& entry) override;
+  void write_syscall_probe(abi::Entrance entrance, uint32_t argument,
+                           LinkAddress original) override;
+  void write_plain(const Instruction& in, Bytes bytes, const ImportUse* use) override;
+  void write_call(const Instruction& in, Bytes bytes, const ImportUse* use) override;
+
+  void write_call_probe(abi::Probe probe, abi::ReturnRule rule);
+  void to_entrance(abi::Entrance entrance) { to_area(offset_of(entrance)); }
+
+  std::vector<LinkAddress> call_ends_;  // Where the module gets the end of a moved call.
+};
 
 void Thunks::write_imports() {
   if (probes_.imports.empty()) return;
@@ -27,12 +57,6 @@ void Thunks::write_imports() {
     area_.align(32, kTrap);
   }
   unwind_.add_leaf(begin, area_.size());
-}
-
-void Thunks::write_way_back(const Instruction& last) {
-  unwind_.copy_at(area_.size(), last.end());
-  area_.put({kJumpNear});
-  to_module(last.end());
 }
 
 void Thunks::write_entry(const EntryProbe& entry) {
@@ -64,20 +88,6 @@ void Thunks::write_call_probe(abi::Probe probe, abi::ReturnRule rule) {
   call_probes_.push_back(probe);
 }
 
-void Thunks::write_syscall(const Instruction& in, const SyscallProbe& probe) {
-  write_syscall_probe(abi::Entrance::kBeforeSyscall, probe.after ? 1 : 0, in.address);
-  if (layout_.stays(in.address)) {
-    area_.put({kJumpNear});
-    to_module(in.address);
-  } else {
-    area_.put(layout_.map().module().bytes_in(in.range()));
-  }
-  mark_after();
-  if (probe.after) {
-    write_syscall_probe(abi::Entrance::kAfterSyscall, probe.number.value_or(UINT32_MAX), in.end());
-  }
-}
-
 void Thunks::write_syscall_probe(abi::Entrance entrance, uint32_t argument, LinkAddress original) {
   unwind_.hold_at(area_.size(), original);
   area_.put({0x48, kLea, 0x64, 0x24, 0x80});  // lea -128(%rsp), %rsp
@@ -90,27 +100,10 @@ void Thunks::write_syscall_probe(abi::Entrance entrance, uint32_t argument, Link
   unwind_.hold_at(area_.size(), original);
 }
 
-void Thunks::write_copy(const Instruction& in, const ImportUse* use) {
-  const Bytes bytes = layout_.map().module().bytes_in(in.range());
-  if (in.is_call()) {
-    write_call(in, bytes, use);
-    return;
-  }
-  if (in.is_jump()) {
-    write_branch(in, bytes);
-    return;
-  }
-  unwind_.copy_at(area_.size(), in.address);
+void Thunks::write_plain(const Instruction& in, Bytes bytes, const ImportUse* use) {
   if (use != nullptr) {
-    if (in.flow == Flow::kIndirectJump) {
-      area_.put({kJumpNear});
-    } else {
-      area_.put({bytes[0], kLea, bytes[2]});  // lea thunk(%rip), in place of the load
-    }
-    to_area(import_thunks_[use->import]);
-  } else if (in.operand == code::Operand::kAddress && layout_.is_doorless(in.target)) {
-    area_.put(bytes.first(in.field));
-    to_target(in);
+    area_.put({bytes[0], kLea, bytes[2]});  // lea thunk(%rip), in place of the load
+    to_area(thunk_for(*use));
   } else if (in.refers_to_data()) {
     const Bytes rest = bytes.subspan(in.field + 4);
     area_.put(bytes.first(in.field));
@@ -121,31 +114,6 @@ void Thunks::write_copy(const Instruction& in, const ImportUse* use) {
   }
 }
 
-void Thunks::write_branch(const Instruction& in, Bytes bytes) {
-  const uint8_t opcode = bytes[in.field - 1];
-  const bool is_short = in.operand == code::Operand::kShortBranch;
-  if (is_short && in.flow == Flow::kBranch && (opcode & 0xf0) != 0x70) {
-    // jrcxz and loop have no near form.
-    unwind_.copy_at(area_.size(), in.address);
-    area_.put(bytes.first(in.field));
-    area_.put({2});  // To the near jump.
-    unwind_.copy_at(area_.size(), in.end());
-    area_.put({kJumpShort, 5});  // Over it.
-    unwind_.copy_at(area_.size(), in.target);
-    area_.put({kJumpNear});
-  } else {
-    unwind_.copy_at(area_.size(), in.address);
-    if (!is_short) {
-      area_.put(bytes.first(in.field));
-    } else if (in.flow == Flow::kJump) {
-      area_.put({kJumpNear});
-    } else {
-      area_.put({0x0f, static_cast<uint8_t>(opcode + 0x10)});  // jcc, near
-    }
-  }
-  to_target(in);
-}
-
 // The callee must see the original return address: exception tables are searched by it, and the
 // trace names the call site by it. The red zone is free at any call, so the target waits there.
 void Thunks::write_call(const Instruction& in, Bytes bytes, const ImportUse* use) {
@@ -153,7 +121,7 @@ void Thunks::write_call(const Instruction& in, Bytes bytes, const ImportUse* use
   area_.put({0x48, 0x89, 0x44, 0x24, 0xe8});  // mov %rax, -24(%rsp)
   if (in.flow == Flow::kCall || use != nullptr) {
     area_.put({0x48, kLea, 0x05});  // lea target(%rip), %rax
-    use != nullptr ? to_area(import_thunks_[use->import]) : to_target(in);
+    use != nullptr ? to_area(thunk_for(*use)) : to_target(in);
   } else {
     const size_t opcode = std::ranges::find(bytes, 0xff) - bytes.begin();
     uint8_t rex = 0x48;
@@ -167,39 +135,39 @@ void Thunks::write_call(const Instruction& in, Bytes bytes, const ImportUse* use
   area_.put({0x48, 0x89, 0x44, 0x24, 0xf0,    // mov %rax, -16(%rsp)
              0x48, 0x8b, 0x44, 0x24, 0xe8});  // mov -24(%rsp), %rax
 
-  const LinkAddress call_end = in.end() - kForms.call_size;
-  if (in.size >= kForms.call_size && layout_.is_vacant({call_end, in.end()})) {
+  const LinkAddress call_end = in.end() - kCallEndSize;
+  if (in.size >= kCallEndSize && layout_.is_vacant({call_end, in.end()})) {
     call_ends_.push_back(call_end);
     area_.put({kJumpNear});
     to_module(call_end);
     return;
   }
-  // A real call keeps the return predictor's stack in step, so that only this return is
-  // mispredicted. CPUs do not count a call to the very next instruction.
-  area_.put({kCallNear, 1, 0, 0, 0});
-  const uint32_t pushed = area_.size();
-  area_.put({kTrap});
-  unwind_.hold_at(area_.size(), in.address, 8);
+  const uint32_t pushed = write_balancing_call(in);
   area_.put({0x48, 0x81, 0x04, 0x24});  // addq $distance, (%rsp)
   area_.put(Base::kToModule, in.end().value - pushed);
   area_.put({0xff, 0x64, 0x24, 0xf8});  // jmp *-8(%rsp)
 }
 
-void Thunks::to_area(uint32_t offset) { area_.put32(offset - (area_.size() + 4)); }
-
-void Thunks::to_entrance(abi::Entrance entrance) { to_area(offset_of(entrance)); }
-
-void Thunks::to_module(LinkAddress target, size_t rest) {
-  area_.put(Base::kToModule, target.value - (area_.size() + 4 + rest));
+void Thunks::retarget_load(const ImportUse& use, PatchList& patches) const {
+  const LinkAddress at = use.instruction.address;
+  patches.start(at + 1).put({kLea, layout_.map().module().bytes_at(at)[2]});
+  patches.out().put(Base::kToArea, thunk_for(use) - use.instruction.end().value);
 }
 
-void Thunks::to_target(const Instruction& branch) {
-  if (!layout_.moved().has(branch.target)) {
-    to_module(branch.target);
-    return;
+void Thunks::add_patches(PatchList& patches) const {
+  for (const LinkAddress at : call_ends_) {
+    patches.start(at).put({0xff, 0x54, 0x24, 0xf0});  // call *-16(%rsp)
   }
-  refer_to(layout_.label_for(branch));
-  area_.put32(0);
 }
+
+void write(const Layout& layout, const Probes& probes, abi::Plan& plan) {
+  Thunks thunks(layout, probes);
+  x86::write_plan(layout, probes, thunks, plan);
+}
+
+}  // namespace
+
+constinit const Backend kBackend = {x86::jump_forms(kCallEndSize, kIdlePrefixes), INT32_MAX, true,
+                                    write, x86::find_branch_bytes};
 
 }  // namespace sonde::patch::x86_64

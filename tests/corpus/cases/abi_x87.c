@@ -1,6 +1,6 @@
 // Checks results on the x87 stack, one and two deep, and the rounding mode.
 // builds: gcc-O2 clang-O2
-// arch: x86_64
+// arch: x86_64 i386
 // calls: library strtold 100
 // edge: main third 100
 // edge: main pair 100

@@ -1,25 +1,32 @@
 // Checks fibers switched by a few instructions, whose `ret` lands in another fiber.
 // builds: gcc-O2 clang-O2
 // also: musl-O2
-// arch: x86_64
+// arch: x86_64 i386
 // calls: user fiber_body 2
 // calls: user switch_stack 44
 // edge: main resume 22
 // edge: fiber_body step 22
 // edge: step suspend 22
 // edge: step work 20
-#include "case.h"
+#include "x86.h"
 
 enum { FIBERS = 2, WORDS = 4096, SAVED_REGISTERS = 6 };
 
-void switch_stack(void** from, void* to);
+IN_REGISTERS void switch_stack(void** from, void* to);
 
+#ifdef __i386__
+ASM_FUNCTION(switch_stack, 16,
+             "push %ebp; push %ebx; push %esi; push %edi; push %esi; push %edi\n"
+             "mov %esp, (%eax); mov %edx, %esp\n"
+             "pop %edi; pop %esi; pop %edi; pop %esi; pop %ebx; pop %ebp; ret");
+#else
 ASM_FUNCTION(switch_stack, 16,
              "push %rbx; push %rbp; push %r12; push %r13; push %r14; push %r15\n"
              "mov %rsp, (%rdi)\n"
              "mov %rsi, %rsp\n"
              "pop %r15; pop %r14; pop %r13; pop %r12; pop %rbp; pop %rbx\n"
              "ret");
+#endif
 
 static void* stacks[FIBERS][WORDS] __attribute__((aligned(16)));
 static void *scheduler, *fibers[FIBERS];

@@ -1,29 +1,26 @@
 // Checks that an exception passes a call in the first 5 bytes, direct and indirect.
 // builds: gcc-O2 clang-O2-llvm-unwind
-// arch: x86_64
+// arch: x86_64 i386
 // edge: main direct 10
 // edge: main indirect 10
 // edge: direct fail_if_odd 10
 // edge: indirect fail_if_odd 10
-#include "case.h"
+#include "x86.h"
 
 extern "C" {
-unsigned direct(unsigned);
-unsigned indirect(unsigned, unsigned (*)(unsigned));
+IN_REGISTERS unsigned direct(unsigned);
+IN_REGISTERS unsigned indirect(unsigned, unsigned(IN_REGISTERS*)(unsigned));
 
-KEEP unsigned fail_if_odd(unsigned x) {
+KEEP IN_REGISTERS unsigned fail_if_odd(unsigned x) {
   if (x % 2) throw x;
   return mix(x);
 }
 }
 
-#define AROUND(call)                           \
-  "push %rax; .cfi_adjust_cfa_offset 8\n" call \
-  "\npop %rcx; .cfi_adjust_cfa_offset -8\n"    \
-  "inc %eax; ret"
+#define AROUND(call) OPEN_FRAME call CLOSE_FRAME "inc %eax; ret"
 
 ASM_FUNCTION(direct, 16, AROUND("call fail_if_odd"));
-ASM_FUNCTION(indirect, 16, AROUND("call *%rsi"));  // Returns to byte 3.
+ASM_FUNCTION(indirect, 16, AROUND(X86("call *%rsi", "call *%edx")));  // Returns to byte 3 or 5.
 
 int main() {
   for (unsigned i = 0; i < 20; i++) {

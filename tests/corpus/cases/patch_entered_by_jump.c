@@ -1,21 +1,17 @@
 // Checks a symbol that is entered by a jump, with data where a return address would be.
 // builds: gcc-O2
-// arch: x86_64
+// arch: x86_64 i386
 // edge: main push_and_jump 10
 // edge: main after 10
-#include "case.h"
+#include "x86.h"
 
-unsigned long push_and_jump(unsigned long);
+IN_REGISTERS unsigned long push_and_jump(unsigned long);
 
 ASM_FUNCTION(push_and_jump, 16,
-             "lea 1000(%rdi), %rax\n"
-             "push %rax; .cfi_adjust_cfa_offset 8\n"
-             "jmp pop_and_return");
+             X86("lea 1000(%rdi), %rax; push %rax" GREW(8),
+                 "add $1000, %eax; push %eax" GREW(4)) "jmp pop_and_return");
 ASM_FUNCTION(pop_and_return, 16,
-             ".cfi_adjust_cfa_offset 8\n"
-             "pop %rax; .cfi_adjust_cfa_offset -8\n"
-             "add $1000, %rax\n"
-             "ret");
+             X86(GREW(8) "pop %rax" GREW(-8), GREW(4) "pop %eax" GREW(-4)) "add $1000, %eax; ret");
 
 KEEP unsigned after(unsigned x) { return mix(x); }
 

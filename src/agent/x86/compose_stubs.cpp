@@ -34,15 +34,18 @@ void compose_stubs(uint8_t* out, uint32_t count, uint32_t distance) {
   fill(out + offset_of(sonde_stubs_distance_field, sonde_stubs_head), distance);
   *at<uintptr_t>(address_of(out + exit_slot)) = address_of(sonde_return);
 
+  // Both are offsets. An operand is relative to its end on x86-64, and absolute on i386.
+  const auto point = [=](size_t field_end, size_t target) {
+    fill(out + field_end, WORD == 8 ? target - field_end : address_of(out) - distance + target);
+  };
   const size_t resume = offset_of(sonde_stub_resume_field, sonde_stub);
   const size_t site = offset_of(sonde_stub_site_field, sonde_stub);
   const size_t exit = offset_of(sonde_stub_exit_field, sonde_stub);
   for (size_t start = kStubsHeadSize; count > 0; --count, start += kStubSize) {
-    uint8_t* stub = out + start;
-    __builtin_memcpy(stub, sonde_stub, kStubSize);
-    fill(stub + resume, distance + offsetof(Site, resume) - resume);
-    fill(stub + site, distance - site);
-    fill(stub + exit, exit_slot - (start + exit));
+    __builtin_memcpy(out + start, sonde_stub, kStubSize);
+    point(start + resume, start + distance + offsetof(Site, resume));
+    point(start + site, start + distance);
+    point(start + exit, exit_slot);
   }
 }
 

@@ -2,9 +2,9 @@
 
 #include <cstring>
 
-#include "patch/x86_64/patches.h"
+#include "patch/x86/patches.h"
 
-namespace sonde::patch::x86_64 {
+namespace sonde::patch::x86 {
 namespace {
 
 TEST(BranchBytes, FindsEachKindOfNearBranchAtEveryOffset) {
@@ -26,4 +26,4 @@ TEST(BranchBytes, FindsEachKindOfNearBranchAtEveryOffset) {
 }
 
 }  // namespace
-}  // namespace sonde::patch::x86_64
+}  // namespace sonde::patch::x86

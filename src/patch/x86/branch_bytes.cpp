@@ -4,9 +4,9 @@
 #include <bit>
 #include <cstring>
 
-#include "patch/x86_64/patches.h"
+#include "patch/x86/patches.h"
 
-namespace sonde::patch::x86_64 {
+namespace sonde::patch::x86 {
 
 std::vector<LinkAddress> find_branch_bytes(Bytes bytes, LinkAddress address,
                                            const code::AddressSet& targets) {
@@ -41,4 +41,4 @@ std::vector<LinkAddress> find_branch_bytes(Bytes bytes, LinkAddress address,
   return found;
 }
 
-}  // namespace sonde::patch::x86_64
+}  // namespace sonde::patch::x86

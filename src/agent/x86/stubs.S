@@ -1,5 +1,7 @@
 // The patterns that compose_stubs.cpp copies. Each sonde_stub*_field label follows a 32-bit field to fill.
 
+#include "stub.inc"
+
 .macro label name
         .globl  \name
         .hidden \name
@@ -21,7 +23,7 @@ label sonde_stubs_head
         .long   0
         .byte   1
         .asciz  "zR"
-        .byte   1, 0x78, 16                     // Code factor 1, data factor -8, rip.
+        .byte   1, 0x7f, DWARF_PC               // Code factor 1, data factor -1.
         .byte   1, 0x1b                         // Addresses are pcrel sdata4.
         .balign 8, 0
 .Lfde:  .long   .Lend - . - 4
@@ -30,14 +32,16 @@ label sonde_stubs_head
         .long   0
 label sonde_stubs_size_field
         .byte   0
-        .byte   0x0c, 7, 1                      // def_cfa rsp + 1
-        // At its first instruction, a stub still has the real return address on the stack.
-        .byte   0x16, 7, 11                     // val_expression rsp:
-        .byte   0x80, 0, 0x4f, 0x1a             //   breg16 0, lit31, and,
-        .byte   0x30, 0x29, 0x33, 0x24          //   lit0, eq, lit3, shl,
-        .byte   0x77, 0, 0x22                   //   breg7 0, plus
-        .byte   0x10, 16, 11                    // expression rip:
-        .byte   0x80, 0, 0x09, 0xe0, 0x1a       //   breg16 0, const1s -32, and,
+        .byte   0x0c, DWARF_SP, 1               // def_cfa sp + 1
+        .byte   0x16, DWARF_SP, 15              // val_expression sp:
+        .byte   0x0c                            //   const4u
+        .long   STUB_DEPTHS                     //   STUB_DEPTHS,
+        .byte   0x70 + DWARF_PC, 0, 0x4f, 0x1a  //   breg pc 0, lit31, and,
+        .byte   0x25, 0x3c, 0x1a                //   shr, lit12, and,
+        .byte   0x70 + DWARF_SP, 0, 0x22        //   breg sp 0, plus
+        .byte   0x10, DWARF_PC, 11              // expression pc:
+        .byte   0x70 + DWARF_PC, 0              //   breg pc 0,
+        .byte   0x09, 0xe0, 0x1a                //   const1s -32, and,
         .byte   0x0c                            //   const4u
         .long   0                               //   the distance to the Site,
 label sonde_stubs_distance_field
@@ -50,14 +54,7 @@ label sonde_stubs_head_end                      // The address of sonde_return g
 // Stands for one return address. Since it *calls* the function, the return predictor stays right.
         .balign 32
 label sonde_stub
-        lea     8(%rsp), %rsp
-        call    *0(%rip)                        // Site::resume
-label sonde_stub_resume_field
-        mov     %r11, -16(%rsp)
-        lea     0(%rip), %r11                   // The Site.
-label sonde_stub_site_field
-        jmp     *0(%rip)                        // sonde_return
-label sonde_stub_exit_field
+        stub
         .balign 32, 0xcc                        // int3
 
         .section .note.GNU-stack, "", @progbits

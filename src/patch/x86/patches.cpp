@@ -1,12 +1,9 @@
 // Writes what changes in the module itself: doors, islands and retargeted instructions.
-#include "patch/x86_64/patches.h"
+#include "patch/x86/patches.h"
 
 #include <algorithm>
 
-#include "patch/patch_list.h"
-#include "patch/x86_64/thunks.h"
-
-namespace sonde::patch::x86_64 {
+namespace sonde::patch::x86 {
 namespace {
 
 using code::Flow;
@@ -35,15 +32,13 @@ class Patches : public PatchList {
         start(end - 1).put({static_cast<uint8_t>(jump.island - end)});
       }
     }
-    for (const LinkAddress at : thunks_.call_ends()) {
-      start(at).put({0xff, 0x54, 0x24, 0xf0});  // call *-16(%rsp)
-    }
   }
 
   void retarget_branches() {
     each_branch_to_retarget(layout_, [&](const Instruction& branch, Label label) {
-      start(branch.address + branch.field);
-      to_area(thunks_.offset_of(label));
+      const LinkAddress origin = origin_of(branch, layout_.map().module().bytes_in(branch.range()));
+      start(branch.address + branch.field)
+          .put(abi::Fixup::Base::kToArea, thunks_.offset_of(label) - origin.value);
     });
   }
 
@@ -58,9 +53,9 @@ class Patches : public PatchList {
       for (unsigned size = in.size; size > 6; --size) out().put({0x2e});
       out().put({0x67, kCallNear});
     } else {
-      start(in.address + 1).put({kLea, layout_.map().module().bytes_at(in.address)[2]});
+      return thunks_.retarget_load(use, *this);
     }
-    to_area(thunks_.import_thunk(use.import));
+    to_area(thunks_.thunk_for(use));
   }
 
  private:
@@ -76,19 +71,17 @@ class Patches : public PatchList {
   const Thunks& thunks_;
 };
 
-void write(const Layout& layout, const Probes& probes, abi::Plan& plan) {
-  Thunks thunks(layout, probes);
+}  // namespace
+
+void write_plan(const Layout& layout, const Probes& probes, Thunks& thunks, abi::Plan& plan) {
   thunks.write_all();
   Patches patches(layout, thunks);
   patches.write_jumps();
+  thunks.add_patches(patches);
   patches.retarget_branches();
   for (const ImportUse& use : probes.import_uses) patches.retarget(use);
   patches.move_into(plan);
   if (!plan.patches.empty()) thunks.move_into(plan);
 }
 
-}  // namespace
-
-constinit const Backend kBackend = {kForms, INT32_MAX, true, write, find_branch_bytes};
-
-}  // namespace sonde::patch::x86_64
+}  // namespace sonde::patch::x86

@@ -8,9 +8,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "code/x86_64/cpu.h"
+#include "code/x86/cpu.h"
 
-namespace sonde::code::x86_64 {
+namespace sonde::code::x86 {
 namespace {
 
 constexpr uint16_t kShape = 0x8000;
@@ -21,14 +21,17 @@ constexpr uint16_t pack(unsigned size, Flow flow, Operand operand, unsigned fiel
 }
 constexpr uint16_t kInvalid = pack(1, Flow::kInvalid, Operand::kNone, 0);
 
-const ZydisDecoder& zydis() {
-  static const ZydisDecoder decoder = [] {
-    ZydisDecoder made;
-    ZydisDecoderInit(&made, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+const ZydisDecoder& zydis(unsigned word_size) {
+  static const std::array<ZydisDecoder, 2> decoders = [] {
+    std::array<ZydisDecoder, 2> made;
+    ZydisDecoderInit(&made.front(), ZYDIS_MACHINE_MODE_LONG_COMPAT_32, ZYDIS_STACK_WIDTH_32);
+    ZydisDecoderInit(&made.back(), ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     return made;
   }();
-  return decoder;
+  return decoders[word_size / 8];
 }
+
+bool is_long(const ZydisDecodedInstruction& in) { return in.stack_width == 64; }
 
 Flow flow_of(const ZydisDecodedInstruction& in) {
   const bool direct = in.raw.imm[0].is_relative != 0;
@@ -50,6 +53,8 @@ Flow flow_of(const ZydisDecodedInstruction& in) {
     case ZYDIS_MNEMONIC_NOP:
     case ZYDIS_MNEMONIC_INT3:
       return Flow::kFill;
+    case ZYDIS_MNEMONIC_ENDBR32:
+      return is_long(in) ? Flow::kPlain : Flow::kLandingMark;
     case ZYDIS_MNEMONIC_ENDBR64:
       return Flow::kLandingMark;
     case ZYDIS_MNEMONIC_SYSCALL:
@@ -61,6 +66,8 @@ Flow flow_of(const ZydisDecodedInstruction& in) {
     case ZYDIS_MNEMONIC_INSD:
     case ZYDIS_MNEMONIC_OUTSB:
     case ZYDIS_MNEMONIC_OUTSD:
+    case ZYDIS_MNEMONIC_ARPL:
+    case ZYDIS_MNEMONIC_BOUND:
       return Flow::kInvalid;
     default:
       return direct ? Flow::kBranch : Flow::kPlain;
@@ -89,11 +96,12 @@ uint16_t shape_of(const ZydisDecodedInstruction& in) {
   if ((in.attributes & ZYDIS_ATTRIB_HAS_MODRM) == 0 || modrm.mod == 3) {
     return shape(Operand::kNone, 0);
   }
-  if (modrm.mod == 0 && modrm.rm == 5 && in.raw.disp.size == 32) {
-    if (in.address_width != 64) return kInvalid;
+  const bool has_sib = (in.attributes & ZYDIS_ATTRIB_HAS_SIB) != 0;
+  if (in.raw.disp.size == 32 && !has_sib && (modrm.mod == 0 || !is_long(in))) {
+    if (in.address_width != in.stack_width) return kInvalid;
     if (in.mnemonic == ZYDIS_MNEMONIC_LEA) return shape(Operand::kAddress, in.raw.disp.offset);
     const bool load = in.mnemonic == ZYDIS_MNEMONIC_MOV && in.opcode == 0x8b &&
-                      in.operand_width == 64 && in.length == 7;
+                      in.operand_width == in.stack_width && in.length == (is_long(in) ? 7 : 6);
     return shape(load ? Operand::kLoad : Operand::kMemory, in.raw.disp.offset);
   }
   const bool low_registers =
@@ -101,8 +109,7 @@ uint16_t shape_of(const ZydisDecodedInstruction& in) {
           ? in.raw.rex.B == 0 && in.raw.rex.X == 0
           : in.encoding == ZYDIS_INSTRUCTION_ENCODING_VEX && in.raw.vex.B != 0 && in.raw.vex.X != 0;
   if (low_registers && uses_word(in)) {
-    if ((in.attributes & ZYDIS_ATTRIB_HAS_SIB) != 0 && in.raw.sib.base == 4 &&
-        in.raw.sib.index == 4) {
+    if (has_sib && in.raw.sib.base == 4 && in.raw.sib.index == 4) {
       return shape(Operand::kStack, modrm.offset);
     }
     if (modrm.mod == 1 && modrm.rm == 5) return shape(Operand::kFrame, in.raw.disp.offset);
@@ -138,31 +145,35 @@ uint64_t narrow(const uint8_t* field) {
   }
 }
 
-Register number_of(ZydisRegister name) {
-  // rax rcx rdx rbx rsp rbp rsi rdi, and then r8 to r15 under their own numbers.
-  constexpr std::array<Register, 8> kDwarf = {0, 2, 1, 3, 7, 6, 4, 5};
-  const ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
-  if (whole < ZYDIS_REGISTER_RAX || whole > ZYDIS_REGISTER_R15) return kNoRegister;
-  const auto index = static_cast<Register>(whole - ZYDIS_REGISTER_RAX);
-  return index < kDwarf.size() ? kDwarf[index] : index;
-}
+// Reads an instruction's operands in one of the two modes.
+struct Mode {
+  unsigned word_size;
 
-Register register_in(const ZydisDecodedOperand& operand) {
-  return operand.type == ZYDIS_OPERAND_TYPE_REGISTER ? number_of(operand.reg.value) : kNoRegister;
-}
-
-// Nothing for what is relative to the instruction or to a thread.
-std::optional<Indirection> indirection_in(const ZydisDecodedOperand& operand) {
-  if (operand.type != ZYDIS_OPERAND_TYPE_MEMORY || operand.size != 64 ||
-      operand.mem.base == ZYDIS_REGISTER_RIP || operand.mem.segment == ZYDIS_REGISTER_FS ||
-      operand.mem.segment == ZYDIS_REGISTER_GS) {
-    return std::nullopt;
+  [[nodiscard]] Register number_of(ZydisRegister name) const {
+    // rax rcx rdx rbx rsp rbp rsi rdi. All others, and those of i386, keep their own numbers.
+    constexpr std::array<Register, 8> kDwarf = {0, 2, 1, 3, 7, 6, 4, 5};
+    const ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
+    if (whole < ZYDIS_REGISTER_RAX || whole > ZYDIS_REGISTER_R15) return kNoRegister;
+    const auto index = static_cast<Register>(whole - ZYDIS_REGISTER_RAX);
+    return word_size == 8 && index < kDwarf.size() ? kDwarf[index] : index;
   }
-  return Indirection{number_of(operand.mem.base), operand.mem.disp.value,
-                     operand.mem.index != ZYDIS_REGISTER_NONE};
-}
 
-constexpr Register kRsp = 7;
+  [[nodiscard]] Register register_in(const ZydisDecodedOperand& operand) const {
+    return operand.type == ZYDIS_OPERAND_TYPE_REGISTER ? number_of(operand.reg.value) : kNoRegister;
+  }
+
+  // Nothing for what is relative to the instruction or to a thread.
+  [[nodiscard]] std::optional<Indirection> indirection_in(
+      const ZydisDecodedOperand& operand) const {
+    if (operand.type != ZYDIS_OPERAND_TYPE_MEMORY || operand.size != 8 * word_size ||
+        operand.mem.base == ZYDIS_REGISTER_RIP || operand.mem.segment == ZYDIS_REGISTER_FS ||
+        operand.mem.segment == ZYDIS_REGISTER_GS) {
+      return std::nullopt;
+    }
+    return Indirection{number_of(operand.mem.base), operand.mem.disp.value,
+                       operand.mem.index != ZYDIS_REGISTER_NONE};
+  }
+};
 
 std::optional<int32_t> pushed_by(const ZydisDecodedInstruction& in,
                                  const ZydisDecodedOperand& second) {
@@ -170,12 +181,15 @@ std::optional<int32_t> pushed_by(const ZydisDecodedInstruction& in,
   const auto amount = [](int64_t value) {
     return static_cast<int32_t>(std::clamp<int64_t>(value, -INT32_MAX, INT32_MAX));
   };
-  if (in.meta.category == ZYDIS_CATEGORY_PUSH) return 8;
-  if (in.meta.category == ZYDIS_CATEGORY_POP) return -8;
+  if (in.mnemonic == ZYDIS_MNEMONIC_PUSHAD) return 32;
+  if (in.mnemonic == ZYDIS_MNEMONIC_POPAD) return -32;
+  if (in.meta.category == ZYDIS_CATEGORY_PUSH) return in.stack_width / 8;
+  if (in.meta.category == ZYDIS_CATEGORY_POP) return -in.stack_width / 8;
   if (in.mnemonic == ZYDIS_MNEMONIC_CALL) return 0;
   if (in.mnemonic == ZYDIS_MNEMONIC_SUB && immediate) return amount(second.imm.value.s);
   if (in.mnemonic == ZYDIS_MNEMONIC_ADD && immediate) return -amount(second.imm.value.s);
-  if (in.mnemonic == ZYDIS_MNEMONIC_LEA && second.mem.base == ZYDIS_REGISTER_RSP &&
+  if (in.mnemonic == ZYDIS_MNEMONIC_LEA &&
+      second.mem.base == (is_long(in) ? ZYDIS_REGISTER_RSP : ZYDIS_REGISTER_ESP) &&
       second.mem.index == ZYDIS_REGISTER_NONE) {
     return -amount(second.mem.disp.value);
   }
@@ -184,7 +198,7 @@ std::optional<int32_t> pushed_by(const ZydisDecodedInstruction& in,
 
 }  // namespace
 
-Cpu::Cpu() {
+Cpu::Cpu(unsigned word_size) : word_size_(word_size) {
   memo_.reserve(4096);
   memo_.emplace_back();
 }
@@ -201,8 +215,8 @@ Cpu::Cpu() {
 
 uint16_t Cpu::learn(Bytes bytes) {
   ZydisDecodedInstruction in;
-  if (!ZYAN_SUCCESS(
-          ZydisDecoderDecodeInstruction(&zydis(), nullptr, bytes.data(), bytes.size(), &in))) {
+  if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&zydis(word_size_), nullptr, bytes.data(),
+                                                  bytes.size(), &in))) {
     return kInvalid;
   }
   const uint16_t shape = shape_of(in);
@@ -241,17 +255,19 @@ void Cpu::decode_all(Bytes bytes, LinkAddress address, std::vector<Instruction>&
 Effects Cpu::effects(Bytes bytes) const {
   ZydisDecodedInstruction in;
   std::array<ZydisDecodedOperand, ZYDIS_MAX_OPERAND_COUNT> operands;
-  if (!ZYAN_SUCCESS(
-          ZydisDecoderDecodeFull(&zydis(), bytes.data(), bytes.size(), &in, operands.data()))) {
+  if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&zydis(word_size_), bytes.data(), bytes.size(), &in,
+                                           operands.data()))) {
     return {.reads = UINT32_MAX, .writes = UINT32_MAX, .pushes = std::nullopt};
   }
+  const Mode mode{word_size_};
   Effects effects;
   if (in.mnemonic == ZYDIS_MNEMONIC_NOP) return effects;
   for (const ZydisDecodedOperand& operand : std::span(operands).first(in.operand_count)) {
     if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY) {
-      effects.reads |= only(number_of(operand.mem.base)) | only(number_of(operand.mem.index));
+      effects.reads |=
+          only(mode.number_of(operand.mem.base)) | only(mode.number_of(operand.mem.index));
     }
-    const Registers one = only(register_in(operand));
+    const Registers one = only(mode.register_in(operand));
     if ((operand.actions & ZYDIS_OPERAND_ACTION_MASK_READ) != 0) effects.reads |= one;
     if ((operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0) effects.writes |= one;
     if ((operand.actions & ZYDIS_OPERAND_ACTION_WRITE) != 0 && operand.size >= 32) {
@@ -264,28 +280,29 @@ Effects Cpu::effects(Bytes bytes) const {
     effects.reads |= conventions().arguments | only(10);
     effects.writes |= only(conventions().syscall_number);
   } else if (in.mnemonic == ZYDIS_MNEMONIC_CALL || in.mnemonic == ZYDIS_MNEMONIC_JMP) {
-    effects.source = register_in(first);
-    effects.loads = indirection_in(first);
+    effects.source = mode.register_in(first);
+    effects.loads = mode.indirection_in(first);
   } else if (in.mnemonic == ZYDIS_MNEMONIC_ADD && second.type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
     effects.adds = second.imm.value.s;
   } else if (in.mnemonic == ZYDIS_MNEMONIC_MOV && first.size >= 32) {
-    effects.destination = register_in(first);
-    effects.source = register_in(second);
-    effects.whole = first.size == 64;
-    effects.loads = indirection_in(second);
+    effects.destination = mode.register_in(first);
+    effects.source = mode.register_in(second);
+    effects.whole = first.size == 8 * word_size_;
+    effects.loads = mode.indirection_in(second);
     if (second.type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
       effects.constant = static_cast<uint32_t>(second.imm.value.u);
     }
   } else if (in.mnemonic == ZYDIS_MNEMONIC_LEA && second.mem.base == ZYDIS_REGISTER_RIP) {
-    effects.destination = register_in(first);
+    effects.destination = mode.register_in(first);
   } else if (in.mnemonic == ZYDIS_MNEMONIC_XOR && first.size >= 32 &&
-             register_in(first) != kNoRegister && register_in(first) == register_in(second)) {
-    effects.destination = register_in(first);
+             mode.register_in(first) != kNoRegister &&
+             mode.register_in(first) == mode.register_in(second)) {
+    effects.destination = mode.register_in(first);
     effects.constant = 0;
     effects.reads = 0;
   }
-  if (has(effects.writes, kRsp)) effects.pushes = pushed_by(in, second);
+  if (has(effects.writes, conventions().stack_pointer)) effects.pushes = pushed_by(in, second);
   return effects;
 }
 
-}  // namespace sonde::code::x86_64
+}  // namespace sonde::code::x86
