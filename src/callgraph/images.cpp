@@ -106,7 +106,7 @@ class Loader {
     symbols::ModuleIdentity identity = symbols::identify(file, real);
     auto image = std::make_unique<Image>(std::move(identity), std::move(file));
     if (!code::make_cpu(image->module.machine(), image->module.word_size())) {
-      fail("{} is for a CPU whose code sonde cannot read; it reads x86-64", path);
+      fail("{} is for a CPU whose code sonde cannot read; it reads x86 and ARM", path);
     }
     if (image->module.text().empty()) {
       fail("{} holds no code. If it is a debug file, give it with --symbols", path);

@@ -83,6 +83,10 @@ void UnwindTables::hold_at(uint32_t offset, LinkAddress original, uint32_t depth
   add_row({offset, original, false, depth});
 }
 
+void UnwindTables::hold_with_link_saved(uint32_t offset, LinkAddress original, uint32_t depth) {
+  add_row({offset, original, false, depth, true});
+}
+
 void UnwindTables::add_row(Row row) {
   if (row_ && (row.offset - entries_.back().begin >= kCodePerEntry ||
                row.offset - row_->offset > UINT8_MAX)) {
@@ -101,7 +105,17 @@ void UnwindTables::add_row(Row row) {
         {DW_CFA_def_cfa_offset, static_cast<uint8_t>(cfa | 0x80), static_cast<uint8_t>(cfa >> 7)});
   }
   const uint8_t pc = forms_.program_counter;
-  if (row.advances) {
+  const uint8_t link = forms_.link_register;
+  if (row.link_saved) {
+    const auto below_cfa = static_cast<uint8_t>(DW_OP_lit1 + forms_.word_size);
+    table_.put({DW_CFA_expression, link, 2, below_cfa, DW_OP_minus});
+  } else if (row_ && row_->link_saved) {
+    table_.put({DW_CFA_same_value, link});
+  }
+  if (row.original == kLastCall) {
+    table_.put(
+        {DW_CFA_val_expression, pc, 2, static_cast<uint8_t>(DW_OP_breg0 + link), 0x7c});  // -4
+  } else if (row.advances) {
     table_.put(
         {DW_CFA_val_expression, pc, 8, static_cast<uint8_t>(DW_OP_breg0 + pc), 0, DW_OP_const4s});
     table_.put(abi::Fixup::Base::kToModule, row.original.value - row.offset);

@@ -21,6 +21,7 @@ struct UnwindForms {
   uint8_t word_size = 0;
   uint8_t stack_pointer = 0;
   uint8_t program_counter = 0;
+  uint8_t link_register = 0;  // If it has one.
 };
 
 // Offsets are in the area, and never go back.
@@ -37,6 +38,10 @@ class UnwindTables {
   void copy_at(uint32_t offset, LinkAddress original);
   // All from `offset` on is about to run `original`, with `depth` more bytes on the stack.
   void hold_at(uint32_t offset, LinkAddress original, uint32_t depth = 0);
+  // Likewise, with the link register in the first word that was pushed.
+  void hold_with_link_saved(uint32_t offset, LinkAddress original, uint32_t depth);
+  // As `original`: the call, of four bytes, that has just set the link register.
+  static constexpr LinkAddress kLastCall{UINT64_MAX};
 
   // Appends .eh_frame and .eh_frame_hdr to the area, whose code ends here. Gives the latter's
   // offset.
@@ -52,6 +57,7 @@ class UnwindTables {
     LinkAddress original;
     bool advances = false;  // With the instruction pointer.
     uint32_t depth = 0;
+    bool link_saved = false;
   };
 
   uint32_t add_common(Bytes augmentation, uint8_t return_column, Bytes program);
