@@ -12,8 +12,8 @@
 namespace sonde::capture {
 
 // Also for the program's first thread.
-inline constexpr size_t kLargestRing = on_host_or_board(4 << 20, 1 << 20);
-inline constexpr size_t kRingUnit = on_host_or_board(1 << 20, 128 << 10);
+inline constexpr size_t kLargestRing = on_host_or_board(4 << 20, 512 << 10);
+inline constexpr size_t kRingUnit = on_host_or_board(1 << 20, 64 << 10);
 inline constexpr size_t kRingAfterExec = 256 << 10;
 inline constexpr size_t kRingAfterFork = 32 << 10;
 

@@ -1,5 +1,6 @@
 #include "record/board_capture.h"
 
+#include "base/duration.h"
 #include "remote/content.h"
 #include "trace/chunk.h"
 #include "trace/compression.h"
@@ -12,6 +13,8 @@ constexpr size_t kMostModules = size_t{1} << 16;
 constexpr size_t kMostSites = size_t{1} << 24;
 constexpr size_t kMostReducedBytes = size_t{512} << 20;
 constexpr size_t kLongestSiteName = 1024;
+
+constexpr std::chrono::milliseconds kShortestWaitToTell{200};
 
 void expect(bool is_so) {
   if (!is_so) fail("the board sent what a recorder would not");
@@ -128,6 +131,16 @@ void BoardCapture::handle(const remote::Stopped& stopped) {
 void BoardCapture::handle(const remote::Snapshot& snapshot) {
   expect(has_started_);
   parts_.observer.snapshot(snapshot.now);
+}
+
+void BoardCapture::handle(const remote::LinkUse& use) {
+  if (use.waited < kShortestWaitToTell || use.waited < use.elapsed / 10) return;
+  link_note_ = {
+      trace::Note::Weight::kAside, "the link slowed the program",
+      fmt::format("the recorder waited for it for {} of {}, and threads that filled their "
+                  "buffers waited too, which the report counts as sonde's own pauses",
+                  format_duration(use.waited.count()), format_duration(use.elapsed.count())),
+      "--keep-slow and --last reduce on the board; --only and --skip trace less"};
 }
 
 void BoardCapture::handle(const trace::End& end) { end_ = end; }

@@ -24,6 +24,8 @@ class BoardCapture {
   void take(remote::ToHost message);
 
   [[nodiscard]] bool has_started() const { return has_started_; }
+  // If the link was too slow.
+  [[nodiscard]] const std::optional<trace::Note>& link_note() const { return link_note_; }
   [[nodiscard]] const std::optional<trace::End>& end() const { return end_; }
 
  private:
@@ -38,6 +40,7 @@ class BoardCapture {
   void handle(const remote::WaitsForDescendants& waits);
   void handle(const remote::Stopped& stopped);
   void handle(const remote::Snapshot& snapshot);
+  void handle(const remote::LinkUse& use);
   void handle(const trace::End& end);
   void plan(const std::function<Descriptor()>& open);
 
@@ -50,6 +53,7 @@ class BoardCapture {
   std::string reduced_;
   bool has_started_ = false;
   bool has_stopped_ = false;
+  std::optional<trace::Note> link_note_;
   std::optional<trace::End> end_;
 };
 

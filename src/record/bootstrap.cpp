@@ -28,7 +28,7 @@ using std::chrono::steady_clock;
 constexpr std::array kCpus = {"x86_64", "i386", "arm64", "armhf", "armel"};
 constexpr std::string_view kUsualFolders =
     R"("$TMPDIR" /tmp /var/tmp /dev/shm /run "$HOME" /data/local/tmp .)";
-constexpr size_t kMostNoise = 1 << 20;
+constexpr size_t kMostNoise = 256 << 10;
 constexpr int kMostAnswers = 16;
 constexpr auto kTimeToLogIn = 60s;
 constexpr auto kQuietTime = 5s;

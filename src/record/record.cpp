@@ -1,5 +1,8 @@
 #include "record/record.h"
 
+#include <algorithm>
+#include <iterator>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "capture/capture.h"
@@ -62,11 +65,13 @@ class Progress final : public capture::Observer {
 };
 
 capture::Options options_of(const Job& job) {
-  return {job.command, job.selection.layers, job.layers_are_required, job.events, job.version, job.kernel_clock};
+  return {job.command, job.selection.layers, job.layers_are_required,
+          job.events,  job.version,          job.kernel_clock};
 }
 
 // Gives no end if the recording broke off, and has then told why.
-std::optional<trace::End> follow(const Job& job, Board& board, BoardCapture::Parts parts) {
+std::optional<trace::End> follow(const Job& job, Board& board, const BoardCapture::Parts& parts,
+                                 std::vector<trace::Note>& warnings) {
   BoardCapture capture(parts);
   try {
     while (!capture.end()) {
@@ -81,6 +86,8 @@ std::optional<trace::End> follow(const Job& job, Board& board, BoardCapture::Par
     parts.output.writer().add(trace::Note{trace::Note::Weight::kGap, "the rest of the run",
                                           std::string(split(error.what(), '\n')[0])});
   }
+  if (const auto& note = capture.link_note())
+    parts.output.writer().add(warnings.emplace_back(*note));
   return capture.end();
 }
 
@@ -92,6 +99,7 @@ Outcome record(const Job& job) try {
   trace::Writer& writer = output->writer();
   ModulePlanner planner(job.selection, writer, &names);
   Progress progress(job, *output, names);
+  std::vector<trace::Note> warnings;
   std::optional<Board> board;
   std::optional<trace::End> end;
   if (job.target.host.empty()) {
@@ -102,13 +110,14 @@ Outcome record(const Job& job) try {
     board.emplace(job.target, Board::Streams::kPassed, job.tell).send(order);
     end = follow(job, *board,
                  {planner, names, *output, progress, files,
-                  [&](const remote::ToBoard& answer) { board->send(answer); }});
+                  [&](const remote::ToBoard& answer) { board->send(answer); }},
+                 warnings);
   }
-  PlanningSummary planning = planner.finish();
+  std::ranges::move(planner.finish().warnings, std::back_inserter(warnings));
   const bool is_whole = output->finish(end) && end;
   if (board && end) board->close();
   return {end ? end->wait_status.value_or(0) : 0, is_whole, output->is_regular(),
-          std::move(planning.warnings)};
+          std::move(warnings)};
 } catch (const inject::LaunchError& error) {
   throw NotRun(error.what(), error.status);
 }

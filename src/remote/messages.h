@@ -81,9 +81,15 @@ struct Snapshot {
   Ticks now;
 };
 
+// How long the recorder has waited for room on the link, and in how long a run.
+struct LinkUse {
+  Nanos waited{};
+  Nanos elapsed{};
+};
+
 // An End, a Diagnosis or a Failure is the last.
 using ToHost = std::variant<PlanWanted, FilePiece, RuleWanted, trace::Site, Chunks, ReducedBegins,
-                            ReducedEnds, Started, WaitsForDescendants, Stopped, Snapshot,
+                            ReducedEnds, Started, WaitsForDescendants, Stopped, Snapshot, LinkUse,
                             trace::End, capture::Diagnosis, Failure>;
 
 // Append the message with its length.

@@ -36,11 +36,20 @@ remote::ToBoard Host::receive() {
 void Host::send(const remote::ToHost& message) {
   const std::scoped_lock lock(sending_);
   remote::encode(message, outbox_);
+  const auto before = std::chrono::steady_clock::now();
   try {
     write_all(to_host_.get(), remote::bytes_of(outbox_), "to the host");
   } catch (const Error&) {  // wants_no_more() tells.
   }
   outbox_.clear();
+  if (std::holds_alternative<remote::Chunks>(message)) {
+    waited_ += std::chrono::steady_clock::now() - before;
+  }
+}
+
+remote::LinkUse Host::link_use() {
+  const std::scoped_lock lock(sending_);
+  return {waited_, std::chrono::steady_clock::now() - start_};
 }
 
 // It goes with the next message.

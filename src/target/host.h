@@ -24,6 +24,8 @@ class Host final : public capture::Planner {
   // Which rule of --keep-slow names the site.
   std::optional<size_t> rule_of(const trace::Site& site);
 
+  remote::LinkUse link_use();
+
   // The host can take no more, or is gone.
   [[nodiscard]] bool wants_no_more() const;
   [[nodiscard]] bool is_gone() const;
@@ -46,6 +48,8 @@ class Host final : public capture::Planner {
 
   std::mutex sending_;
   std::string outbox_;
+  const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  Nanos waited_{};
 
   std::mutex asking_;  // One question at a time.
   std::map<FileKey, File> files_;

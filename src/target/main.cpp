@@ -2,10 +2,12 @@
 //
 //   recorder                  prints the hash of its own file, which shows that it is whole and
 //   runs recorder MARKER FOLDER    greets the host after MARKER, and serves it from FOLDER
+#include <malloc.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 #include <cstdio>
+#include <cstdlib>
 
 #include "base/error.h"
 #include "inject/launch.h"
@@ -40,6 +42,7 @@ void run(std::span<char*> words) {
   if (words.size() == 1) return say(remote::content_hash(open_to_read(words[0])));
   if (words.size() != 3) fail("this program is for `sonde record --target` to run");
   if (chdir(words[2]) != 0) fail_errno("cannot go to {}", words[2]);
+  mallopt(M_ARENA_MAX, 1);  // What one thread frees, another can use.
   prctl(PR_SET_NAME, "sonde-recorder");
   say(fmt::format("{} ready {}", words[1], remote::dialect()));
   relay(obey);
@@ -47,6 +50,11 @@ void run(std::span<char*> words) {
 
 }  // namespace
 }  // namespace sonde::target
+
+// The C++ library's own would bring a demangler.
+namespace __gnu_cxx {
+void __verbose_terminate_handler() { std::abort(); }
+}  // namespace __gnu_cxx
 
 int main(int argc, char** argv) {
   try {

@@ -4,7 +4,6 @@
 
 #include <csignal>
 
-#include "base/error.h"
 #include "trace/chunk.h"
 
 namespace sonde::target {
@@ -41,7 +40,8 @@ class Recording final : public capture::Observer {
     return host_.wants_no_more() || (reducer_ && reducer_->has_failed());
   }
   void stopped(const trace::End& end) override {
-    if (host_.is_gone()) fail("the link is lost");  // Nobody waits for the program's status.
+    // Nobody waits for the program's status, and an orderly end would leave a process that lingers.
+    if (host_.is_gone()) _exit(0);
     writer().flush();
     host_.send(remote::Stopped{end});
   }
@@ -74,6 +74,7 @@ trace::End record(const remote::Record& order, Host& host) {
   for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2}) {
     signal(number, SIG_IGN);
   }
+  host.send(host.link_use());
   recording.finish(end);
   return end;
 }

@@ -18,6 +18,7 @@ ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 LAYERS = ("user", "library", "syscall", "kernel")
 TIMEOUT = 120
+LOCAL_RSH = """sh -c 'shift; exec "$@"' -"""  # Makes this machine the board.
 
 needs_kernel = pytest.mark.skipif(
     not privilege.can_trace_kernel(), reason="the syscall and kernel layers need root"

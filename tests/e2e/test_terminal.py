@@ -97,3 +97,16 @@ def test_job_control(terminal: Terminal, sonde: Sonde) -> None:
 def test_colour_on_a_terminal(terminal: Terminal, sonde: Sonde) -> None:
     sonde.record(program("known.c"))
     assert "\x1b[" in terminal.type("sonde report\n", PROMPT)
+
+
+def test_board_gets_keys_after_its_password(terminal: Terminal, sonde: Sonde) -> None:
+    rsh = sonde.folder / "rsh"
+    rsh.write_text('printf Password: >/dev/tty; read -r word </dev/tty; shift; exec "$@"')
+    command = f"XDG_CACHE_HOME=$PWD sonde record --target board --rsh 'sh {rsh}' --target-dir ."
+    terminal.type(f"{command} sed -u 's/^/heard /'\n", "Password:")
+    terminal.type("secret\none\n", "heard one")
+    terminal.type(CTRL_Z, f"(?s)Stopped.*{PROMPT}")
+    terminal.type("fg\n", "sed")
+    terminal.type("two\n", "heard two")
+    assert terminal.status(CTRL_C) == 130
+    assert sonde.json("info")["complete"]

@@ -1,5 +1,6 @@
 """Runs every *_fuzz.cpp under libFuzzer, from seeds that are made here."""
 
+import shlex
 import shutil
 from pathlib import Path
 
@@ -25,6 +26,11 @@ def make_seeds(sonde: Sonde, folder: Path) -> None:
         shutil.copy(path, folder / f"program-{number}")
     sonde.record("-o", folder / "trace-threads", program("known.c"))
     sonde.record("-o", folder / "trace-processes", program("lifecycle.c"))
+    logged = shlex.join(["sh", "-c", 'shift; "$@" | tee link', "-"])
+    for _ in range(2):  # The first fetches large files.
+        sonde.record("--target=board", "--rsh", logged, "--keep-slow=read=1ms", program("known.c"))
+    link = (sonde.folder / "link").read_bytes()
+    (folder / "link").write_bytes(link[link.index(b"\n", link.index(b" ready ")) + 1 :])
 
 
 @pytest.mark.parametrize("name", FUZZERS)
