@@ -23,6 +23,9 @@ shmid_ds status_of(int id) {
 Segment::Segment(size_t size, mode_t mode) {
   size = round_up(size, page_size());
   id_ = shmget(IPC_PRIVATE, size, static_cast<int>(mode));
+  if (id_ < 0 && errno == ENOSYS) {
+    fail("this kernel has no System V shared memory; use one built with CONFIG_SYSVIPC");
+  }
   if (id_ < 0) fail_errno("cannot get {} KB of System V shared memory", size / 1024);
   void* start = shmat(id_, nullptr, 0);
   const int error = errno;

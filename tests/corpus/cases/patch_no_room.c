@@ -1,5 +1,6 @@
 // Checks a library with no free address within a branch's reach: it must at least run.
 // builds: gcc-O2
+// flags: -Wl,-z,max-page-size=4096,-z,separate-code
 // library: libplugin.so
 // calls: user callback 1
 // under: use_plugin user callback 1
@@ -14,13 +15,14 @@ unsigned plugin_run(unsigned (*visit)(unsigned)) { return mix(visit(1)); }
 #include <dlfcn.h>
 #include <sys/mman.h>
 
-static const size_t REACH = 3ul << 30, PAGE = 4096;
+// 32-bit ARM's branches reach 32 MB. Those of i386 reach everywhere.
+static const size_t REACH = sizeof(long) == 8 ? 3ul << 30 : 48 << 20, PAGE = 4096;
 
 KEEP unsigned callback(unsigned x) { return mix(x); }
 
 static char* reserve(size_t size) {
   char* start = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  NEED(start != MAP_FAILED, "6 GB of address space");
+  NEED(start != MAP_FAILED, "more address space");
   return start;
 }
 
