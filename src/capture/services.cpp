@@ -209,6 +209,12 @@ void Services::start(const RequestPointer& request) {
   space.connect({request->values[1]});
   request->order(Order::kAddRegion, request->values[1],
                  request->values[1] + space.first_segment.size(), abi::kShared);
+  // On some CPUs a signal handler returns into the vDSO.
+  for (const inject::MemoryArea& area : inject::memory_areas(request->task->tid())) {
+    if (area.path != "[vdso]" || !space.layout.may_redirect) continue;
+    request->order(Order::kAddRegion, area.range.begin.value, area.range.end.value,
+                   abi::kRedirectable);
+  }
   request->order(Order::kReserveSites, space.first_sites);
   loader_->load_pending(request, [this, request] { give_ring(request, 0); });
 }

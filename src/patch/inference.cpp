@@ -78,8 +78,11 @@ Conduct conduct_of(const CodeMap& map, LinkAddress start, const AddressSet& func
     if (in->operand == code::Operand::kStack && !path.grew && !names_argument)
       return Conduct::kWrong;
     if (in->flow == Flow::kPlain || in->flow == Flow::kPushOrPop) {
-      const std::optional<int32_t> pushes = map.effects(*in).pushes;
-      if (!pushes && !path.grew) return Conduct::kWrong;
+      const code::Effects effects = map.effects(*in);
+      const std::optional<int32_t> pushes = effects.pushes;
+      // On i386, main may align the stack before all else.
+      const bool aligns = effects.reads == code::only(map.cpu().conventions().stack_pointer);
+      if (!pushes && !path.grew && !(aligns && word == 4)) return Conduct::kWrong;
       if (!pushes) continue;
       path.depth += *pushes;
       path.grew = path.grew || *pushes > 0;

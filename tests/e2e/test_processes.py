@@ -93,19 +93,6 @@ def test_setuid_program_keeps_its_owner(unprivileged: Sonde, launcher: list[str]
     assert "setuid" in outcome.messages
 
 
-@pytest.mark.parametrize("as_child", [False, True], ids=["direct", "child"])
-def test_program_for_another_cpu(sonde: Sonde, as_child: bool) -> None:
-    foreign = program("i386.S", "-m32", "-nostdlib", "-static")
-    if sonde.untraced("env", foreign).status != 5:
-        pytest.skip("needs a kernel that runs i386 programs")
-    script = ["sh", "-c", '"$0"; echo $?; "$1" 10 >/dev/null', str(foreign), str(program("busy.c"))]
-    outcome = sonde.record_unchanged(*(script if as_child else [str(foreign)]))
-    assert "hello" in outcome.output and "CPU" in outcome.messages
-    assert sonde.calls("user")["leaf"] == (10 if as_child else 0)
-    # Its call number 4 is write; in the x86-64 table that would be stat.
-    assert "stat" not in sonde.calls("syscall")
-
-
 @needs_kernel
 def test_static_program_runs(sonde: Sonde) -> None:
     sonde.record_unchanged(program("known.c", "-static"))

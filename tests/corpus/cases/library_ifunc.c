@@ -23,6 +23,12 @@ KEEP Function* resolve(void) {
 
 Function dispatched __attribute__((ifunc("resolve")));
 
+// On i386, the linker refuses the way in which clang calls an ifunc by name.
+#if defined(__i386__) && defined(__clang__)
+static Function* volatile pointer = dispatched;
+#define dispatched pointer
+#endif
+
 KEEP unsigned use(const char* text) { return mix(dispatched(strlen(text))); }
 
 int main(void) {

@@ -1,0 +1,92 @@
+"""32-bit programs under this machine's 64-bit kernel."""
+
+import platform
+from pathlib import Path
+
+import pytest
+
+from e2e.harness import Sonde, needs_kernel, program, tool
+from e2e.test_graph import edge, possible_targets
+
+pytestmark = pytest.mark.skipif(
+    platform.machine() != "x86_64" or not Path("/lib/ld-linux.so.2").exists(),
+    reason="needs an x86-64 machine with a 32-bit C library",
+)
+
+
+def narrow(source: str, build: str = "gcc") -> Path:
+    compiler, *flags = build.split()
+    if compiler == "clang":
+        return program(source, "--target=i686-linux-gnu", *flags, compiler=compiler)
+    return program(source, *flags, compiler=f"i686-linux-gnu-{compiler}")
+
+
+@needs_kernel
+def test_program_without_libraries(sonde: Sonde) -> None:
+    assert sonde.record_unchanged(narrow("i386.S", "gcc -nostdlib -static")).output == "hello\n"
+    # Its call number 4 is write; in the x86-64 table that would be stat.
+    assert sonde.tree().calls("greet", "write") == 1
+
+
+def test_programs_of_both_widths_run_each_other(sonde: Sonde) -> None:
+    source = sonde.folder / "chain.c"
+    source.write_text(
+        """#include <unistd.h>
+        #include <sys/wait.h>
+        __attribute__((noipa)) int WIDTH(void) { return fork(); }
+        int main(int count, char** words) {
+          int status = 0;
+          if (WIDTH() == 0) return count > 1 ? execv(words[1], words + 1) : 0;
+          return wait(&status) < 0 || status != 0;
+        }"""
+    )
+    wide, small = program(source, "-DWIDTH=wide"), narrow(str(source), "gcc -DWIDTH=small")
+    sonde.record(wide, small, small, wide, small)
+    calls = sonde.calls("user")
+    assert (calls["wide"], calls["small"], sonde.calls("library")["fork"]) == (2, 3, 5)
+    sonde.assert_whole()
+
+
+@pytest.mark.parametrize("build", ["native", "gcc", "gcc -fno-plt", "clang -fno-pie -no-pie"])
+def test_every_instruction_of_a_probe_unwinds(sonde: Sonde, build: str) -> None:
+    flags = "-fno-builtin -Wno-unknown-attributes -fno-inline"
+    stepped = (
+        program("stepped.c", *flags.split())
+        if build == "native"
+        else narrow("stepped.c", f"{build} {flags}")
+    )
+    sonde.record_unchanged(stepped, options=["--skip", "watch_*", "--skip", "_Unwind_*"])
+    assert sonde.tree().calls("work", "at_once", "jumper", "leaf") == 2
+
+
+@pytest.mark.parametrize(
+    "build", ["gcc", "gcc -fno-plt", "gcc -fno-pie -no-pie", "gcc -static", "clang -fuse-ld=mold"]
+)
+def test_static_graph(sonde: Sonde, build: str) -> None:
+    graph = sonde.json("graph", narrow("graph.c", build))
+    assert len(edge(graph, "pure", "leaf")["sites"]) == 2
+    assert edge(graph, "speak", "write") and edge(graph, "write", "write")["layer"] == "syscall"
+    assert edge(graph, "ask", "getppid")["layer"] == "syscall"
+    assert {"first", "second"} <= possible_targets(graph, "dispatch")
+    assert "leaf" not in possible_targets(graph, "dispatch")
+    assert not [each for each in graph["edges"] if "pc_thunk" in each["callee"]]
+
+
+def test_vtable_slots(sonde: Sonde) -> None:
+    graph = sonde.json("graph", narrow("graph.cpp", "g++"))
+    targets = possible_targets(graph, "measure(Shape const&)")
+    assert {"Square::area() const", "Triangle::area() const"} <= targets
+    assert "Square::sides() const" not in targets
+
+
+@pytest.mark.parametrize("build", ["gcc", "gcc -O0", "clang -fno-pie -no-pie"])
+def test_functions_are_found_without_symbols_or_unwind_tables(sonde: Sonde, build: str) -> None:
+    named = narrow("pointers.c", f"{build} -fno-asynchronous-unwind-tables")
+    sonde.prepare(tool("strip"), "-o", "bare", named)
+    symbols = [line.split() for line in sonde.prepare(tool("nm"), named).splitlines()]
+    names = {f"bare+{int(each[0], 16):#x}": each[2] for each in symbols if len(each) == 3}
+    sonde.record_unchanged("./bare")
+    calls = {names[name]: count for name, count in sonde.calls("user").items()}
+    expected = {"main": 1, "leaf": 8, "twice": 4, "plain": 3, "pick": 7}
+    assert {name: calls.get(name) for name in expected} == expected
+    assert sonde.calls("library")["getpagesize"] == 7
