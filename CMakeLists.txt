@@ -27,7 +27,7 @@ include(cmake/Cpu.cmake)
 # In the order of their dependencies. docs/architecture.md says what each one is for.
 set(components base abi agent trace calls kernel inject capture remote target)
 if(NOT SONDE_RECORDER_ONLY)
-  list(APPEND components binary symbols code patch callgraph record analyze report cli)
+  list(APPEND components binary symbols code patch callgraph record analyze report export view cli)
 endif()
 foreach(component ${components})
   add_subdirectory(src/${component})

@@ -12,6 +12,11 @@ namespace sonde::analyze {
 using CalleeId = uint32_t;
 inline constexpr CalleeId kNoCallee = 0;
 
+// Two ids as the key of a table.
+constexpr uint64_t pair_key(uint32_t high, uint32_t low) { return uint64_t{high} << 32 | low; }
+constexpr uint32_t high_of(uint64_t key) { return static_cast<uint32_t>(key >> 32); }
+constexpr uint32_t low_of(uint64_t key) { return static_cast<uint32_t>(key); }
+
 inline constexpr std::string_view kPreempted = "sched:preempted";
 
 // A function, system call or kernel event, from whichever site, module or process it was called.

@@ -325,8 +325,8 @@ class Comparer {
   Filter filter_;
   Matching matching_;
   Both<std::vector<Samples>> samples_;
-  std::vector<JointNode> nodes_;
   Diff diff_;
+  std::vector<JointNode>& nodes_ = diff_.nodes;
   std::vector<DiffRow>& rows_ = diff_.rows;  // By match, until choose_rows().
 };
 

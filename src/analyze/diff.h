@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analyze/diff_noise.h"
+#include "analyze/diff_paths.h"
 #include "analyze/profile.h"
 
 namespace sonde::analyze {
@@ -67,7 +68,8 @@ struct Diff {
   Noise noise;
   std::array<LayerChange, kLayers.size()> layers;
   Both<double> interference{};
-  std::vector<DiffRow> rows;      // Those to blame, then their callers, then the rest.
+  std::vector<DiffRow> rows;  // Those to blame, then their callers, then the rest.
+  std::vector<JointNode> nodes;
   std::vector<PathChange> paths;  // Longest first.
 
   bool from_statistics = false;  // A bounded trace has no single calls to judge by.

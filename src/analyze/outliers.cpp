@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "analyze/kept.h"
+#include "analyze/survey.h"
 #include "base/error.h"
 
 namespace sonde::analyze {
@@ -13,96 +13,9 @@ namespace {
 
 constexpr size_t kFewestCalls = 4;  // With fewer, none is typical.
 constexpr size_t kKeptOfOne = 100;
-constexpr size_t kKeptOfEach = 40;
 constexpr size_t kMostKeptOfEach = 500;
 constexpr uint64_t kLeastExcessNs = 1000;
 constexpr uint64_t kShortestOutlierNs = 5000;  // Among all functions. An interrupt takes as long.
-
-// The one pass over the whole trace.
-class Survey : public calls::Visitor {
- public:
-  struct Data {
-    Ticks start;
-    uint64_t ordinal;
-    uint64_t idle;
-  };
-
-  // With a function, all of its callees share the tally of kNoCallee.
-  Survey(const Scope& scope, size_t room, uint64_t least) : scope_(scope) {
-    const Model& model = scope.model();
-    tallies_.reserve(model.callees().size());
-    std::vector<Nature> natures;
-    for (const Callee& callee : model.callees()) {
-      const bool kept = tallies_.empty() || !scope.has_function();
-      tallies_.emplace_back(room, kept ? least : UINT64_MAX);
-      natures.push_back(scope.has_function() ? Nature::kWork : nature_of(callee));
-    }
-    for (const CalleeId id : model.callee_of_site()) {
-      const Nature nature = natures[id];
-      const bool waits = nature == Nature::kSleep || nature == Nature::kPoll ||
-                         nature == Nature::kBlocking || nature == Nature::kLock;
-      const bool writes = nature == Nature::kOutput && model.callee(id).layer == Layer::kSyscall;
-      const bool tallied = !scope.has_function() || scope.is_target(id);
-      sites_.push_back({tallied ? &tallies_[scope.has_function() ? kNoCallee : id] : nullptr, 0,
-                        waits    ? Idling::kAll
-                        : writes ? Idling::kNever
-                                 : Idling::kAsInside});
-    }
-    if (scope.uses_statistics()) overall_ = overall_of(scope);
-    scope.replay_groups(*this, [](const calls::Threads&, const calls::ThreadTimes&) {});
-  }
-
-  void begin_thread(const trace::ThreadEvents& thread) { thread_ = &thread; }
-
-  void enter(Data& call, const Data& /*parent*/, const calls::Entry& entry) {
-    SiteFacts& site = sites_[entry.site];
-    if (site.tally == nullptr) {
-      ++site.entries;
-    } else {
-      call = {entry.time, site.tally->enter(thread_, entry.counted), idle_};
-    }
-  }
-
-  void leave(const Data& call, const Data& /*parent*/, const calls::Exit& exit) {
-    const SiteFacts& site = sites_[exit.site];
-    if (site.tally == nullptr) return;
-    if (site.idling != Idling::kAsInside) [[unlikely]] {
-      idle_ = call.idle + (site.idling == Idling::kAll ? exit.ticks : 0);
-    }
-    site.tally->leave(call.start, call.ordinal, exit, idle_ - call.idle);
-  }
-
-  [[nodiscard]] const Tally& tally(CalleeId id) const { return tallies_[id]; }
-
-  // Null unless the tallies have only the calls that a reduced trace kept.
-  [[nodiscard]] const Overall* overall(CalleeId id) const {
-    return overall_.empty() ? nullptr : &overall_[id];
-  }
-
-  [[nodiscard]] uint64_t entries_of(CalleeId id) const {
-    if (!overall_.empty()) return overall_[id].calls;
-    uint64_t entries = tallies_[id].calls();
-    for (SiteId site = 0; site < sites_.size(); ++site) {
-      if (scope_.model().callee_of_site()[site] == id) entries += sites_[site].entries;
-    }
-    return entries;
-  }
-
- private:
-  enum class Idling : uint8_t { kAsInside, kAll, kNever };
-  struct SiteFacts {
-    Tally* tally;
-    uint64_t entries;  // Only without a tally.
-    Idling idling;
-  };
-
-  const Scope& scope_;
-  std::vector<Tally> tallies_;  // By callee.
-  std::vector<Overall> overall_;
-  std::vector<SiteFacts> sites_;
-  const trace::ThreadEvents* thread_ = nullptr;
-  uint64_t idle_ = 0;
-};
 
 struct Candidate {
   CalleeId callee = kNoCallee;
@@ -279,6 +192,44 @@ Outliers explain(const Survey& survey, const Subject& subject, Candidate candida
   return found;
 }
 
+// For a candidate from a survey of all functions.
+Outliers explain_one_of_all(const Scope& scope, const Survey& survey, const Candidate& candidate,
+                            const OutlierQuery& query) {
+  const Model& model = scope.model();
+  Filter filter = scope.filter();
+  filter.function = model.callee(candidate.callee).label();
+  Scope named(model, filter);
+  named.keep_outermost_layer_of_targets();
+  Subject subject{named, survey.tally(candidate.callee), std::vector<bool>(model.callees().size())};
+  subject.callees[candidate.callee] = true;
+  Outliers found = explain(survey, subject, candidate, query);
+  found.callee = candidate.callee;
+  // The name leads `flow` to a namesake in an outer layer.
+  for (SlowCall& call : found.slow) {
+    if (!named.is_target(candidate.callee)) call.number = 0;
+  }
+  return found;
+}
+
+std::vector<Outliers> pick(const Scope& scope, const Survey& survey, const OutlierQuery& query,
+                           uint64_t least) {
+  const Model& model = scope.model();
+  const bool has_functions = has_timed_functions(scope, survey);
+  std::vector<Candidate> candidates;
+  for (CalleeId id = 1; id < model.callees().size(); ++id) {
+    const Tally& tally = survey.tally(id);
+    if (tally.outermost().slow_calls() + tally.inner().slow_calls() == 0) continue;
+    std::optional<Candidate> candidate = candidate_of(model, id, survey, query, least);
+    if (candidate && is_worth_a_look(scope, *candidate, has_functions))
+      candidates.push_back(std::move(*candidate));
+  }
+  std::vector<Outliers> all;
+  for (const Candidate& candidate : choose(std::move(candidates))) {
+    all.push_back(explain_one_of_all(scope, survey, candidate, query));
+  }
+  return all;
+}
+
 std::vector<Outliers> search(const Scope& scope, const OutlierQuery& query) {
   const Model& model = scope.model();
   const uint64_t least = query.over
@@ -289,7 +240,8 @@ std::vector<Outliers> search(const Scope& scope, const OutlierQuery& query) {
       scope.has_function()
           ? (query.over ? query.most_calls : kKeptOfOne)
           : (query.over ? std::clamp(query.most_calls, kKeptOfEach, kMostKeptOfEach) : kKeptOfEach);
-  const Survey survey(scope, room, least);
+  Survey survey(scope, room, least);
+  scope.replay_groups(survey, [](const calls::Threads&, const calls::ThreadTimes&) {});
 
   if (scope.has_function()) {
     const Tally& tally = survey.tally(kNoCallee);
@@ -309,31 +261,7 @@ std::vector<Outliers> search(const Scope& scope, const OutlierQuery& query) {
     return {explain(survey, {scope, tally, targets_of(scope)}, *only, query)};
   }
 
-  const bool has_functions = has_timed_functions(scope, survey);
-  std::vector<Candidate> candidates;
-  for (CalleeId id = 1; id < model.callees().size(); ++id) {
-    const Tally& tally = survey.tally(id);
-    if (tally.outermost().slow_calls() + tally.inner().slow_calls() == 0) continue;
-    std::optional<Candidate> candidate = candidate_of(model, id, survey, query, least);
-    if (candidate && is_worth_a_look(scope, *candidate, has_functions))
-      candidates.push_back(std::move(*candidate));
-  }
-  std::vector<Outliers> all;
-  for (const Candidate& candidate : choose(std::move(candidates))) {
-    Filter filter = scope.filter();
-    filter.function = model.callee(candidate.callee).label();
-    Scope named(model, filter);
-    named.keep_outermost_layer_of_targets();
-    Subject subject{named, survey.tally(candidate.callee),
-                    std::vector<bool>(model.callees().size())};
-    subject.callees[candidate.callee] = true;
-    all.push_back(explain(survey, subject, candidate, query));
-    // The name leads `flow` to a namesake in an outer layer.
-    for (SlowCall& call : all.back().slow) {
-      if (!named.is_target(candidate.callee)) call.number = 0;
-    }
-  }
-  return all;
+  return pick(scope, survey, query, least);
 }
 
 // With --keep-slow, the user has said already which calls are slow.
@@ -355,11 +283,26 @@ std::vector<Outliers> search_by_rules(const Scope& scope, OutlierQuery query) {
 
 }  // namespace
 
-std::vector<Outliers> find_outliers(const Scope& scope, const OutlierQuery& query) {
+std::vector<Outliers> find_outliers(const Scope& scope, const OutlierQuery& query,
+                                    const Survey* survey) {
   if (scope.uses_statistics() && (scope.has_function() || scope.filter().threads.empty())) {
     if (std::vector<Outliers> all = search_by_rules(scope, query); !all.empty()) return all;
   }
-  return search(scope, query);
+  if (survey == nullptr) return search(scope, query);
+  return pick(scope, *survey, query, least_ticks(scope.model(), kShortestOutlierNs));
+}
+
+std::optional<Slowest> slowest_of(const Model& model, const Survey& survey, CalleeId callee) {
+  std::optional<Candidate> candidate = candidate_of(model, callee, survey, {}, 0);
+  if (!candidate) return std::nullopt;
+  return Slowest{candidate->series->slowest().sorted(),
+                 candidate->series->typical(candidate->least), candidate->p50};
+}
+
+Outliers explain_slowest(const Scope& scope, const Survey& survey, CalleeId callee, size_t calls) {
+  Candidate candidate = candidate_of(scope.model(), callee, survey, {}, 0).value();
+  candidate.slow = candidate.series->slowest().sorted();
+  return explain_one_of_all(scope, survey, candidate, {.most_calls = calls});
 }
 
 }  // namespace sonde::analyze

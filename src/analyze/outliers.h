@@ -11,6 +11,9 @@
 namespace sonde::analyze {
 
 inline constexpr size_t kMostFunctions = 5;  // That are picked without --function.
+inline constexpr size_t kKeptOfEach = 40;    // Of their slowest calls, to choose by.
+
+class Survey;
 
 struct OutlierQuery {
   std::optional<Nanos> over;
@@ -21,7 +24,8 @@ struct OutlierQuery {
 struct Outliers {
   enum class Calls : uint8_t { kAll, kOutermost, kInner };
 
-  std::string function;  // As --function takes it.
+  std::string function;         // As --function takes it.
+  CalleeId callee = kNoCallee;  // If it was picked, and not asked for by name.
   Calls compared = Calls::kAll;
   uint64_t calls = 0;
   uint64_t untimed_calls = 0;
@@ -37,6 +41,20 @@ struct Outliers {
 };
 
 // Most important first. With a function there is just one, which may have no slow call.
-std::vector<Outliers> find_outliers(const Scope& scope, const OutlierQuery& query);
+// `survey` spares the pass over the trace, for a scope without a function and a query without a
+// time.
+std::vector<Outliers> find_outliers(const Scope& scope, const OutlierQuery& query,
+                                    const Survey* survey = nullptr);
+
+// Of one function in a survey of all, whether or not they stand out.
+struct Slowest {
+  std::vector<Call> calls;
+  std::vector<Call> typical;  // That they would be compared with.
+  uint64_t p50 = 0;
+};
+// Nothing if no whole call was timed.
+std::optional<Slowest> slowest_of(const Model& model, const Survey& survey, CalleeId callee);
+// For a function that has some.
+Outliers explain_slowest(const Scope& scope, const Survey& survey, CalleeId callee, size_t calls);
 
 }  // namespace sonde::analyze

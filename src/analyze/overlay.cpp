@@ -21,66 +21,9 @@ using callgraph::NodeId;
 using callgraph::Origin;
 using callgraph::Role;
 
-constexpr uint64_t key_of(uint32_t high, uint32_t low) { return uint64_t{high} << 32 | low; }
-
 void raise(Seen& seen, Seen to) { seen = std::max(seen, to); }
 
-// The calls from one site, below one function.
-struct Tally {
-  SiteId site = 0;
-  NodeId parent = kNone;
-  uint32_t pair = 0;  // Shared by all tallies between the same two functions.
-  uint64_t calls = 0;
-  uint64_t ticks = 0;
-  bool timed = false;
-};
-
-class Counter : public calls::Visitor {
- public:
-  struct Data {
-    NodeId node_plus_one;
-    uint32_t tally;
-  };
-
-  explicit Counter(const std::vector<NodeId>& node_of_site)
-      : node_of_site_(node_of_site), last_(node_of_site.size(), kNone) {}
-
-  void enter(Data& call, const Data& parent, const calls::Entry& entry) {
-    call = {node_of_site_[entry.site] + 1, find(entry.site, parent.node_plus_one - 1)};
-    tallies[call.tally].calls += entry.calls();
-    ++open_[tallies[call.tally].pair];
-  }
-
-  void leave(const Data& call, const Data& /*parent*/, const calls::Exit& exit) {
-    Tally& tally = tallies[call.tally];
-    if (--open_[tally.pair] == 0) tally.ticks += exit.ticks;
-    tally.timed = tally.timed || exit.ending != calls::Ending::kUntimed;
-  }
-
-  uint32_t find(SiteId site, NodeId parent) {
-    uint32_t& last = last_[site];
-    return last != kNone && tallies[last].parent == parent ? last : last = search(site, parent);
-  }
-
-  std::vector<Tally> tallies;
-
- private:
-  [[gnu::noinline]] uint32_t search(SiteId site, NodeId parent) {
-    const auto [known, is_new] = by_key_.try_emplace(key_of(site, parent), tallies.size());
-    if (is_new) {
-      const auto pair = pairs_.try_emplace(key_of(node_of_site_[site], parent), pairs_.size());
-      tallies.push_back({site, parent, pair.first->second});
-      open_.resize(pairs_.size());
-    }
-    return known->second;
-  }
-
-  const std::vector<NodeId>& node_of_site_;
-  std::vector<uint32_t> last_;
-  std::vector<uint32_t> open_;
-  std::unordered_map<uint64_t, uint32_t> by_key_;
-  std::unordered_map<uint64_t, uint32_t> pairs_;
-};
+using Tally = SiteCount;  // With a node as its parent.
 
 class Painter {
  public:
@@ -106,7 +49,7 @@ class Painter {
   }
 
   // `images` has one for each of the trace's modules, or kNone.
-  void add(const Scope& scope, std::vector<uint32_t> images) {
+  void add(const Scope& scope, std::vector<uint32_t> images, const KnownCounts& known) {
     model_ = &scope.model();
     images_ = std::move(images);
     ran_.assign(graph_.nodes.size(), false);
@@ -119,14 +62,14 @@ class Painter {
     }
     overlay_.traces.push_back(std::move(trace));
 
-    Counter counter(node_of_site);
-    scope.sum_groups(counter, [](const calls::Threads&, const calls::ThreadTimes&) {});
-    for (const Tally& tally : counter.tallies) {
+    std::vector<Tally> tallies = known ? known() : count_sites(scope, node_of_site);
+    for (Tally& tally : tallies) {
+      if (known) tally.parent = overlay_.traces.back().node_of_callee[tally.parent];
       if (!tally.timed) untimed_.insert(node_of_site[tally.site]);
     }
     // Below this stand-in, a reduced trace only names the callers of calls whose path it lacks.
     const NodeId stand_in = scope.uses_statistics() ? node_of_site[model_->other_paths()] : kNone;
-    for (const Tally& tally : counter.tallies) {
+    for (const Tally& tally : tallies) {
       if (stand_in == kNone || tally.parent != stand_in) place(tally, node_of_site[tally.site]);
     }
     judge_the_rest();
@@ -239,7 +182,7 @@ class Painter {
         const bool watched = function.state == trace::Function::State::kTraced &&
                              is_whole(is_user ? Layer::kUser : Layer::kLibrary);
         if (function.imported) {
-          if (watched) watched_imports_.insert(key_of(images_[module.id], node));
+          if (watched) watched_imports_.insert(pair_key(images_[module.id], node));
           continue;
         }
         watched_[node] = true;
@@ -295,7 +238,7 @@ class Painter {
 
   void add_run_edge(NodeId caller, NodeId callee, const Tally& tally) {
     const auto [known, is_new] =
-        run_edges_.try_emplace(key_of(caller, callee), graph_.edges.size());
+        run_edges_.try_emplace(pair_key(caller, callee), graph_.edges.size());
     if (is_new) {
       graph_.edges.push_back(
           {.caller = caller, .callee = callee, .kind = Kind::kIndirect, .origin = Origin::kRun});
@@ -405,7 +348,7 @@ class Painter {
     }
     if (site.jumps && untimed_.contains(site.holder)) return false;
     return watched_[edge.callee] ||
-           watched_imports_.contains(key_of(graph_.nodes[site.holder].image, edge.callee));
+           watched_imports_.contains(pair_key(graph_.nodes[site.holder].image, edge.callee));
   }
 
   void judge_the_rest() {
@@ -444,7 +387,8 @@ class Painter {
 
 }  // namespace
 
-Overlay make_overlay(callgraph::Request request, const std::vector<const Scope*>& traces) {
+Overlay make_overlay(callgraph::Request request, const std::vector<const Scope*>& traces,
+                     const KnownCounts& known_counts) {
   std::vector<std::vector<uint32_t>> files;  // For each module of each trace.
   std::map<std::tuple<std::string, std::string, uint64_t, int64_t>, uint32_t> known;
   for (const Scope* scope : traces) {
@@ -483,7 +427,7 @@ Overlay make_overlay(callgraph::Request request, const std::vector<const Scope*>
   Painter painter(overlay);
   for (size_t i = 0; i < traces.size(); ++i) {
     for (uint32_t& file : files[i]) file = file == kNone ? kNone : image_of_file[file];
-    painter.add(*traces[i], std::move(files[i]));
+    painter.add(*traces[i], std::move(files[i]), known_counts);
   }
   painter.finish();
   graph.index();

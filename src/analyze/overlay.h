@@ -1,9 +1,11 @@
 // A static call graph, with what some traces say of each part of it.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "analyze/scope.h"
+#include "analyze/site_counts.h"
 #include "callgraph/graph.h"
 
 namespace sonde::analyze {
@@ -44,7 +46,12 @@ struct Overlay {
   [[nodiscard]] bool has_traces() const { return !traces.empty(); }
 };
 
+// For one trace that is being played anyway: its counts, with callees as their parents. It is asked
+// once the graph is built. The edges then have no times.
+using KnownCounts = std::function<std::vector<SiteCount>()>;
+
 // Adds the traces' modules to the request's files. Throws if one that was traced has changed.
-Overlay make_overlay(callgraph::Request request, const std::vector<const Scope*>& traces);
+Overlay make_overlay(callgraph::Request request, const std::vector<const Scope*>& traces,
+                     const KnownCounts& known_counts = {});
 
 }  // namespace sonde::analyze

@@ -27,7 +27,7 @@ struct CallSite : Relative {
   SiteId site = 0;
 };
 
-// What is known only of the rows that --function names. Each of the first three adds up to the
+// What is known only of the rows that are asked about. Each of the first three adds up to the
 // row's total; the children do so with its self time.
 struct Focus {
   std::vector<CallSite> call_sites;  // With kNoCallee for calls at the bottom of a stack.
@@ -69,6 +69,10 @@ struct Caller : Relative {
 
 // The call sites, merged where they share a caller and a line. Longest first.
 std::vector<Caller> callers_by_line(const Model& model, const Focus& focus);
+
+// Sorts and filters the rows that a profiler gave.
+Profile profile_of(const Scope& scope, const calls::Threads& threads,
+                   const calls::ThreadTimes& times, std::vector<Row> rows);
 
 // Hands over one profile for each group. With a function, only for those groups in which it ran.
 void make_profiles(const Scope& scope, const std::function<void(const Profile&)>& use);

@@ -88,6 +88,12 @@ struct ThreadTimes {
   }
 };
 
+// One level of a stack, from which a machine can go on later.
+struct OpenCall {
+  SiteId site = 0;
+  bool on_host = false;
+};
+
 // A visitor derives from this, and hides what it wants to hear of. Every open call has a Data, and
 // so has the bottom of the stack, where it is value-initialised. The machine moves them about.
 struct Visitor {
@@ -97,6 +103,10 @@ struct Visitor {
   void enter(auto& /*call*/, auto& /*parent*/, const Entry& /*entry*/) {}
   void detail(auto& /*call*/, std::string_view /*message*/) {}
   void leave(auto& /*call*/, auto& /*parent*/, const Exit& /*exit*/) {}
+  // The tracer had the thread, inside that call. One pause may come in several pieces.
+  void paused(auto& /*call*/, Range<Ticks> /*span*/) {}
+  // Before the chunk's first event, with the machine as it stands then.
+  void begin_chunk(const auto& /*chunk*/, const auto& /*machine*/) {}
   // Asked between chunks. If so, the replay stops without closing the open calls.
   [[nodiscard]] static bool satisfied() { return false; }
 };

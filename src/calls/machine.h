@@ -48,6 +48,18 @@ class Machine {
     return sites;
   }
 
+  [[nodiscard]] std::vector<OpenCall> save() const {
+    std::vector<OpenCall> calls;
+    for (const Frame* frame = stack_.data() + 1; frame <= top_; ++frame) {
+      calls.push_back({frame->site, (frame->flags & kOnHost) != 0});
+    }
+    return calls;
+  }
+  // Between reset() and open().
+  void restore(const std::vector<OpenCall>& calls) {
+    for (const OpenCall& call : calls) push(call.site, call.on_host ? uint32_t{kOnHost} : 0);
+  }
+
   // Shows the visitor what it would hear if the thread ended at `time`, and stays as it is.
   [[nodiscard]] ThreadTimes preview_end(Ticks time) const {
     Machine copy = *this;
@@ -255,6 +267,7 @@ class Machine {
 
   void pass(uint64_t ticks) {
     if (hidden()) {
+      if (open_ && ticks > 0) visitor_.paused(top_->data, Range<Ticks>{now(), now() + ticks});
       tracer_ticks_ += ticks;
       clock_zero_ = clock_zero_ + ticks;
     } else {

@@ -84,6 +84,7 @@ class Replay {
       advance_to(chunk.start);
     }
     machine_.jump_to(chunk.start);
+    visitor_.begin_chunk(chunk, std::as_const(machine_));
 
     trace::EventCursor events(columns);
     const size_t end =

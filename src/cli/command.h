@@ -70,6 +70,8 @@ std::unique_ptr<Command> make_why();
 std::unique_ptr<Command> make_check();
 std::unique_ptr<Command> make_diff();
 std::unique_ptr<Command> make_graph();
+std::unique_ptr<Command> make_view();
+std::unique_ptr<Command> make_export();
 std::unique_ptr<Command> make_info();
 std::unique_ptr<Command> make_doctor();
 

@@ -36,6 +36,8 @@ constexpr std::array kCommands = {
     Entry{"check", "Check budgets of time and calls, as a gate for CI", make_check, kCannotJudge},
     Entry{"diff", "Show what changed between two traces", make_diff},
     Entry{"graph", "Show the static call graph, and what ran on it", make_graph},
+    Entry{"view", "Make one offline page of a trace, and open it", make_view},
+    Entry{"export", "Write a trace in another tool's format", make_export},
     Entry{"info", "Show what was and was not recorded, and why", make_info},
     Entry{"doctor", "Show what this machine allows, and how to allow more", make_doctor},
 };

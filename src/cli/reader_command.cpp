@@ -28,11 +28,6 @@ void answer(const std::string& path, const std::vector<std::string>& symbol_path
             const analyze::Filter& filter, std::FILE* stream,
             const std::function<void(report::Output&, analyze::Scope&)>& print) {
   const analyze::Model model(read_trace(path), symbol_paths);
-  const auto tell_refusals = [&] {
-    for (const symbols::Refusal& refusal : model.refusals()) {
-      report::warn(fmt::format("did not use {}: {}", refusal.path, refusal.reason));
-    }
-  };
   try {
     analyze::Scope scope(model, filter);
     report::Output out(stream);
@@ -41,10 +36,10 @@ void answer(const std::string& path, const std::vector<std::string>& symbol_path
   } catch (const report::OutputClosed&) {
     return;
   } catch (const Error&) {
-    tell_refusals();  // They may be why a name was not found.
+    warn_of_refusals(model);  // They may be why a name was not found.
     throw;
   }
-  tell_refusals();
+  warn_of_refusals(model);
 }
 
 [[noreturn]] void fail_choice(std::string_view word, std::string_view choices) {
@@ -55,6 +50,12 @@ void answer(const std::string& path, const std::vector<std::string>& symbol_path
 
 trace::Reader read_trace(const std::string& path) {
   return {open_trace(path), path == "-" ? "standard input" : path};
+}
+
+void warn_of_refusals(const analyze::Model& model) {
+  for (const symbols::Refusal& refusal : model.refusals()) {
+    report::warn(fmt::format("did not use {}: {}", refusal.path, refusal.reason));
+  }
 }
 
 report::Format format_named(const std::string& word, std::string_view choices) {
@@ -140,9 +141,11 @@ void ReaderCommand::declare_split(Options& options) {
   options.parsed("--by", "thread|process", set_split, "Show each one apart");
 }
 
-void ReaderCommand::declare_raw(Options& options) {
-  options.flag("--raw", filter_.raw, "Leave the cost of sonde's probes in the times");
+void declare_raw(Options& options, analyze::Filter& filter) {
+  options.flag("--raw", filter.raw, "Leave the cost of sonde's probes in the times");
 }
+
+void ReaderCommand::declare_raw(Options& options) { cli::declare_raw(options, filter_); }
 
 void ReaderCommand::read(const std::string& path, const analyze::Filter& filter,
                          const std::function<void(report::Output&, analyze::Scope&)>& use) const {

@@ -38,7 +38,10 @@ class ReaderCommand : public Command {
 
 // For a command that reads several traces, and so is no ReaderCommand.
 trace::Reader read_trace(const std::string& path);
+// Tells of the files that were not used for symbols, because they did not match.
+void warn_of_refusals(const analyze::Model& model);
 void declare_filters(Options& options, analyze::Filter& filter, std::string function_help);
+void declare_raw(Options& options, analyze::Filter& filter);
 // Throws a UsageError that lists `choices`.
 report::Format format_named(const std::string& word, std::string_view choices);
 

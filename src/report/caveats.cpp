@@ -75,6 +75,12 @@ std::string incompleteness(const trace::Contents& contents) {
   return contents.end ? "" : "the trace is cut off, so the end of the run is missing";
 }
 
+std::vector<std::string> all_caveats(const trace::Contents& contents) {
+  std::vector<std::string> lines = caveats_of(contents);
+  if (!contents.complete()) lines.insert(lines.begin(), incompleteness(contents));
+  return lines;
+}
+
 std::string with_reason(std::string what, const std::string& reason, const std::string& remedy) {
   if (!reason.empty()) what += ": " + reason;
   if (!remedy.empty()) what += (what.ends_with('.') ? " Remedy: " : ". Remedy: ") + remedy;

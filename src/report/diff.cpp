@@ -31,13 +31,6 @@ std::string_view verdict(const DiffRow& row, const std::optional<Change>& change
   return row.presence != Presence::kBoth ? "" : speed_word(change ? change->growth() : 0);
 }
 
-// The one word for a row: of its own time if that changed.
-std::string_view status(const DiffRow& row) {
-  constexpr std::string_view kByPresence[] = {"", "new", "gone", "not_compared"};
-  if (row.presence != Presence::kBoth) return kByPresence[static_cast<size_t>(row.presence)];
-  return verdict(row, row.own ? row.own : row.whole ? row.whole : row.total ? row.total : row.tail);
-}
-
 std::string_view count_word(const DiffRow& row) {
   const uint64_t before = row.figures[kOld].calls;
   const uint64_t after = row.figures[kNew].calls;
@@ -49,7 +42,7 @@ std::string_view count_word(const DiffRow& row) {
 void write_row(Fields& fields, const Diff& diff, const DiffRow& row) {
   fields.begin_record();
   write_callee(fields, diff.callee(row.match));
-  fields.text("status", status(row));
+  fields.text("status", diff_status(row));
   for (const Side side : kSides) {
     const analyze::Figures& figures = row.figures[side];
     const bool known = row.presence != Presence::kUnknown || figures.calls + figures.total > 0;
@@ -145,6 +138,12 @@ void write_paths(Json& json, const Diff& diff, size_t most) {
 }
 
 }  // namespace
+
+std::string_view diff_status(const DiffRow& row) {
+  constexpr std::string_view kByPresence[] = {"", "new", "gone", "not_compared"};
+  if (row.presence != Presence::kBoth) return kByPresence[static_cast<size_t>(row.presence)];
+  return verdict(row, row.own ? row.own : row.whole ? row.whole : row.total ? row.total : row.tail);
+}
 
 void print_diff(Output& out, Both<const analyze::Model*> models, const analyze::Filter& filter,
                 View view, const DiffOptions& options) {

@@ -12,6 +12,9 @@ struct DiffOptions {
   std::optional<size_t> top;  // Rows in each table.
 };
 
+// The one word for a row: of its own time if that changed.
+std::string_view diff_status(const analyze::DiffRow& row);
+
 void print_diff(Output& out, analyze::Both<const analyze::Model*> models,
                 const analyze::Filter& filter, View view, const DiffOptions& options);
 

@@ -77,34 +77,6 @@ std::string party_name(const analyze::Party& party) {
   return fmt::format("{} {} ({})", noun, *party.tid, party.name);
 }
 
-std::vector<std::string> party_lines(const Model& model, const Cause& cause, size_t width) {
-  std::vector<std::string> lines;
-  const auto add_path = [&](std::string_view lead, const std::vector<CalleeId>& path) {
-    if (!path.empty())
-      lines.push_back(std::string(lead) + path_text(model, path, width - lead.size()));
-  };
-  const bool preempted = cause.kind == Kind::kPreemption;
-  if (cause.party) {
-    lines.push_back((preempted ? "preempted by " : "woken by ") + party_name(*cause.party));
-    if (cause.party->only_first) lines.emplace_back("and then mostly by other tasks");
-    if (cause.party->waited_for_cpu) lines.emplace_back("which was itself waiting for a CPU");
-    add_path(cause.party->waited_for_cpu ? "in " : "which was in ", cause.party->was_in);
-    add_path(cause.party->was_in.empty() ? "from " : "and woke it from ", cause.party->woke_from);
-  } else if (lacks_party(cause) && cause.kind != Kind::kSleep) {
-    lines.emplace_back(preempted ? "preempted by an unknown task*" : "woken by an unknown party*");
-  }
-  if (cause.wake_delay_ns && cause.kind != Kind::kLateWakeUp) {
-    lines.push_back("wake-up latency " + format_duration(*cause.wake_delay_ns));
-  }
-  // Short ones share a line.
-  for (size_t at = 1; at < lines.size(); ++at) {
-    if (width_of(lines[at - 1]) + 2 + width_of(lines[at]) > std::min(width, kPageWidth)) continue;
-    lines[at - 1] += ", " + lines[at];
-    lines.erase(lines.begin() + static_cast<ptrdiff_t>(at--));
-  }
-  return lines;
-}
-
 void print_footnotes(Output& out, const CallList& list) {
   bool any_like_typical = false;
   bool any_unknown = false;
@@ -191,6 +163,34 @@ std::string where_text(const CallList& list, const Cause& cause, size_t width) {
   return (cause.path.empty() ? elide(list.function, width)
                              : path_text(list.model, cause.path, width)) +
          facts;
+}
+
+std::vector<std::string> party_lines(const Model& model, const Cause& cause, size_t width) {
+  std::vector<std::string> lines;
+  const auto add_path = [&](std::string_view lead, const std::vector<CalleeId>& path) {
+    if (!path.empty())
+      lines.push_back(std::string(lead) + path_text(model, path, width - lead.size()));
+  };
+  const bool preempted = cause.kind == Kind::kPreemption;
+  if (cause.party) {
+    lines.push_back((preempted ? "preempted by " : "woken by ") + party_name(*cause.party));
+    if (cause.party->only_first) lines.emplace_back("and then mostly by other tasks");
+    if (cause.party->waited_for_cpu) lines.emplace_back("which was itself waiting for a CPU");
+    add_path(cause.party->waited_for_cpu ? "in " : "which was in ", cause.party->was_in);
+    add_path(cause.party->was_in.empty() ? "from " : "and woke it from ", cause.party->woke_from);
+  } else if (lacks_party(cause) && cause.kind != Kind::kSleep) {
+    lines.emplace_back(preempted ? "preempted by an unknown task*" : "woken by an unknown party*");
+  }
+  if (cause.wake_delay_ns && cause.kind != Kind::kLateWakeUp) {
+    lines.push_back("wake-up latency " + format_duration(*cause.wake_delay_ns));
+  }
+  // Short ones share a line.
+  for (size_t at = 1; at < lines.size(); ++at) {
+    if (width_of(lines[at - 1]) + 2 + width_of(lines[at]) > std::min(width, kPageWidth)) continue;
+    lines[at - 1] += ", " + lines[at];
+    lines.erase(lines.begin() + static_cast<ptrdiff_t>(at--));
+  }
+  return lines;
 }
 
 void print_calls(Output& out, const CallList& list, bool all) {

@@ -22,6 +22,9 @@ std::string number_text(const analyze::SlowCall& call);
 std::string_view kind_name(analyze::Kind kind);
 // The function itself stands in for an empty path.
 std::string where_text(const CallList& list, const analyze::Cause& cause, size_t width);
+// Who ended the wait or took the CPU. A `*` marks one that the kernel did not show.
+std::vector<std::string> party_lines(const analyze::Model& model, const analyze::Cause& cause,
+                                     size_t width);
 
 // A table, and the footnotes that it needs. `all` shortens no name.
 void print_calls(Output& out, const CallList& list, bool all);

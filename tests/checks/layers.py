@@ -28,7 +28,9 @@ USES: dict[str, list[str]] = {
     "record": ["remote", "patch", "symbols"],
     "analyze": ["calls", "symbols", "callgraph"],
     "report": ["analyze"],
-    "cli": ["record", "report"],
+    "export": ["report"],
+    "view": ["report"],
+    "cli": ["record", "export", "view"],
 }
 # Plans hold the standard library's containers, which the agent cannot have.
 NOT_FOR_THE_AGENT = ("abi/plan.h", "abi/fixup.h")
