@@ -34,7 +34,7 @@ set_source_files_properties(${hot} PROPERTIES COMPILE_OPTIONS "-O2;-fno-tree-slp
 find_library(SONDE_ZSTD_ARCHIVE libzstd.a REQUIRED)
 execute_process(COMMAND ${CMAKE_NM} -A -g --defined-only ${SONDE_ZSTD_ARCHIVE}
                 OUTPUT_VARIABLE symbols ERROR_QUIET COMMAND_ERROR_IS_FATAL ANY)
-string(REGEX MATCHALL ":zstd_(lazy|opt|double_fast|v0.)\\.[^\n]* T [A-Za-z0-9_]+" unused "${symbols}")
+string(REGEX MATCHALL ":zstd_(lazy|opt|double_fast|v0.)\\.[^\n]* T [A-Z][A-Za-z0-9_]+" unused "${symbols}")
 list(TRANSFORM unused REPLACE ".* T (.*)" "void \\1(void) { __builtin_trap()@end@ }")
 list(JOIN unused "\n" unused)
 set(end ";")

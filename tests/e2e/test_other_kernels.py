@@ -91,9 +91,9 @@ def test_details_on_a_board(sonde: Sonde, boards: Callable[[str], Board], name: 
 
     mapping = first["mmap" if name == "arm64" else "mmap2"]
     assert (mapping["bytes"], mapping["result"]) == (12345, page) and page >= 1 << 31
-    assert page in [event["address"] for event in flow if event["name"] == "page_fault"]
+    assert hex(page) in [event["address"] for event in flow if event["name"] == "page_fault"]
     assert (first["openat"]["file"], first["openat"]["result"]) == ("/no/such/file", -errno.ENOENT)
-    assert first["close"]["descriptor"] == first["socket"]["result"]
+    assert first["close"]["fd"] == first["socket"]["result"]
     assert 0 < first["timer:set"]["timeout_ns"] < 210e6
     wait = max((e for e in flow if e["name"] == "sched:blocked"), key=lambda e: e["duration_ns"])
     assert wait["other_name"] == ("irq:local_timer" if name == "i386" else "irq:arch_timer")
