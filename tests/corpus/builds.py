@@ -6,6 +6,8 @@ from typing import NamedTuple
 PORTS = ("x86_64", "i386", "arm64", "armhf", "armel")
 ARM = ("armhf", "armel")
 PC = ("x86_64",)  # What has no cross toolchain.
+# Neither the stub that binds lazily nor the start-up code of libgcc's atomics has a landing pad.
+BRANCH_PROTECTION = ["-mbranch-protection=standard", "-Wl,-z,now", "-mno-outline-atomics"]
 
 
 class Build(NamedTuple):
@@ -28,7 +30,7 @@ DEFAULT = {
 MODES = {
     "gcc-O2-arm": Build("gcc", ["-O2", "-marm"], ("armhf",)),
     "gcc-O2-thumb": Build("gcc", ["-O2", "-mthumb"], ("armel",)),
-    "gcc-O2-bti": Build("gcc", ["-O2", "-mbranch-protection=standard", "-Wl,-z,now"], ("arm64",)),
+    "gcc-O2-bti": Build("gcc", ["-O2", *BRANCH_PROTECTION], ("arm64",)),
 }
 # Run on request, for the cases that take every default build.
 WIDE = {

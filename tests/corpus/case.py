@@ -2,6 +2,7 @@
 
   // builds: default | NAME...     builds that run unless --build says otherwise
   // also: NAME...                 builds that run only when --build asks for them
+  // never: NAME...                builds that cannot do what the case needs
   // arch: CPU...                  only for these: x86_64 i386 arm64 armhf armel, or arm for both
   // flags: FLAG...                extra compiler flags
   // library: libNAME.so...        also build the file as these, with -DLIBRARY=1, 2 and so on
@@ -40,6 +41,7 @@ class Case:
     path: Path
     builds: list[str] = field(default_factory=list)
     also: list[str] = field(default_factory=list)
+    never: list[str] = field(default_factory=list)
     arch: list[str] = field(default_factory=list)
     flags: list[str] = field(default_factory=list)
     library: list[str] = field(default_factory=list)
@@ -52,7 +54,8 @@ class Case:
             return []
 
         def on_port(names: Iterable[str]) -> list[str]:
-            return [name for name in dict.fromkeys(names) if port in builds.BUILDS[name].ports]
+            allowed = (name for name in dict.fromkeys(names) if name not in self.never)
+            return [name for name in allowed if port in builds.BUILDS[name].ports]
 
         named = self.builds + self.also
         modes = builds.MODES if "gcc-O2" in self.builds and not self.arch else {}
@@ -77,7 +80,7 @@ def load_case(path: Path) -> Case:
     for key, words in lines:
         if key in ("calls", "edge", "under"):
             case.expectations.append(parse_expectation(key, words, library_names))
-        elif key in ("builds", "also"):
+        elif key in ("builds", "also", "never"):
             for word in words:
                 if word != "default" and word not in builds.BUILDS:
                     raise ValueError(f"unknown build `{word}`")
