@@ -37,7 +37,11 @@ auto rank(const Symbol& symbol) {
 // What bfd, gold, lld and mold put in to lengthen a branch, or to work around a CPU's erratum.
 bool is_veneer(std::string_view name) {
   return (name.starts_with("__") && name.find("_veneer") != std::string_view::npos) ||
-         (name.starts_with("__AArch64") && name.find("Thunk_") != std::string_view::npos) ||
+         ((name.starts_with("__AArch64") || name.starts_with("__ARM") ||
+           name.starts_with("__Thumb")) &&
+          name.find("Thunk_") != std::string_view::npos) ||
+         (name.starts_with("__") &&
+          (name.ends_with("_from_thumb") || name.ends_with("_from_arm"))) ||
          name.starts_with("__CortexA53843419_") || name == "e843419" || name.ends_with("$thunk");
 }
 
@@ -256,6 +260,14 @@ FunctionList find_functions(const Module& module, std::span<const Symbol> extra)
     fail("{}: {}", module.name(), error.what());
   }
   return list;
+}
+
+void add_unnamed_functions(const Module& module, std::span<const Symbol> starts,
+                           FunctionList& list) {
+  if (starts.empty()) return;
+  list = find_functions(module, starts);
+  list.stripped = true;
+  std::erase_if(list.symbols, [](const Symbol& symbol) { return symbol.name.empty(); });
 }
 
 }  // namespace sonde::binary

@@ -54,4 +54,8 @@ struct FunctionList {
 // `extra` are the symbols of a separate debug file. Throws an Error for malformed tables.
 FunctionList find_functions(const Module& module, std::span<const Symbol> extra = {});
 
+// Makes a stripped module's list anew, with functions that its code shows to start at `starts`.
+void add_unnamed_functions(const Module& module, std::span<const Symbol> starts,
+                           FunctionList& list);
+
 }  // namespace sonde::binary

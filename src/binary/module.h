@@ -48,6 +48,7 @@ struct Symbol {
   Kind kind = Kind::kFunction;
   Binding binding = Binding::kGlobal;
   bool exported = false;  // It comes from the dynamic symbol table.
+  bool thumb = false;     // On ARM, its value had the low bit set.
 };
 
 // A word that the loader fills with the address of a symbol that may be a function.
@@ -80,7 +81,14 @@ class Module {
   [[nodiscard]] bool has_text_relocations() const;
   [[nodiscard]] Linkage linkage() const;
   [[nodiscard]] bool has_symbol_table() const;  // False if it is stripped.
-  [[nodiscard]] LinkAddress entry() const { return entry_; }
+  [[nodiscard]] LinkAddress entry() const { return code_address(entry_); }
+  [[nodiscard]] bool entry_is_thumb() const { return entry() != entry_; }
+  // Where a pointer leads. On ARM, one to Thumb code has its low bit set.
+  [[nodiscard]] LinkAddress code_address(LinkAddress pointer) const {
+    const bool is_marked = machine_ == EM_ARM && !text_.empty() && pointer >= text_.front().begin &&
+                           pointer < text_.back().end;
+    return is_marked ? LinkAddress{pointer.value & ~uint64_t{1}} : pointer;
+  }
   [[nodiscard]] std::string_view interpreter() const { return interpreter_; }  // May be empty.
   [[nodiscard]] const std::string& build_id() const { return build_id_; }      // Hex; may be empty.
   [[nodiscard]] LinkAddress unwind_index() const { return unwind_index_; }     // 0 if it has none.

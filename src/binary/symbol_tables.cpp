@@ -156,13 +156,16 @@ std::vector<Symbol> Module::symbols() const {
       // A linker makes hidden symbols local, and lists them under whichever file came last.
       const bool is_static =
           binding == Symbol::Binding::kLocal && GELF_ST_VISIBILITY(entry.st_other) == STV_DEFAULT;
+      const bool thumb =
+          machine_ == EM_ARM && *kind <= Symbol::Kind::kIfunc && entry.st_value % 2 != 0;
       symbols.push_back({.name = name,
                          .file = is_static ? file : std::string_view(),
-                         .address = {entry.st_value},
+                         .address = {entry.st_value - (thumb ? 1 : 0)},
                          .size = entry.st_size,
                          .kind = *kind,
                          .binding = binding,
-                         .exported = type == SHT_DYNSYM});
+                         .exported = type == SHT_DYNSYM,
+                         .thumb = thumb});
     }
   }
   return symbols;
@@ -257,7 +260,7 @@ Linkage Module::linkage() const {
     found.symbols.push_back(
         {.name = table.name(symbol),
          .version = versions[number & (kHiddenVersion - 1)],
-         .address = {defined ? symbol.st_value : 0},
+         .address = code_address({defined ? symbol.st_value : 0}),
          .is_data = kind_of(symbol).value_or(Symbol::Kind::kObject) == Symbol::Kind::kObject,
          .weak = binding_of(symbol) == Symbol::Binding::kWeak,
          .hidden_version = (number & kHiddenVersion) != 0});
@@ -265,8 +268,8 @@ Linkage Module::linkage() const {
 
   const auto add_fixup = [&](const Relocation& entry) {
     if (entry.symbol < found.symbols.size() && entry.filling != Filling::kOther) {
-      found.fixups.push_back(
-          {entry.place, entry.symbol, {entry.addend}, entry.filling != Filling::kPointer});
+      found.fixups.push_back({entry.place, entry.symbol, code_address({entry.addend}),
+                              entry.filling != Filling::kPointer});
     }
   };
   for (const Bytes bytes : relocation_tables()) each_relocation(bytes, add_fixup);

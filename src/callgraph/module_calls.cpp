@@ -43,7 +43,7 @@ class Finder {
         starts_body_(map_.bounds()) {}
 
   ModuleCalls run() {
-    const bool large = map_.bounds().size() > kMuchCode;
+    const bool large = map_.bounds().size() > kMuchCode && !cpu_.conventions().needs_survey;
     const std::launch how = large ? std::launch::async : std::launch::deferred;
     if (large) {
       spare_cpu_ = code::make_cpu(module_.machine(), module_.word_size());
@@ -458,6 +458,7 @@ class Finder {
 
 ModuleCalls find_calls(Image& image, code::Cpu& cpu) {
   image.functions = binary::find_functions(image.module, image.debug->extra_symbols());
+  if (cpu.conventions().needs_survey) code::add_surveyed_functions(image.module, image.functions);
   return Finder(image, cpu).run();
 }
 

@@ -43,7 +43,8 @@ uint64_t Words::stored_at(LinkAddress place) const {
 
 Target Words::at(LinkAddress place) const {
   const binary::Fixup* fixup = fixup_at(place);
-  return fixup != nullptr ? target_of(*fixup) : Target{{stored_at(place)}};
+  return fixup != nullptr ? target_of(*fixup)
+                          : Target{image_.module.code_address({stored_at(place)})};
 }
 
 std::optional<Target> Words::in_slot(LinkAddress place) const {
@@ -78,7 +79,7 @@ void Words::each_stored(const auto& use) const {
       std::memcpy(&halves[0], &bytes[at], 4);
       if (size_ == 8) std::memcpy(&halves[1], &bytes[at + 4], 4);
       const LinkAddress word{uint64_t{halves[1]} << 32 | halves[0]};
-      if (loaded.contains(word)) use(range.begin + at, Target{word});
+      if (loaded.contains(word)) use(range.begin + at, Target{module.code_address(word)});
     }
   }
 }

@@ -5,7 +5,6 @@
 #include "base/error.h"
 
 namespace sonde::code {
-namespace {
 
 // Tables are sized by the span of the text, which a few bytes of a header could make huge.
 LinkRange text_bounds(const binary::Module& module) {
@@ -17,8 +16,6 @@ LinkRange text_bounds(const binary::Module& module) {
   }
   return bounds;
 }
-
-}  // namespace
 
 CodeMap::CodeMap(const binary::Module& module, const binary::FunctionList& functions, Cpu& cpu)
     : module_(module),
@@ -66,7 +63,9 @@ void CodeMap::absorb(const CodeMap& other) {
 }
 
 void CodeMap::scan_all(Listener listener) {
+  if (all_scanned_) return;
   all_scanned_ = true;
+  if (cpu_.conventions().needs_survey) take_survey();
   scan_bodies(functions_.bodies, std::move(listener));
   auto body = functions_.bodies.begin();
   for (const LinkRange text : module_.text()) {
@@ -80,6 +79,7 @@ void CodeMap::scan_all(Listener listener) {
 }
 
 LinkRange CodeMap::scan_around(LinkAddress address) {
+  if (cpu_.conventions().needs_survey) scan_all();
   const std::vector<binary::Body>& bodies = functions_.bodies;
   const auto next = std::ranges::upper_bound(
       bodies, address, {}, [](const binary::Body& body) { return body.range.begin; });

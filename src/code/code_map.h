@@ -16,6 +16,7 @@
 #include "binary/module.h"
 #include "code/address_set.h"
 #include "code/cpu.h"
+#include "code/survey.h"
 
 namespace sonde::code {
 
@@ -41,6 +42,7 @@ class CodeMap {
   [[nodiscard]] const binary::Module& module() const { return module_; }
   [[nodiscard]] const binary::FunctionList& functions() const { return functions_; }
   [[nodiscard]] const Cpu& cpu() const { return cpu_; }
+  [[nodiscard]] const Survey* survey() const { return survey_; }  // If there has been one.
   [[nodiscard]] LinkRange bounds() const { return bounds_; }
   [[nodiscard]] const std::vector<binary::ImportSlot>& imports() const {
     return relocations_.imports;
@@ -130,6 +132,25 @@ class CodeMap {
     last = static_cast<uint32_t>(resolved_.size());
   }
 
+  void add_branch(const Instruction& in) {
+    if (in.flow == Flow::kCall) {
+      called_.add(in.target);
+      calls_.push_back({offset_of(in.address), offset_of(in.target)});
+    } else {
+      jumped_to_.add(in.target);
+      add_jump(offset_of(in.address), offset_of(in.target));
+    }
+  }
+
+  void add_fill(LinkRange fill) {
+    if (fill_.empty() || fill_.back().end != fill.begin) fill_.push_back(fill);
+    fill_.back().end = fill.end;
+  }
+
+  // survey.cpp
+  void take_survey();
+  void scan_surveyed(LinkRange range, bool live);
+
   // scanner.cpp
   void scan_body(const binary::Body& body);
   void scan_gap(LinkRange gap);
@@ -157,6 +178,7 @@ class CodeMap {
   std::vector<bool> scanned_;                  // For each body.
   std::unordered_set<uint64_t> gaps_scanned_;  // By their starts; only if they are taken singly.
   bool all_scanned_ = false;
+  const Survey* survey_ = nullptr;
   Listener listener_;
   AddressSet starts_;
   AddressSet code_;

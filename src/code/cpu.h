@@ -12,11 +12,13 @@
 
 namespace sonde::binary {
 class Module;
-}
+struct FunctionList;
+}  // namespace sonde::binary
 
 namespace sonde::code {
 
 class CodeMap;
+struct Survey;
 
 enum class Flow : uint8_t {
   kInvalid,
@@ -111,6 +113,7 @@ struct Conventions {
   int64_t frame_return_slot = 0;  // Likewise from a frame pointer.
   unsigned longest_instruction = 0;
   unsigned alignment = 1;  // Of instructions.
+  bool needs_survey = false;
   uint32_t munmap_number = 0;
   uint32_t exit_number = 0;
 };
@@ -131,6 +134,11 @@ class Cpu {
   virtual void study(const CodeMap&) {}
   // If the entries of all jump tables are offsets from one address.
   [[nodiscard]] virtual std::optional<LinkAddress> table_origin() const { return std::nullopt; }
+
+  // Comes first, if the conventions call for it; code/survey.h says why. The CPU owns the result.
+  virtual const Survey* survey(const binary::Module&, const binary::FunctionList&) {
+    return nullptr;
+  }
 
   // In each, `bytes` start at `address` and end where the code does.
   virtual Instruction decode(Bytes bytes, LinkAddress address) = 0;

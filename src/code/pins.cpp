@@ -4,13 +4,13 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "binary/stored_words.h"
 #include "code/code_map.h"
 #include "code/pointer_flow.h"
 
 namespace sonde::code {
 
 void CodeMap::pin_pointers() {
-  constexpr size_t kMuchData = 1 << 20;
   pinned_.add(module_.entry());
   for (const LinkAddress pointer : relocations_.pointers) pinned_.add(pointer);
   relocations_.pointers = std::vector<LinkAddress>();
@@ -20,30 +20,11 @@ void CodeMap::pin_pointers() {
     }
   }
 
-  // Packed relocations leave their addends in place, and a fixed program needs none at all.
   const std::optional<LinkAddress> origin = cpu_.table_origin();
-  const auto pin_words = [&](LinkRange range) {
-    const binary::Segment* segment = module_.segment_at(range.begin);
-    if (segment == nullptr) return;
-    const bool absolute = !module_.position_independent() || segment->writable;
-    if (!absolute && !origin) return;
-    const Bytes bytes = module_.bytes_in(range);
-    const unsigned size = module_.word_size();
-    for (size_t at = (0 - range.begin.value) % size; at + size <= bytes.size(); at += size) {
-      LinkAddress word;
-      size == 8 ? std::memcpy(&word.value, &bytes[at], 8) : std::memcpy(&word.value, &bytes[at], 4);
-      if (absolute) pinned_.add(word);
-      if (origin) pinned_.add(LinkAddress{static_cast<uint32_t>(origin->value + word.value)});
-    }
-    if (bytes.size() > kMuchData) module_.release(bytes);
-  };
-  if (module_.sections().empty()) {
-    for (const binary::Segment& segment : module_.segments()) pin_words(segment.range);
-    return;
-  }
-  for (const binary::Section& section : module_.sections()) {
-    if (section.holds_data()) pin_words(section.range);
-  }
+  binary::each_stored_word(module_, origin.has_value(), [&](LinkAddress word, bool absolute) {
+    if (absolute) pinned_.add(word);
+    if (origin) pinned_.add(LinkAddress{static_cast<uint32_t>(origin->value + word.value)});
+  });
 }
 
 // Position-independent code keeps a jump table as offsets from the table's own start.

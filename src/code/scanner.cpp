@@ -42,6 +42,11 @@ void CodeMap::scan_body(const binary::Body& body) {
   const size_t index = &body - functions_.bodies.data();
   if (scanned_[index]) return;
   scanned_[index] = true;
+  if (survey_ != nullptr) {
+    scan_surveyed(body.range, true);
+    if (!body.stubs && !listener_) undescribed_.push_back(&body);
+    return;
+  }
   std::vector<LinkAddress> pads;
   if (body.frame != nullptr && body.frame->range.begin == body.range.begin) {
     for (const binary::Landing& landing : read_landings(module_, *body.frame)) {
@@ -61,6 +66,7 @@ void CodeMap::scan_body(const binary::Body& body) {
 
 void CodeMap::scan_gap(LinkRange gap) {
   const bool entered = runs_into(gap.begin);
+  if (survey_ != nullptr) return scan_surveyed(gap, entered);
   // Where symbols are stripped, whole functions may have nothing to mark them.
   if (functions_.stripped && sweep(gap, true, entered)) return;
   std::vector<LinkAddress> roots;
@@ -123,8 +129,7 @@ bool CodeMap::sweep(LinkRange range, bool many, bool live) {
     if (many && after_break && in.flow != Flow::kFill) pinned_.add(in.address);
     after_break = in.flow == Flow::kFill || !in.falls_through();
     if (in.flow == Flow::kFill && !live) {
-      if (fill_.empty() || fill_.back().end != in.address) fill_.push_back({in.address, {}});
-      fill_.back().end = in.end();
+      add_fill(in.range());
       continue;
     }
     live = in.falls_through();
@@ -215,12 +220,8 @@ void CodeMap::sweep_doubtful(LinkRange range) {
     note_operand(in, bytes);
   } else if (!rewritable.contains(in.target)) {
     pinned_.add(in.target);
-  } else if (in.flow == Flow::kCall) {
-    called_.add(in.target);
-    calls_.push_back({offset_of(in.address), offset_of(in.target)});
   } else {
-    jumped_to_.add(in.target);
-    add_jump(offset_of(in.address), offset_of(in.target));
+    add_branch(in);
   }
 }
 

@@ -25,6 +25,17 @@ bool is_plausible(const CodeMap& map, LinkAddress site) {
   return map.functions().body_at(site) != nullptr;
 }
 
+// Thumb's conditional system call is part of a block, which counts as one instruction.
+std::optional<SyscallSite> enclosing_site(const CodeMap& map, LinkAddress candidate) {
+  if (map.survey() == nullptr) return std::nullopt;
+  for (unsigned back = 1; back < map.cpu().conventions().longest_instruction; ++back) {
+    if (const std::optional<Instruction> in = map.at(candidate - back)) {
+      return in->flow == Flow::kSyscall ? std::optional(SyscallSite{in->address}) : std::nullopt;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::vector<LinkAddress> find_syscall_candidates(const CodeMap& map) {
@@ -39,12 +50,16 @@ std::vector<LinkAddress> find_syscall_candidates(const CodeMap& map) {
 
 std::optional<SyscallSite> examine_syscall(const CodeMap& map, LinkAddress candidate) {
   const bool starts = map.starts().has(candidate);
-  if (!starts && map.code().has(candidate)) return std::nullopt;
+  if (!starts && map.code().has(candidate)) return enclosing_site(map, candidate);
+  if (starts && map.survey() != nullptr && map.at(candidate)->flow != Flow::kSyscall)
+    return std::nullopt;
   const binary::Segment& segment = *map.module().segment_at(candidate);
   SyscallSite site{.address = candidate,
                    .fixture = map.cpu().fixture_at(segment.bytes, segment.range.begin, candidate)};
   if (starts) site.number = constant_in(map, candidate, map.cpu().conventions().syscall_number);
-  if (site.number || site.fixture || (starts && is_plausible(map, candidate))) return site;
+  if (site.number || site.fixture ||
+      (starts && (map.survey() != nullptr || is_plausible(map, candidate))))
+    return site;
   site.doubtful = true;
   site.number = map.cpu().number_before(segment.bytes.first(candidate - segment.range.begin));
   return site.number ? std::optional(site) : std::nullopt;
@@ -53,6 +68,7 @@ std::optional<SyscallSite> examine_syscall(const CodeMap& map, LinkAddress candi
 void scan_surroundings(CodeMap& map, LinkAddress site) {
   constexpr uint64_t kReach = 160;  // Of a short branch, to or from what a probe displaces.
   const LinkRange home = map.scan_around(site);
+  if (map.survey() != nullptr) return;  // Then all is scanned at once.
   for (LinkAddress at = site - std::min(kReach, site.value); at < site + kReach;) {
     at = std::max(map.scan_around(at).end, at + 1);
   }

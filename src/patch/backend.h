@@ -1,6 +1,8 @@
 // The part of the planner that is particular to a CPU.
 #pragma once
 
+#include <string_view>
+
 #include "abi/plan.h"
 #include "patch/layout.h"
 #include "patch/probes.h"
@@ -19,6 +21,9 @@ struct Backend {
   // A load from an import's slot can be made to give the address of a thunk. If not, the calls
   // through the loaded pointer are changed.
   bool retargets_loads = true;
+  // By which function unwinders find their tables, and by which they tell a frame's address.
+  std::string_view table_finder = "_dl_find_object";
+  std::string_view frame_reader = "_Unwind_GetIP";
 };
 
 // Null for a machine (EM_*) that is not supported.

@@ -7,6 +7,7 @@
 #include <array>
 #include <functional>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "binary/linkage.h"
 #include "code/pointer_flow.h"
@@ -54,6 +55,7 @@ std::vector<std::string_view> stored_imports(const binary::Module& module) {
 std::vector<code::Instruction> instructions_to_change(const Layout& layout, const Backend& backend,
                                                       const code::Instruction& use) {
   if (use.is_indirect()) return {use};
+  if (layout.map().survey() != nullptr) return {};
   if (backend.retargets_loads) {
     return is_only_called(layout.map(), use) ? std::vector{use} : std::vector<code::Instruction>();
   }
@@ -114,6 +116,14 @@ void choose_imports(const Layout& layout, const Backend& backend, const Options&
   };
   chosen.erase(std::unique(chosen.begin(), chosen.end(), same), chosen.end());
 
+  // A survey may lose track of the loads from a slot. But no slot is there for nothing.
+  if (map.survey() != nullptr) {
+    std::unordered_set<uint64_t> used;
+    for (const code::Instruction& use : uses) used.insert(use.target.value);
+    for (const binary::ImportSlot& slot : map.imports()) {
+      if (!used.contains(slot.slot.value)) escaped.push_back(slot.name);
+    }
+  }
   std::ranges::sort(escaped);
   escaped.erase(std::unique(escaped.begin(), escaped.end()), escaped.end());
   std::erase_if(escaped,

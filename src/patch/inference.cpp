@@ -176,6 +176,7 @@ size_t infer_functions(const binary::Module& module, binary::FunctionList& list)
   constexpr uint64_t kQuickToScan = 4 << 20;
   constexpr uint64_t kSmallestRuntime = 256 << 10;
   if (!list.stripped || module.text().empty() || is_go(module)) return 0;
+  if (code::is_surveyed(module)) return code::add_surveyed_functions(module, list);
   const std::unique_ptr<code::Cpu> cpu = code::make_cpu(module.machine(), module.word_size());
   std::vector<LinkRange> stretches = unknown_stretches(module, list);
   const uint64_t text = text_bytes(module);
@@ -196,10 +197,7 @@ size_t infer_functions(const binary::Module& module, binary::FunctionList& list)
     const Inference inference(module, list, *cpu);
     for (const LinkRange stretch : stretches) inference.add_functions(stretch, starts);
   }
-  if (starts.empty()) return 0;
-  list = binary::find_functions(module, starts);
-  list.stripped = true;
-  std::erase_if(list.symbols, [](const binary::Symbol& symbol) { return symbol.name.empty(); });
+  binary::add_unnamed_functions(module, starts, list);
   return starts.size();
 }
 

@@ -39,7 +39,7 @@ bool Layout::connect(const Stranded& jump, Effort effort, size_t first_shared) {
   if (needless()) return true;
   // Where a branch has room for a door, it needs no island either.
   if (const std::optional<code::Instruction> branch = map_.at(from);
-      jump.door_size == 0 && branch && branch->size >= forms_.near_size) {
+      jump.door_size == 0 && branch && branch->size >= forms(from).near_size) {
     return attempt({.range = branch->range(), .effort = effort});
   }
   if (!island) {
@@ -62,22 +62,25 @@ bool Layout::connect_by_step(const Stranded& jump, Effort effort, size_t first_s
   if (!is_vacant(step)) return false;
   change(taken_, step);
   short_jumps_.push_back({jump.address, step.begin, jump.door_size});
-  return connect({step.begin, forms_.short_size, jump.label, reach_from(step.end)}, effort,
-                 first_shared);
+  return connect(
+      {step.begin, forms_.short_size, jump.label, reach_from(step.begin, forms_.short_size)},
+      effort, first_shared);
 }
 
 std::optional<LinkAddress> Layout::find_island(LinkRange window, LinkAddress user) const {
   std::optional<LinkAddress> best;
   Unwinding best_unwinding = Unwinding::kWrong;
-  for (LinkAddress at = window.begin; at < window.end; at = at + 1) {
-    if (!is_vacant({at, at + forms_.near_size})) continue;
+  const unsigned size = forms(user).near_size;
+  const unsigned step = map_.cpu().conventions().alignment;
+  for (LinkAddress at{round_up(window.begin.value, step)}; at < window.end; at = at + step) {
+    if (!is_vacant({at, at + size})) continue;
     const Unwinding unwinding = unwinding_at(map_.functions().frames, at, user);
     if (unwinding == Unwinding::kRight) return at;
     if (!best || unwinding < best_unwinding) {
       best = at;
       best_unwinding = unwinding;
     }
-    at = at + (forms_.near_size - 1);
+    at = at + (size - step);
   }
   return best;
 }
@@ -111,7 +114,7 @@ bool Layout::make_room_from(LinkAddress begin, LinkRange window, LinkAddress use
     const Checkpoint before = checkpoint();
     if (attempt({.range = {begin, end}})) {
       const LinkRange vacated{
-          std::max(window.begin, begin - std::min<uint64_t>(forms_.near_size, begin.value)),
+          std::max(window.begin, begin - std::min<uint64_t>(forms(user).near_size, begin.value)),
           std::min(window.end, end)};
       if (find_island(vacated, user)) return true;
       undo(before);

@@ -33,6 +33,9 @@ Layout::Layout(const code::CodeMap& map, JumpForms forms, IsLoop is_loop)
       doors_(map.bounds()),
       short_doors_(map.bounds()),
       staying_(map.bounds()) {
+  if (map.survey() != nullptr) {
+    for (const LinkRange range : map.survey()->immovable) frozen_.add(range);
+  }
   const std::vector<LinkRange>& text = map.module().text();
   for (size_t i = 1; i < text.size(); ++i) {
     const LinkRange between{text[i - 1].end, text[i].begin};
@@ -123,14 +126,16 @@ bool Layout::open_doors(const Move& move, const std::vector<Instruction>& lifted
     const auto fits = [&](unsigned size) {
       return size <= next_door - at && is_vacant({at, at + size});
     };
-    if (fits(forms_.near_size) && !(first && move.short_door)) {
+    const JumpForms& here = forms(at);
+    if (fits(here.near_size) && !(first && move.short_door)) {
       write_near(at, label);
     } else {
-      const unsigned size = fits(forms_.short_size) ? forms_.short_size : 1;
+      const unsigned size = fits(here.short_size) ? here.short_size : 1;
+      if (size < map_.cpu().conventions().alignment || size == here.near_size) return false;
       if (move.effort < (size == 1 ? Effort::kOverlap : Effort::kIslands) || !fits(size))
         return false;
       const std::optional<LinkRange> window =
-          size == 1 ? overlap(at + 1, first ? move.prefix : 0) : reach_from(at + size);
+          size == 1 ? overlap(at + 1, first ? move.prefix : 0) : reach_from(at, size);
       if (!window) return false;
       change(taken_, {at, at + size});
       change(short_doors_, {at, at + 1});
@@ -152,7 +157,7 @@ bool Layout::reroute_branches(const Move& move, const std::vector<Instruction>& 
       const bool is_short = branch.operand == code::Operand::kShortBranch;
       if ((!is_short && !frozen_.has(from)) || door_serves(branch)) return;
       const Label label = label_for(branch);
-      const LinkRange door{in.address, in.address + forms_.near_size};
+      const LinkRange door{in.address, in.address + forms(in.address).near_size};
       if (move.effort == Effort::kClosed) {
         possible = false;
       } else if (label.side == Label::Side::kOuter && is_vacant(door)) {
@@ -160,7 +165,9 @@ bool Layout::reroute_branches(const Move& move, const std::vector<Instruction>& 
         write_near(in.address, label);
       } else {
         possible = !frozen_.has(from);
-        stranded.push_back({from, 0, label, reach_from(branch.end())});
+        stranded.push_back({from, 0, label,
+                            forms_.reach_of != nullptr ? forms_.reach_of(map_, branch)
+                                                       : reach_from(from, branch.size)});
       }
     });
   }
@@ -183,8 +190,11 @@ bool Layout::is_vacant(LinkRange range) const {
   return !taken_.any_in(range) && !frozen_.any_in(range);
 }
 
-LinkRange Layout::reach_from(LinkAddress end) const {
-  return {end - std::min(forms_.reach_back, end.value), end + forms_.reach_forward + 1};
+// Of a short jump.
+LinkRange Layout::reach_from(LinkAddress start, unsigned size) const {
+  const JumpForms& here = forms(start);
+  const LinkAddress end = start + size;
+  return {end - std::min(here.reach_back, end.value), end + here.reach_forward + 1};
 }
 
 // The one place that a short jump reaches if the byte at `next` is its distance. Keeps that byte.
@@ -212,7 +222,7 @@ std::optional<LinkRange> Layout::overlap(LinkAddress next, uint8_t prefix) {
 }
 
 void Layout::write_near(LinkAddress address, Label label) {
-  change(taken_, {address, address + forms_.near_size});
+  change(taken_, {address, address + forms(label.address).near_size});
   near_jumps_.push_back({address, label});
 }
 

@@ -27,6 +27,10 @@ struct JumpForms {
   uint8_t near_opcode = 0;  // The first byte of each jump.
   uint8_t short_opcode = 0;
   Bytes idle_prefixes;  // Bytes that may go before a near jump, to no effect.
+  // Where they depend on the code, these tell: the forms for the instruction that starts at an
+  // address, and the addresses that a short branch can reach.
+  const JumpForms& (*at)(const code::CodeMap& map, LinkAddress start) = nullptr;
+  LinkRange (*reach_of)(const code::CodeMap& map, const code::Instruction& branch) = nullptr;
 };
 
 // A place in the copy of an instruction.
@@ -93,7 +97,9 @@ class Layout {
   bool move(const Move& move);
 
   [[nodiscard]] const code::CodeMap& map() const { return map_; }
-  [[nodiscard]] const JumpForms& forms() const { return forms_; }
+  [[nodiscard]] const JumpForms& forms(LinkAddress start) const {
+    return forms_.at != nullptr ? forms_.at(map_, start) : forms_;
+  }
   [[nodiscard]] const code::AddressSet& moved() const { return moved_; }
   [[nodiscard]] const code::AddressSet& frozen() const { return frozen_; }
   [[nodiscard]] bool is_entry(LinkAddress address) const;  // Of a body.
@@ -138,7 +144,7 @@ class Layout {
                   std::vector<Stranded>& stranded);
   bool reroute_branches(const Move& move, const std::vector<code::Instruction>& lifted,
                         std::vector<Stranded>& stranded);
-  [[nodiscard]] LinkRange reach_from(LinkAddress end) const;
+  [[nodiscard]] LinkRange reach_from(LinkAddress start, unsigned size) const;
   std::optional<LinkRange> overlap(LinkAddress next, uint8_t prefix);
   void write_near(LinkAddress address, Label label);
   void change(code::AddressSet& set, LinkRange range);

@@ -28,7 +28,7 @@ std::optional<Instruction> next_to_move(const Layout& layout, const Instruction&
 // Tries ever longer moves from a probe point. Calls and system calls are better left in place, so
 // a move takes one in only to make room for the door.
 bool move_entry(Layout& layout, LinkAddress point, Effort effort, bool with_syscalls = false) {
-  const LinkAddress door_end = point + layout.forms().near_size;
+  const LinkAddress door_end = point + layout.forms(point).near_size;
   for (std::optional<Instruction> in = layout.map().at(point);
        in && in->end() - point <= kLongestMove; in = next_to_move(layout, *in)) {
     if (in->flow == Flow::kSyscall && !with_syscalls) break;
@@ -44,15 +44,16 @@ bool move_entry(Layout& layout, LinkAddress point, Effort effort, bool with_sysc
 // A moved call returns where the CPU expects only if a small call can be written over its end. This
 // gives a call so near the point that a near door would leave no room for that.
 std::optional<Instruction> cramped_call(const Layout& layout, LinkAddress point) {
-  const unsigned door = layout.forms().near_size;
+  const unsigned door = layout.forms(point).near_size;
   std::optional<Instruction> in = layout.map().at(point);
   while (in && !in->is_call() && in->end() - point < door) in = next_to_move(layout, *in);
-  return in && in->is_call() && in->end() - point < door + layout.forms().call_size ? in
-                                                                                    : std::nullopt;
+  return in && in->is_call() && in->end() - point < door + layout.forms(point).call_size
+             ? in
+             : std::nullopt;
 }
 
 bool move_around_call(Layout& layout, LinkAddress point, const Instruction& call) {
-  const JumpForms& forms = layout.forms();
+  const JumpForms& forms = layout.forms(point);
   if (call.address - point >= forms.short_size) {
     return layout.move({.range = {point, call.address}, .effort = Effort::kIslands});
   }
@@ -74,13 +75,13 @@ bool move_without_door(Layout& layout, LinkAddress entry, LinkAddress point) {
 
 // Moves the one-byte instruction at `point` and all that a prefixed door after it would cover.
 bool overlap_prefixed_door(Layout& layout, LinkAddress point) {
-  const LinkRange range{point, point + 1 + layout.forms().near_size + 1};
+  const LinkRange range{point, point + 1 + layout.forms(point).near_size + 1};
   for (LinkAddress at = range.begin; at < range.end; at = at + 1) {
     const std::optional<Instruction> in = layout.map().at(at);
     if (in && (in->flow == Flow::kSyscall || in->flow == Flow::kLandingMark)) return false;
   }
   return !layout.map().irregular().any_in(range) &&
-         std::ranges::any_of(layout.forms().idle_prefixes, [&](uint8_t prefix) {
+         std::ranges::any_of(layout.forms(point).idle_prefixes, [&](uint8_t prefix) {
            return layout.move({.range = range, .effort = Effort::kOverlap, .prefix = prefix});
          });
 }

@@ -107,7 +107,9 @@ std::vector<abi::Span> redirectable_code(const binary::Module& module,
                                          const std::vector<code::SyscallSite>& syscalls) {
   std::vector<LinkRange> barred;
   // Without names, only this gives a runtime away; and GHC names little of its code.
-  if (list.stripped ||
+  // On 32-bit ARM, C has no unwind tables either, so there V8 must show itself by its exports.
+  const bool is_telling = module.machine() != EM_ARM || section_holds(module, ".dynstr", "_ZN2v8");
+  if ((list.stripped && is_telling) ||
       std::ranges::find(runtimes, kHaskell, &RuntimeCode::reason) != runtimes.end()) {
     barred = stretches_without(module, list, kStartUpCode, [&](const binary::Body& body) {
       return body.frame != nullptr || body.stubs || is_inferred(list, body);
