@@ -9,7 +9,7 @@ add_library(sonde_host INTERFACE)
 target_include_directories(sonde_host INTERFACE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(sonde_host INTERFACE sonde_warnings fmt::fmt Threads::Threads)
 if(CMAKE_SIZEOF_VOID_P EQUAL 4)
-  target_compile_definitions(sonde_host INTERFACE _FILE_OFFSET_BITS=64)
+  target_compile_definitions(sonde_host INTERFACE _FILE_OFFSET_BITS=64 _TIME_BITS=64)
   target_compile_options(sonde_host INTERFACE -Wno-psabi)  # Notes on changes in GCC 7.
   target_link_libraries(sonde_host INTERFACE atomic)
 endif()

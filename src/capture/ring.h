@@ -7,6 +7,7 @@
 #include <span>
 
 #include "abi/ring.h"
+#include "base/shared_word.h"
 #include "base/units.h"
 
 namespace sonde::capture {
@@ -36,8 +37,8 @@ class Ring {
   }
   static abi::Record read(const abi::Record& slot, uint64_t lap_mark) {
     // The counterpart of the agent's compare-and-swap.
-    const uint64_t claim = __atomic_load_n(&slot.claim, __ATOMIC_ACQUIRE);
-    return {claim ^ lap_mark, __atomic_load_n(&slot.time, __ATOMIC_RELAXED)};
+    const uint64_t claim = load_shared<__ATOMIC_ACQUIRE>(slot.claim);
+    return {claim ^ lap_mark, load_shared<__ATOMIC_RELAXED>(slot.time)};
   }
 
   // Whether a record follows the next one, and is known to be from before `limit`.
@@ -54,19 +55,17 @@ class Ring {
 
   // For a loop that frees the slots itself: the next ones that are contiguous.
   [[nodiscard]] std::span<abi::Record> stretch(size_t most) const {
-    const size_t to_end = (size_ - position_ % size_) / sizeof(abi::Record);
+    const size_t to_end = (size_ - (position_ & (size_ - 1))) / sizeof(abi::Record);
     return {&slot(0), std::min(most, to_end)};
   }
-  static void free(abi::Record& slot, uint64_t next_lap) {
-    __atomic_store_n(&slot.claim, next_lap, __ATOMIC_RELEASE);
-  }
+  static void free(abi::Record& slot, uint64_t next_lap) { store_shared(slot.claim, next_lap); }
   void skip(size_t records, Ticks time) {
     position_ += records * sizeof(abi::Record);
     last_time_ = time;
   }
 
   // For the agent's load in append().
-  void publish() { __atomic_store_n(&head_->consumed, position_, __ATOMIC_RELEASE); }
+  void publish() { store_shared(head_->consumed, position_); }
 
   // Makes a probe that was interrupted in this ring try again, in the one that the thread has now.
   void seal() { free(slot(0), 0); }

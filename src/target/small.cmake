@@ -41,5 +41,5 @@ set(end ";")
 file(CONFIGURE OUTPUT unused.c CONTENT "${unused}\n" @ONLY)
 target_sources(recorder PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/unused.c)
 
-target_link_libraries(recorder -ltraceevent ${SONDE_ZSTD_ARCHIVE} -lxxhash -latomic Threads::Threads)
+target_link_libraries(recorder -ltraceevent ${SONDE_ZSTD_ARCHIVE} -lxxhash Threads::Threads)
 target_link_options(recorder PRIVATE -static -s LINKER:--gc-sections)

@@ -27,7 +27,9 @@ def entries_under_qemu(sonde: Sonde, cpu: str, sysroot: Path, decoder: Path) -> 
     emulator = [tool(f"qemu-{cpu}"), "-L", str(sysroot), "-E", "JSIMD_FORCENONE=1"]
     sonde.prepare(*emulator, *log, decoder, jpeg_decoder()[1], "expected.ppm")
     ran = re.findall(r"\[\w+/(\w+)/", (sonde.folder / "qemu.log").read_text())
-    return Counter(stem(names[int(address, 16)]) for address in ran)
+    counts = Counter(stem(names[int(address, 16)]) for address in ran)
+    del counts["check_cpuinfo"], counts["check_feature"]  # They read the machine's /proc/cpuinfo.
+    return counts
 
 
 @pytest.mark.parametrize(
