@@ -60,6 +60,8 @@ StackUse follow_stack(const CodeMap& map, const binary::Body& body) {
       path.depth = path.depth && effects.pushes ? std::optional(*path.depth + *effects.pushes)
                                                 : std::nullopt;
       if (path.depth.value_or(0) < 0) reads = true;
+    } else if (path.in_link && in->flow == Flow::kIndirectCall) {
+      reads = map.effects(*in).source == abi.link_register;
     }
     use.reads_return = use.reads_return || reads;
     if (in->is_jump()) {

@@ -57,7 +57,7 @@ bool Cpu::may_read_link(Bytes body) const {
     } else if (effects.link_slot) {
       slot = *effects.link_slot + effects.pushes.value_or(0);
     } else {
-      suspect = suspect || arm64::decode(word, {}).flow == Flow::kPlain;
+      suspect = suspect || arm64::decode(word, {}).flow != Flow::kReturn;
     }
   });
   return suspect || (restores && !slot);
