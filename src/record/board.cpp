@@ -19,6 +19,8 @@ namespace {
 using remote::Notice;
 using remote::Stream;
 
+constexpr std::chrono::seconds kLongWait{3};
+
 int signal_pipe = -1;
 
 // Turns signals into bytes, for a poll().
@@ -64,7 +66,7 @@ class Signals {
 }  // namespace
 
 struct Board::State {
-  explicit State(const Target& chosen) : target(chosen), rsh(chosen) {}
+  State(const Target& chosen, Tell teller) : target(chosen), tell(std::move(teller)), rsh(chosen) {}
 
   void serve_link(const std::stop_token& stop) {
     const std::stop_callback wake(stop, [] { Signals::note(0); });
@@ -75,13 +77,34 @@ struct Board::State {
       mux->turn(others);
       char number = 0;
       if (others[0].revents != 0 && read(others[0].fd, &number, 1) == 1 && number != 0) {
-        is_closing ? Signals::suffer(number) : mux->notify(Notice::kSignal, number);
+        pass_on(number);
       }
       if (others[1].revents != 0) rsh.hear();
       if (status && WIFSTOPPED(*status)) stop_with_recorder();
     }
     loss = mux->loss();
     mux.reset();
+  }
+
+  void pass_on(int number) {
+    if (is_closing) return Signals::suffer(number);
+    mux->notify(Notice::kSignal, number);
+    // The program cannot end while the link is stuck, so the user needs another way out.
+    if (number != SIGINT || !(is_fetching_slowly || mux->silence() > kLongWait)) return;
+    if (std::exchange(has_offered_way_out, true)) return mux->lose("Ctrl-C gave it up");
+    tell(fmt::format("still waiting for {}; another Ctrl-C gives it up", target.host));
+  }
+
+  void watch_fetching(const remote::ToHost& message) {
+    const auto now = std::chrono::steady_clock::now();
+    if (const auto* wanted = std::get_if<remote::PlanWanted>(&message)) {
+      fetch_start = now;
+      fetch_text = fmt::format("fetching {} ({}) from {}, for this and later recordings",
+                               wanted->file.path, count_of(wanted->size, "byte"), target.host);
+    } else if (const auto* piece = std::get_if<remote::FilePiece>(&message)) {
+      const bool is_slow = !piece->packed.empty() && now - fetch_start > kLongWait;
+      if (!is_fetching_slowly.exchange(is_slow) && is_slow) tell(fetch_text);
+    }
   }
 
   void set_patience(bool is_limited) {
@@ -104,22 +127,27 @@ struct Board::State {
   [[nodiscard]] bool has_ended() const { return status && !WIFSTOPPED(*status); }
 
   const Target& target;
+  Tell tell;
   Signals signals;
   Rsh rsh;
   Descriptor to_board;
   Descriptor from_board;
   std::vector<std::jthread> copiers;
   std::atomic<bool> is_closing = false;
+  std::chrono::steady_clock::time_point fetch_start;
+  std::string fetch_text;
+  std::atomic<bool> is_fetching_slowly = false;
 
   // The link thread's, until it has ended.
   std::optional<remote::Mux> mux;
   std::optional<int> status;  // The recorder's.
   std::string loss;
+  bool has_offered_way_out = false;
   std::jthread link;
 };
 
 Board::Board(const Target& target, Streams streams, const Tell& tell)
-    : state_(std::make_unique<State>(target)) {
+    : state_(std::make_unique<State>(target, tell)) {
   State& state = *state_;
   start_recorder(target, state.rsh, state.signals.bytes(), tell);
   remote::Mux& mux = state.mux.emplace(std::move(state.rsh.output), std::move(state.rsh.input),
@@ -178,6 +206,7 @@ remote::ToHost Board::receive() {
     if (status == 126 || status == 127) throw NotRun(text, status);
     throw Error(text);
   }
+  state.watch_fetching(*message);
   return std::move(*message);
 }
 

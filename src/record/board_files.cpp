@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <array>
@@ -17,7 +18,8 @@
 namespace sonde::record {
 namespace {
 
-constexpr uint64_t kLargestFile = uint64_t{4} << 30;
+constexpr uint64_t kMostCopiedBytes = uint64_t{8} << 30;  // In one recording.
+constexpr uint64_t kLeftFree = 64 << 20;
 constexpr size_t kHashDigits = 32;
 constexpr time_t kSecondsKept = time_t{90} * 24 * 3600;
 
@@ -58,9 +60,12 @@ BoardFiles::Copy::Copy(const BoardFiles& files, const remote::PlanWanted& origin
     : files_(&files),
       original_(original),
       file_(open(files.folder_.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600)) {
-  // Without a cache, it serves this recording alone.
-  if (!file_)
+  // Without a cache, or room in it, it serves this recording alone.
+  struct statvfs disk {};
+  if (fstatvfs(file_.get(), &disk) != 0 ||
+      uint64_t{disk.f_bavail} * disk.f_frsize < original.size + kLeftFree) {
     file_ = Descriptor(memfd_create(std::string(symbols::kMarkOfCopies).c_str(), MFD_CLOEXEC));
+  }
 }
 
 void BoardFiles::Copy::add(Bytes bytes) {
@@ -104,11 +109,12 @@ Descriptor BoardFiles::find(const remote::PlanWanted& original) {
       original.hash.find_first_not_of("0123456789abcdef") != std::string::npos) {
     fail("the board describes it wrongly");
   }
-  if (original.size > kLargestFile) fail("it is larger than 4 GB");
   if (Descriptor file = open_if_same(name_of(original), original)) {
     set_time(file, original);
     return file;
   }
+  if (original.size > kMostCopiedBytes - copied_bytes_) fail("the board's files come to over 8 GB");
+  copied_bytes_ += original.size;
   // It may have been installed again, or be among the user's files.
   std::vector<std::string> others = symbols::files_matching(folder_, "*." + original.hash);
   for (std::string& given : search_.given_by_name(std::string(symbols::file_name(path)))) {

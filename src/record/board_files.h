@@ -44,6 +44,7 @@ class BoardFiles {
   // Each board has its own, so that none can plant a file for another.
   std::string folder_;
   symbols::DebugSearch search_;
+  uint64_t copied_bytes_ = 0;
 };
 
 }  // namespace sonde::record

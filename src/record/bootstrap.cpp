@@ -29,7 +29,7 @@ constexpr std::array kCpus = {"x86_64", "i386", "arm64", "armhf", "armel"};
 constexpr std::string_view kUsualFolders =
     R"("$TMPDIR" /tmp /var/tmp /dev/shm /run "$HOME" /data/local/tmp .)";
 constexpr size_t kMostNoise = 256 << 10;
-constexpr int kMostAnswers = 16;
+constexpr int kMostAnswers = 12;
 constexpr auto kTimeToLogIn = 60s;
 constexpr auto kQuietTime = 5s;
 constexpr auto kLongestTimePerByte = 500us;
@@ -72,7 +72,7 @@ for s_folder; do
   if { s_runs recorder-$s_hash || s_install; } 2>/dev/null; then
     PWD=$s_home
     unset OLDPWD
-    echo
+    s_say run $s_cpu
     exec ./recorder-$s_hash $s_marker "$s_home"
   fi
   rm -f $s_new
@@ -109,7 +109,11 @@ class Bootstrap {
       const std::string verb = line.substr(0, line.find(' '));
       const std::string word = line.substr(std::min(verb.size() + 1, line.size()));
       if (verb == "ready" && word == remote::dialect() && unsent_.empty()) return;
-      if (verb != "send" || !recorders_.contains(word)) refuse(verb, printable(word));
+      if ((verb != "send" && verb != "run") || !recorders_.contains(word)) {
+        refuse(verb, printable(word));
+      }
+      cpu_ = word;
+      if (verb == "run") continue;
       unsent_ = recorders_[word].bytes();
       was_sent_ = true;
     }
@@ -146,7 +150,7 @@ class Bootstrap {
     }
     if (verb == "ready") {
       fail("the recorder for {} is from another build of sonde: {}, and this is {}\n{}", host, word,
-           remote::dialect(), how_to_build("CPU"));
+           remote::dialect(), how_to_build(cpu_));
     }
     if (verb != "nowhere") fail("the shell on {} gave an answer that sonde did not ask for", host);
     fail(
@@ -217,6 +221,9 @@ class Bootstrap {
         if (!line.empty()) tell_(std::string(line));
       }
     }
+    if (was_sent_ && now - start_ > kQuietTime && !std::exchange(told_of_sending_, true)) {
+      tell_(fmt::format("sending the recorder to {}, which keeps it", target_.host));
+    }
     if (now > deadline_ && !rsh_.has_terminal()) {
       fail("{} does not answer\nIf it is only slow, raise --link-timeout.", target_.host);
     }
@@ -244,10 +251,12 @@ class Bootstrap {
   const steady_clock::time_point start_ = steady_clock::now();
   steady_clock::time_point deadline_;
   std::map<std::string, Mapping> recorders_;
+  std::string cpu_;
   Bytes unsent_;
   size_t bytes_read_ = 0;
   bool has_answered_ = false;
   bool was_sent_ = false;
+  bool told_of_sending_ = false;
 };
 
 }  // namespace

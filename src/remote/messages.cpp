@@ -22,6 +22,8 @@ using trace::Number;
 using trace::OptionalField;
 using trace::RepeatedField;
 
+#include "build_identity.inc"
+
 // Of a message from a board, and again of the lists that it unpacks to.
 constexpr size_t kMostFromBoard = trace::kMostChunkBytes + (1 << 20);
 
@@ -179,10 +181,10 @@ std::optional<ToHost> read_from_board(const Descriptor& stream) {
 }
 
 std::string dialect() {
-  std::string shape;
+  std::string shape = kAgentDigest;
   put_shapes(shape, static_cast<const ToBoard*>(nullptr));
   put_shapes(shape, static_cast<const ToHost*>(nullptr));
-  return fmt::format("{}-{:08x}", SONDE_VERSION, XXH32(shape.data(), shape.size(), 0));
+  return fmt::format("{}-{:08x}", kVersion, XXH32(shape.data(), shape.size(), 0));
 }
 
 }  // namespace sonde::remote

@@ -100,7 +100,8 @@ void encode(const ToHost& message, std::string& out);
 std::optional<ToBoard> read_from_host(const Descriptor& stream);
 std::optional<ToHost> read_from_board(const Descriptor& stream);
 
-// Tells apart builds that would not understand each other: the version, and the messages' shape.
+// Tells apart builds that would not understand each other: by the version, the agent's source and
+// the messages' shape.
 std::string dialect();
 
 }  // namespace sonde::remote

@@ -56,9 +56,12 @@ class Mux {
 
   // Waits for a moment at most, also for `others`, and moves what can be moved.
   void turn(std::span<pollfd> others = {});
+  // Closes the link.
+  void lose(std::string reason);
 
   // Why the link is lost; empty if it is not. The sinks still get what had arrived.
   [[nodiscard]] const std::string& loss() const { return loss_; }
+  [[nodiscard]] Nanos silence() const { return silence_; }
   [[nodiscard]] bool has_sent_all() const { return outbox_.empty(); }
   [[nodiscard]] bool has_received_all() const;
 
@@ -87,7 +90,6 @@ class Mux {
   void read_source(size_t stream);
   void write_sink(size_t stream);
   void keep_time(bool heard);
-  void lose(std::string reason);
 
   Descriptor from_link_;
   Descriptor to_link_;
