@@ -71,7 +71,7 @@ std::string_view untimed_by_name(std::string_view name) {
   static constexpr auto kNames = std::to_array<std::string_view>(
       {"dlopen", "dlmopen", "dlsym", "dlvsym", "__libc_dlopen_mode", "mcount", "_mcount",
        "__fentry__", "_dl_mcount_wrapper", "_dl_mcount_wrapper_check", "__morestack",
-       "__gnu_mcount_nc"});
+       "__gnu_mcount_nc", "__dlsym_time64"});
   const bool listed =
       std::ranges::find(kNames, name) != kNames.end() || name.starts_with("__sanitizer_cov_trace_");
   return listed ? kActsOnCaller : "";

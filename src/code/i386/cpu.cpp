@@ -195,7 +195,7 @@ void Cpu::refine_call(Instruction& in, Bytes bytes) const {
       next.find({reinterpret_cast<const char*>(&to_got), sizeof to_got}) ==
           std::string_view::npos) {
     // Assembly keeps the address itself, and may reach any of its own bytes from there.
-    in.operand = Operand::kMemory;
+    in.operand = Operand::kAddress;
     in.target = in.end();
   }
 }

@@ -49,7 +49,8 @@ void Thunks::write_copy(const Instruction& in, const ImportUse* use) {
   if (use != nullptr && in.flow == Flow::kIndirectJump) {
     area_.put({kJumpNear});
     to_area(thunk_for(*use));
-  } else if (in.operand == code::Operand::kAddress && layout_.is_doorless(in.target)) {
+  } else if (in.operand == code::Operand::kAddress && bytes[0] != kCallNear &&
+             layout_.is_doorless(in.target)) {
     area_.put(bytes.first(in.field));
     if (word_size_ == 8) return to_target(in);
     // It is relative to something in the module, which has not moved with it.
