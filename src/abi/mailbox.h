@@ -10,6 +10,7 @@
 #include <stdint.h>
 
 #include "abi/image.h"
+#include "abi/syscalls.h"
 
 namespace sonde::abi {
 
@@ -35,8 +36,11 @@ enum class Ask : uint32_t {
   kLockAll,      // mlockall() failed for its size. The limit.
   kFilter,       // A seccomp filter is about to be installed. The address of its sock_fprog.
   kCodeDropped,  // Pages of a module went back to what its file holds. An address in it.
+  kUnprobed,     // System calls may soon be made that no probe sees. An Unprobed.
   kResults,      // Of the orders.
 };
+
+enum class Unprobed : uint32_t { kOwnCode, kSignalReturns, kWithoutClock };
 
 enum RegionFlags : uint32_t {
   kModule = 1,        // The program's code.
@@ -45,6 +49,7 @@ enum RegionFlags : uint32_t {
   kTracerCode = 8,
   kShared = 16,  // With the recorder. A forked child must lose it.
   kTracesCallsOut = 32,
+  kCancellable = 64,  // In place of an unwind index it has Plan::cancellable.
 };
 
 struct Order {
@@ -96,6 +101,7 @@ struct Mailbox {
   uint32_t troubles;
   uint32_t is_crowded;  // A thread found no free desk. Some may belong to killed vfork children.
   uint32_t dropped;     // Entries and exits that could not be recorded.
+  SyscallBoard syscalls;
   Desk desks[kDesks];
 };
 

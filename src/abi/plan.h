@@ -88,6 +88,12 @@ struct Plan {
   bool has_unwinder = false;      // The module may look for unwind tables by dl_iterate_phdr.
   bool guides_unwinder = false;   // Its dl_iterate_phdr or its _dl_find_object is wrapped.
 
+  // The function in which musl and newer glibc make the system calls that may be cancelled, if the
+  // calls to it lead to the agent instead. Otherwise 0.
+  uint64_t cancellable = 0;
+  // Why some of its system calls have no probe; empty if all have one.
+  std::string unprobed_syscalls;
+
   // Why no agent may enter a process that runs this program; empty if one may.
   std::string refusal;
 };

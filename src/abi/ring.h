@@ -34,7 +34,9 @@ enum class Kind : uint8_t {
   kOpened = 11,     // The path was given to the call that has just returned. Index: its length.
   kMapped = 12,     // The agent took memory. Payload: the address, and index: the size, in kUnits.
   kGone = 13,       // The thread ends.
-  kProbeCost = 14,  // Payload: the ticks that kCalibrationEvents entries and exits add.
+  // Payload: the ticks that kCalibrationEvents entries and exits add. Index: 1 for system calls.
+  kProbeCost = 14,
+  kSyscall = 15,  // See abi/syscalls.h.
 };
 
 enum SiteFlags : uint8_t {

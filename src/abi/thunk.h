@@ -42,9 +42,10 @@ enum class Entrance : uint8_t {
   kIteratePhdr,      // Wraps dl_iterate_phdr.
   kUnwindBacktrace,  // Wraps _Unwind_Backtrace.
   kPersonality,      // Only on 32-bit ARM.
+  kCancellable,      // Stands in for Plan::cancellable. Its thunk is only the jump.
 };
 
-inline constexpr uint32_t kEntrances = 7;
+inline constexpr uint32_t kEntrances = 8;
 inline constexpr uint32_t kEntranceSize = 8;  // Entrance N is at N * kEntranceSize in the area.
 
 enum class ReturnRule : uint8_t {

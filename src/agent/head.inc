@@ -12,6 +12,7 @@
         .long   \iterate_phdr - sonde_image
         .long   \backtrace - sonde_image
         .long   \personality - sonde_image
+        .long   sonde_cancellable_probe - sonde_image
         .long   sonde_unwind_index - sonde_image
         .long   sonde_data - sonde_image
         .long   sonde_image_end - sonde_image

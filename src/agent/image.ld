@@ -1,5 +1,8 @@
 /* The agent's image: code and constants, then zeroed data. Nothing relocates or initialises it. */
 ENTRY(sonde_image)
+/* A CPU whose unwinder cannot pass C++ code puts a few instructions before these. */
+PROVIDE(sonde_cancellable_probe = sonde_cancellable);
+PROVIDE(sonde_run_handler_probe = sonde_run_handler);
 SECTIONS {
   . = 0;
   .text : { KEEP(*(.head)) *(.probes) *(.text .text.* .iplt .glue_7* .v4_bx .vfp11_veneer) }

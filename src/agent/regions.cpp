@@ -29,7 +29,7 @@ bool add_region(const Region& region) {
 }
 
 void forget_modules_in(uintptr_t begin, uintptr_t end) {
-  find_region(abi::kModule, [=](Region& region) {
+  find_region(abi::kModule | abi::kCancellable, [=](Region& region) {
     if (begin <= region.begin && region.end <= end) store(region.flags, 0);
     return false;
   });

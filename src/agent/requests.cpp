@@ -10,6 +10,9 @@
 #include "agent/threads.h"
 
 namespace sonde::agent {
+
+abi::Mailbox* mailbox;
+
 namespace {
 
 using abi::Desk;
@@ -17,7 +20,6 @@ using abi::Desk;
 constexpr long kLivenessCheckNs = 50'000'000;
 constexpr long kDeskRetryNs = 100'000;
 
-abi::Mailbox* mailbox;
 abi::Doorbell* doorbell;
 bool quiet;
 

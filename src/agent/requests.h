@@ -13,6 +13,8 @@ struct Thread;
 // Returns the mailbox's address, or 0.
 uintptr_t connect(uintptr_t segment, uint32_t cookie);
 
+extern abi::Mailbox* mailbox;  // Null once this process has lost its own.
+
 // Whether anyone is there to read the rings.
 bool recorder_listens();
 

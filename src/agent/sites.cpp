@@ -3,6 +3,7 @@
 #include "abi/ring.h"
 #include "abi/thunk.h"
 #include "agent/regions.h"
+#include "agent/signals.h"
 #include "agent/system.h"
 #include "agent/threads.h"
 
@@ -158,6 +159,7 @@ bool claim_number(Thread& thread, uint32_t& number) {
 }
 
 uint32_t flags_for(uintptr_t return_address) {
+  if (const uint32_t flags = flags_of_handler(return_address)) return flags;
   if (return_address < kLowestCode) return abi::kUntimed | abi::kNotCalled;
   const Region* region = region_at(code_address(return_address) - 1, abi::kRedirectable);
   if (region == nullptr) return abi::kUntimed;

@@ -1,4 +1,4 @@
-// Follows the system calls that change what there is to trace.
+// Records system calls, and follows those that change what there is to trace.
 
 #include <asm-generic/errno-base.h>
 #include <asm/resource.h>
@@ -8,8 +8,11 @@
 #include <linux/sched.h>
 #include <linux/seccomp.h>
 
+#include "agent/calibration.h"
 #include "agent/regions.h"
 #include "agent/requests.h"
+#include "agent/signals.h"
+#include "agent/syscall_records.h"
 #include "agent/system.h"
 #include "agent/threads.h"
 
@@ -18,11 +21,21 @@ namespace {
 
 constexpr uint32_t kNumberNotShown = ~uint32_t{0};
 
+uint32_t told_unprobed;  // A bit for each abi::Unprobed. Children inherit what the recorder did.
+
 template <typename... Values>
 bool ask(abi::Ask what, Values... values) {
   if (!may_pause()) return false;
   Thread* thread = current_thread();
   return thread != nullptr && Pause(thread).ask(what, values...);
+}
+
+void tell(abi::Unprobed what) {
+  const uint32_t bit = 1U << static_cast<uint32_t>(what);
+  if ((load(told_unprobed) & bit) != 0 || syscall_board() == nullptr) return;
+  if (ask(abi::Ask::kUnprobed, static_cast<uint32_t>(what))) {
+    __atomic_fetch_or(&told_unprobed, bit, __ATOMIC_RELAXED);
+  }
 }
 
 void before_clone(uint64_t flags, uintptr_t tls) {
@@ -34,9 +47,13 @@ void before_clone(uint64_t flags, uintptr_t tls) {
   }
 }
 
+// That is where C libraries keep the structures that they pass.
+bool is_just_above(const void* frame, uintptr_t word) {
+  return word - address_of(frame) < abi::kUnit / 2;
+}
+
 bool is_readable(uintptr_t word) {
-  // Mostly it is on the stack, just above us.
-  if (word - address_of(&word) < abi::kUnit / 2) return true;
+  if (is_just_above(&word, word)) return true;
   if (keeps_quiet()) return word >= abi::kUnit && !failed(word);
   // The kernel reads the mask before it refuses the operation.
   return word != 0 &&
@@ -92,14 +109,38 @@ void after_dropping(uintptr_t begin, uintptr_t end) {
   });
 }
 
-void lose_clock() {
-  report(abi::kNoClock);
-  if (Thread* thread = known_thread()) stop_recording(*thread);
+void after_mapping(uintptr_t address, const SyscallFrame& frame) {
+  const uintptr_t* arguments = frame.arguments;
+  if ((arguments[3] & MAP_ANONYMOUS) != 0 ||
+      !ask(abi::Ask::kMapped, address, arguments[1], arguments[4], arguments[5] * kMmapOffsetUnit,
+           frame.thunk)) {
+    tell(abi::Unprobed::kOwnCode);
+  }
 }
 
-void before(SyscallFrame& frame) {
+// Other threads may run the code as soon as the call is over.
+void before_protecting(uintptr_t begin, uintptr_t size, uintptr_t protection) {
+  if ((protection & (PROT_EXEC | PROT_GROWSDOWN)) != PROT_EXEC) return;
+  const auto overlaps = [=](const Region& code) {
+    return begin < code.end && code.begin < begin + size;
+  };
+  if (find_region(abi::kModule, overlaps) == nullptr) tell(abi::Unprobed::kOwnCode);
+}
+
+bool gives_up_clock(long number, const uintptr_t* arguments) {
+  if (number == __NR_seccomp) return arguments[0] == SECCOMP_SET_MODE_STRICT;
+  return (arguments[0] == PR_SET_SECCOMP && arguments[1] == SECCOMP_MODE_STRICT) ||
+         (arguments[0] == PR_SET_TSC && arguments[1] == PR_TSC_SIGSEGV);
+}
+
+bool forks(long number) {
+  return number == __NR_clone || number == __NR_clone3 || number == kFork || number == kVfork;
+}
+
+// Comes before the entry is recorded, so that a pause is not part of the call.
+void prepare(long number, const SyscallFrame& frame) {
   const uintptr_t* arguments = frame.arguments;
-  switch (static_cast<long>(frame.number)) {
+  switch (number) {
     case __NR_clone:
       return before_clone(arguments[0], arguments[kCloneTlsArgument]);
     case __NR_clone3:
@@ -108,8 +149,6 @@ void before(SyscallFrame& frame) {
       return before_fork(0);
     case kVfork:
       return before_fork(CLONE_VM | CLONE_VFORK);
-    case __NR_exit:
-      return before_thread_exit();
     case __NR_execve:
       ask(abi::Ask::kExec, static_cast<uintptr_t>(AT_FDCWD), arguments[0]);
       return;
@@ -117,99 +156,169 @@ void before(SyscallFrame& frame) {
       ask(abi::Ask::kExec, arguments[0], arguments[1]);
       return;
     case __NR_munmap:
-      // musl's detached threads end so, and leave no stack for a probe at their exit.
-      if (address_of(&frame) - arguments[0] < arguments[1]) before_thread_exit();
       return forget_modules_in(arguments[0], page_above(arguments[0] + arguments[1]));
-    case __NR_seccomp:
-      current_thread();  // While it still can register.
-      if (arguments[0] == SECCOMP_SET_MODE_FILTER) ask(abi::Ask::kFilter, arguments[2]);
+    case __NR_mprotect:
+    case __NR_pkey_mprotect:
+      return before_protecting(arguments[0], arguments[1], arguments[2]);
+    case __NR_rt_sigaction:
+      if (!before_sigaction(arguments[0], arguments[1], is_just_above(&frame, arguments[1]))) {
+        tell(abi::Unprobed::kSignalReturns);
+      }
       return;
+    case __NR_seccomp:
     case __NR_prctl:
-      if (arguments[0] == PR_SET_SECCOMP || arguments[0] == PR_SET_TSC) current_thread();
-      if (arguments[0] == PR_SET_SECCOMP && arguments[1] == SECCOMP_MODE_FILTER) {
+      if (gives_up_clock(number, arguments)) {
+        current_thread();  // While it still can register.
+        tell(abi::Unprobed::kWithoutClock);
+      } else if (number == __NR_seccomp
+                     ? arguments[0] == SECCOMP_SET_MODE_FILTER
+                     : arguments[0] == PR_SET_SECCOMP && arguments[1] == SECCOMP_MODE_FILTER) {
         ask(abi::Ask::kFilter, arguments[2]);
       }
       return;
     default:
-      return before_cpu_syscall(frame);
+      return;
   }
 }
 
-void after(uintptr_t number, SyscallFrame& frame) {
+// musl's detached threads end so, and leave no stack for a probe at their exit.
+void before_losing_stack(Thread* thread, const SyscallFrame& frame, uintptr_t stack) {
+  if (abi::SyscallBoard* board = syscall_board()) {
+    record_exit(thread, 0, stack);
+    record_entry(*board, thread, __NR_exit, frame.arguments, stack);
+  }
+  before_thread_exit();
+}
+
+[[gnu::always_inline]] inline void enter(SyscallFrame& frame, uintptr_t stack) {
+  const long number = static_cast<int32_t>(frame.number);  // As the kernel reads it.
+  const uintptr_t* arguments = frame.arguments;
+  frame.number = number;
+  prepare(number, frame);
+  abi::SyscallBoard* board = syscall_board();
+  Thread* thread = board != nullptr ? current_thread() : known_thread();
+  if (board != nullptr)
+    record_entry(*board, thread, static_cast<uint32_t>(number), arguments, stack);
+  if (thread != nullptr) thread->syscall = {frame.number, address_of(&frame), arguments[0]};
+
+  // After these, the thread can record nothing more, or only as a new one.
+  if (number == __NR_exit) {
+    before_thread_exit();
+  } else if (number == __NR_munmap) {
+    if (address_of(&frame) - arguments[0] < arguments[1]) before_losing_stack(thread, frame, stack);
+  } else if (number == __NR_seccomp || number == __NR_prctl) {
+    if (board != nullptr && gives_up_clock(number, arguments)) record_exit(thread, 0, stack);
+  } else {
+    before_cpu_syscall(frame);
+  }
+}
+
+// Comes after the exit is recorded.
+void follow(long number, const SyscallFrame& frame) {
   const uintptr_t* arguments = frame.arguments;
   const uintptr_t result = frame.number;
-  switch (static_cast<long>(number)) {
-    case __NR_clone:
-    case __NR_clone3:
-    case kFork:
-    case kVfork:
-      return after_fork(result);
+  switch (number) {
     case __NR_execve:
     case __NR_execveat:
       ask(abi::Ask::kExecFailed);
       return;
     case kMmap:
-      if (!failed(result) && (arguments[2] & PROT_EXEC) != 0 &&
-          (arguments[3] & MAP_ANONYMOUS) == 0) {
-        ask(abi::Ask::kMapped, result, arguments[1], arguments[4], arguments[5] * kMmapOffsetUnit,
-            frame.thunk);
-      }
+      if (!failed(result) && (arguments[2] & PROT_EXEC) != 0) after_mapping(result, frame);
       return;
     case __NR_madvise:
       if (arguments[2] == MADV_DONTNEED) after_dropping(arguments[0], arguments[0] + arguments[1]);
       return;
-    case __NR_mlockall:
-      return after_mlockall(frame);
     case kOpen:
     case kCreat:
       return after_open(result, arguments[0]);
     case __NR_openat:
     case __NR_openat2:
       return after_open(result, arguments[1]);
-    case __NR_seccomp:
-      if (result == 0 && arguments[0] == SECCOMP_SET_MODE_STRICT) lose_clock();
-      return;
-    case __NR_prctl:
-      if (result == 0 && ((arguments[0] == PR_SET_SECCOMP && arguments[1] == SECCOMP_MODE_STRICT) ||
-                          (arguments[0] == PR_SET_TSC && arguments[1] == PR_TSC_SIGSEGV))) {
-        lose_clock();
-      }
-      return;
+    case __NR_rt_sigaction:
+      return after_sigaction(arguments[1], is_just_above(&frame, arguments[1]),
+                             result == 0 ? arguments[2] : 0);
     default:
       return;
   }
 }
 
-}  // namespace
-}  // namespace sonde::agent
-
-extern "C" void sonde_before_syscall(sonde::agent::SyscallFrame& frame) {
-  using namespace sonde::agent;
-  frame.number = static_cast<int32_t>(frame.number);  // As the kernel reads it.
-  before(frame);
-  if (Thread* thread = known_thread()) {
-    thread->syscall_number = frame.number;
-    thread->syscall_frame = address_of(&frame);
-    thread->syscall_argument = frame.arguments[0];
-  }
-}
-
-extern "C" void sonde_after_syscall(sonde::agent::SyscallFrame& frame) {
-  using namespace sonde::agent;
-  uintptr_t number = static_cast<uint32_t>(frame.site_argument);
-  if (number == kNumberNotShown) {
-    const Thread* thread = known_thread();
-    if (thread == nullptr) return;
-    if (thread->syscall_frame == address_of(&frame)) {
-      number = thread->syscall_number;
-    } else if (thread->forking) {
-      number = __NR_clone;  // A child on a new stack, or the parent after one.
+[[gnu::always_inline]] inline void leave(long number, SyscallFrame& frame, uintptr_t stack) {
+  if (forks(number)) {
+    after_fork(frame.number);
+    if (frame.number == 0) return;  // The child made no call.
+  } else if (number == __NR_mlockall) {
+    after_mlockall(frame);
+  } else if (number == __NR_seccomp || number == __NR_prctl) {
+    if (frame.number == 0 && gives_up_clock(number, frame.arguments)) {
+      report(abi::kNoClock);
+      if (Thread* thread = known_thread()) stop_recording(*thread);
     }
   }
-  if constexpr (kResultReplacesFirstArgument) {
-    const Thread* thread = known_thread();
-    const bool is_kept = thread != nullptr && thread->syscall_frame == address_of(&frame);
-    frame.arguments[0] = is_kept ? thread->syscall_argument : 0;
-  }
-  after(number, frame);
+  if (syscall_board() != nullptr) record_exit(current_thread(), frame.number, stack);
+  follow(number, frame);
 }
+
+// What the probe before the call kept of it. Null in a child on a new stack.
+const PendingSyscall* pending_at(const SyscallFrame& frame) {
+  const Thread* thread = known_thread();
+  const bool is_shared =
+      thread != nullptr &&
+      (thread->has_guests || (thread->forking && (thread->fork_flags & CLONE_VM) != 0));
+  if (is_shared && syscall_board() != nullptr) thread = current_thread();
+  return thread != nullptr && thread->syscall.frame == address_of(&frame) ? &thread->syscall
+                                                                          : nullptr;
+}
+
+}  // namespace
+
+extern "C" void sonde_before_syscall(SyscallFrame& frame) {
+  if (is_calibrating) [[unlikely]] {
+    const uintptr_t arguments[abi::kToldArguments] = {};
+    return record_entry(*syscall_board(), current_thread(), __NR_read, arguments, 0);
+  }
+  enter(frame, program_stack(frame));
+}
+
+extern "C" void sonde_after_syscall(SyscallFrame& frame) {
+  if (is_calibrating) [[unlikely]] {
+    return record_exit(current_thread(), 0, 0);
+  }
+  auto number = static_cast<uint32_t>(frame.site_argument);
+  if (kResultReplacesFirstArgument || number == kNumberNotShown) {
+    const PendingSyscall* pending = pending_at(frame);
+    if (kResultReplacesFirstArgument)
+      frame.arguments[0] = pending != nullptr ? pending->argument : 0;
+    if (number == kNumberNotShown && pending != nullptr) {
+      number = static_cast<uint32_t>(pending->number);
+    } else if (number == kNumberNotShown) {
+      // A child, or the parent after one.
+      const Thread* thread = known_thread();
+      if (thread == nullptr || thread->forking) number = __NR_clone;
+    }
+  }
+  leave(static_cast<int32_t>(number), frame, program_stack(frame));
+}
+
+// The C library tells by a thread's address whether to cancel it, so no instruction of the original
+// may move. It makes no call if the flag is set: glibc's is 8, and musl's 1.
+extern "C" uintptr_t sonde_cancellable(const int* flag, uintptr_t number, uintptr_t a, uintptr_t b,
+                                       uintptr_t c, uintptr_t d, uintptr_t e, uintptr_t f) {
+  const uintptr_t caller = address_of(__builtin_return_address(0));
+  const Region* library = region_at(caller, abi::kCancellable);
+  if (library == nullptr) library = find_region(abi::kCancellable, [](Region&) { return true; });
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  const auto original = reinterpret_cast<decltype(&sonde_cancellable)>(library->unwind_index);
+  if ((load(*flag) & 9) != 0) return original(flag, number, a, b, c, d, e, f);
+  SyscallFrame frame;
+  frame.number = number;
+  frame.thunk = caller;
+  uintptr_t* argument = frame.arguments;
+  const uintptr_t arguments[] = {a, b, c, d, e, f};
+  for (const uintptr_t each : arguments) store(*argument++, each);
+  enter(frame, address_of(&frame));
+  frame.number = original(flag, number, a, b, c, d, e, f);
+  leave(static_cast<int32_t>(number), frame, address_of(&frame));
+  return frame.number;
+}
+
+}  // namespace sonde::agent

@@ -70,7 +70,7 @@ Thread* add_thread(uintptr_t pointer, int32_t tid, bool guest) {
   thread->tid = tid;
   thread->guest = guest;
   thread->has_guests = thread->forking = false;
-  thread->syscall_frame = 0;
+  thread->syscall.frame = 0;
   store(thread->key, pointer | kHidden);
   return thread;
 }
@@ -133,6 +133,8 @@ Thread* known_thread() {
 }
 
 Thread* current_thread() {
+  Thread* first = load(bucket_of(thread_pointer()));
+  if (first != nullptr && load(first->key) == thread_pointer()) return first;
   Thread* owner = known_thread();
   if (owner != nullptr && (keeps_quiet() || !(owner->forking || owner->has_guests))) return owner;
   if (!may_pause()) return nullptr;

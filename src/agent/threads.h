@@ -13,6 +13,13 @@
 #pragma GCC visibility push(hidden)
 namespace sonde::agent {
 
+// The system call in progress, for the probe after it.
+struct PendingSyscall {
+  uintptr_t number;
+  uintptr_t frame;
+  uintptr_t argument;  // The first.
+};
+
 struct alignas(64) Thread {
   uint64_t cursor;  // The next position, or an earlier one.
   uintptr_t key;    // The thread pointer, with kHidden if the fast path must miss it; 0 if free.
@@ -27,10 +34,7 @@ struct alignas(64) Thread {
   bool forking;
   uint32_t fork_token;
   uint64_t fork_flags;
-  // From a site that does not show its number: the call in progress, and the stack that it is on.
-  uintptr_t syscall_number;
-  uintptr_t syscall_frame;
-  uintptr_t syscall_argument;  // The first.
+  PendingSyscall syscall;
 };
 
 // Registers the thread if it is new. Null if that cannot be done.

@@ -156,9 +156,12 @@ std::vector<calls::ProbeAccount> Model::probe_accounts() const {
   using calls::Probing;
   std::vector<calls::ProbeAccount> accounts;
   for (SiteId site = 0; contents().clock.probe_ns > 0 && site < callee_of_site_.size(); ++site) {
-    const Probing probing = roles_.roles[site] != calls::Role::kFunction ? Probing::kNone
-                            : jumpers_.contains(site)                    ? Probing::kTailCall
-                                                                         : Probing::kCall;
+    const bool is_syscall = roles_.roles[site] == calls::Role::kEvent &&
+                            callee(callee_of_site_[site]).layer == Layer::kSyscall;
+    const Probing probing = is_syscall                                     ? Probing::kSyscall
+                            : roles_.roles[site] != calls::Role::kFunction ? Probing::kNone
+                            : jumpers_.contains(site)                      ? Probing::kTailCall
+                                                                           : Probing::kCall;
     accounts.emplace_back(contents().clock, probing);
   }
   return accounts;

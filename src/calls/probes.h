@@ -21,7 +21,8 @@
 namespace sonde::calls {
 
 enum class Probing : uint8_t {
-  kNone,      // A system call or a kernel event.
+  kNone,      // A kernel event.
+  kSyscall,   // At its entry and its exit, with probes of another cost.
   kCall,      // At its entry and its exit.
   kTailCall,  // At its entry. Its chain shares one exit.
 };
@@ -37,8 +38,10 @@ class ProbeAccount {
       return static_cast<uint32_t>(
           std::lround(std::min(ns / clock.ns_per_tick * (1 << kFractionBits), 1e9)));
     };
-    own_ = probing == Probing::kNone ? 0 : cost_of(clock.probe_ns);
-    callers_ = probing == Probing::kCall ? own_ : 0;
+    own_ = probing == Probing::kNone
+               ? 0
+               : cost_of(probing == Probing::kSyscall ? clock.syscall_probe_ns : clock.probe_ns);
+    callers_ = probing == Probing::kTailCall ? 0 : own_;
     most_debt_ = cost_of(kMostStepsOwed *
                          std::max({clock.resolution_ns, clock.ns_per_tick, clock.probe_ns}));
   }

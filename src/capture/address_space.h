@@ -13,6 +13,7 @@
 #include "capture/nesting.h"
 #include "capture/ring.h"
 #include "capture/site_table.h"
+#include "capture/syscall_reader.h"
 #include "inject/procfs.h"
 #include "inject/segment.h"
 
@@ -56,7 +57,8 @@ struct Fork {
   std::vector<Frame> frames;
   Layout layout;
   Fibers fibers;
-  std::weak_ptr<Task> guest;  // A child that shares the address space.
+  std::shared_ptr<Legacy> files;  // Null if the kernel's events tell of them.
+  std::weak_ptr<Task> guest;      // A child that shares the address space.
 };
 
 struct AddressSpace {
@@ -78,6 +80,7 @@ struct AddressSpace {
   Layout layout;
   SiteTable sites;
   Fibers fibers;
+  SyscallBooks syscalls;
   std::unordered_map<uint32_t, Fork> forks;  // By token, until the child has checked in.
   std::vector<Task*> tasks;
 

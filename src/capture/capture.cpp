@@ -36,12 +36,26 @@ void state_layer(trace::Writer& writer, const Options& options, trace::LayerStat
 }
 
 void state_agent_layers(trace::Writer& writer, const Options& options,
-                        const std::optional<Refusal>& refusal) {
+                        const std::optional<Refusal>& refusal, const kernel::Session& session) {
   for (const Layer layer : {Layer::kUser, Layer::kLibrary}) {
     state_layer(writer, options,
                 refusal ? trace::LayerState{layer, false, refusal->reason, refusal->remedy}
                         : trace::LayerState{layer, true});
   }
+  if (options.syscall_tracepoints) return;
+  const kernel::Coverage& fallback = session.syscalls();
+  state_layer(writer, options,
+              !refusal || fallback.recorded
+                  ? trace::LayerState{Layer::kSyscall, true}
+                  : trace::LayerState{Layer::kSyscall, false,
+                                      fmt::format("{}, and {}", refusal->reason, fallback.reason),
+                                      fallback.remedy});
+}
+
+kernel::Options::Syscalls syscall_tracepoints(const Options& options) {
+  using enum kernel::Options::Syscalls;
+  if (!options.layers.has(Layer::kSyscall)) return kNever;
+  return options.syscall_tracepoints ? kAlways : kOnDemand;
 }
 
 bool is_over(const Supervisor& supervisor) {
@@ -71,7 +85,7 @@ trace::End capture(const Options& options, Planner& planner, trace::Writer& writ
 
   Clock clock(options.kernel_clock);
   writer.add(describe(options, clock.origin()));
-  writer.add(clock.record(0));
+  writer.add(clock.record({}));
   if (clock.is_kernels() && !options.kernel_clock) {
     writer.add(trace::Note{trace::Note::Weight::kAside,
                            "short calls are timed coarsely, and each costs two system calls",
@@ -79,10 +93,11 @@ trace::End capture(const Options& options, Planner& planner, trace::Writer& writ
                            "trace fewer functions with --only or --skip"});
   }
   session.emplace(launch.pid(),
-                  kernel::Options{options.layers.has(Layer::kSyscall),
-                                  options.layers.has(Layer::kKernel), options.events});
+                  kernel::Options{syscall_tracepoints(options), options.layers.has(Layer::kKernel),
+                                  options.events});
   for (const auto& [layer, coverage] : {std::pair(Layer::kSyscall, session->syscalls()),
                                         std::pair(Layer::kKernel, session->kernel())}) {
+    if (layer == Layer::kSyscall && !options.syscall_tracepoints) continue;
     state_layer(writer, options, {layer, coverage.recorded, coverage.reason, coverage.remedy});
   }
   if (const kernel::Coverage& parties = session->parties(); !parties.reason.empty()) {
@@ -97,7 +112,7 @@ trace::End capture(const Options& options, Planner& planner, trace::Writer& writ
     loop.expect_program(
         launch.pid(), launch.path(),
         [&](const std::optional<Refusal>& refusal) {
-          state_agent_layers(writer, options, refusal);
+          state_agent_layers(writer, options, refusal, *session);
         },
         [&](Ticks first_instruction) { writer.add(describe(options, first_instruction)); });
     launch.let_go();

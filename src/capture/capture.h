@@ -19,7 +19,8 @@ struct Options {
   bool layers_are_required = false;  // The user named them.
   std::vector<std::string> events;   // More tracepoints.
   std::string version;
-  bool kernel_clock = false;  // Even if the CPU has a counter.
+  bool kernel_clock = false;         // Even if the CPU has a counter.
+  bool syscall_tracepoints = false;  // For all system calls, and not only where probes cannot go.
 };
 
 class Observer {

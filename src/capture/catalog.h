@@ -7,6 +7,7 @@
 #include <tuple>
 #include <vector>
 
+#include "capture/clock.h"
 #include "capture/planner.h"
 #include "trace/writer.h"
 
@@ -37,10 +38,10 @@ class Catalog {
   }
 
   // In ticks. The first measurement holds: it is the program's own.
-  void probe_cost(double ticks) {
-    if (probe_ticks_ == 0) probe_ticks_ = ticks;
+  void probe_cost(double ProbeCosts::*which, double ticks) {
+    if (probe_costs_.call == 0) probe_costs_.*which = ticks;
   }
-  [[nodiscard]] double probe_cost() const { return probe_ticks_; }
+  [[nodiscard]] const ProbeCosts& probe_costs() const { return probe_costs_; }
 
   void lost(Layer layer, uint64_t events, Ticks time);
 
@@ -61,7 +62,7 @@ class Catalog {
   std::map<std::tuple<FunctionId, Place, FunctionId>, trace::SiteId> call_sites_;
   std::map<std::tuple<Layer, std::string, bool, Place>, trace::SiteId> named_sites_;
   trace::SiteId site_count_ = 0;
-  double probe_ticks_ = 0;
+  ProbeCosts probe_costs_;
   std::set<std::pair<std::string, std::string>> noted_;
 };
 

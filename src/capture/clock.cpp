@@ -79,10 +79,11 @@ Clock::Reading Clock::read() {
   return latest_;
 }
 
-trace::Clock Clock::record(double probe_ticks) const {
+trace::Clock Clock::record(const ProbeCosts& costs) const {
   return {.ns_per_tick = 1 / ticks_per_ns_,
           .resolution_ns = static_cast<double>(step_) / ticks_per_ns_,
-          .probe_ns = probe_ticks / ticks_per_ns_};
+          .probe_ns = costs.call / ticks_per_ns_,
+          .syscall_probe_ns = costs.syscall / ticks_per_ns_};
 }
 
 }  // namespace sonde::capture

@@ -9,6 +9,12 @@
 
 namespace sonde::capture {
 
+// What one entry or one exit adds, in ticks; 0 if it is not known. That of a call is measured last.
+struct ProbeCosts {
+  double call = 0;
+  double syscall = 0;
+};
+
 class Clock {
  public:
   struct Reading {
@@ -31,12 +37,18 @@ class Clock {
     return latest_.ticks - static_cast<uint64_t>(static_cast<int64_t>(ago));
   }
 
+  [[nodiscard]] uint64_t ns_at(Ticks time) const {
+    const auto ago =
+        static_cast<double>(static_cast<int64_t>(latest_.ticks - time)) / ticks_per_ns_;
+    return latest_.ns - static_cast<uint64_t>(static_cast<int64_t>(ago));
+  }
+
   // The times of calls are rounded down to this power of two. The last few nanoseconds of a fine
   // counter are noise, and would take more room in the trace than all else.
   [[nodiscard]] uint64_t grain() const { return grain_; }
 
   [[nodiscard]] Ticks origin() const { return first_.ticks; }
-  [[nodiscard]] trace::Clock record(double probe_ticks) const;
+  [[nodiscard]] trace::Clock record(const ProbeCosts& costs) const;
 
  private:
   [[nodiscard]] Reading read_both() const;

@@ -106,6 +106,14 @@ Check check_tracefs() {
                                     : "it is not mounted, but sonde may mount it for itself"};
 }
 
+Check check_syscall_tracepoints(const kernel::Session& session) {
+  constexpr const char* kName = "unprobed code";
+  const kernel::Coverage& coverage = session.syscalls();
+  if (coverage.recorded) return {kName, kOk, "tracepoints record the system calls of Go and JITs"};
+  return {kName, kLimited, "the system calls of Go and JITs are not recorded: " + coverage.reason,
+          coverage.remedy};
+}
+
 // The kernel tests the CPU's counter against other clocks and across CPUs, and takes it off this
 // list if it fails.
 Check check_counter() {
@@ -135,11 +143,14 @@ Diagnosis diagnose() {
   for (const Check& need : diagnosis.checks) {
     if (need.state == kMissing) agent = {false, need.found, need.remedy};
   }
-  diagnosis.checks.insert(diagnosis.checks.end(),
-                          {check_perf(session), check_tracefs(), check_counter()});
-  diagnosis.layers = {layer_from(Layer::kUser, agent), layer_from(Layer::kLibrary, agent),
-                      layer_from(Layer::kSyscall, session.syscalls()),
-                      layer_from(Layer::kKernel, session.kernel())};
+  diagnosis.checks.insert(
+      diagnosis.checks.end(),
+      {check_perf(session), check_tracefs(), check_syscall_tracepoints(session), check_counter()});
+  diagnosis.layers = {
+      layer_from(Layer::kUser, agent), layer_from(Layer::kLibrary, agent),
+      layer_from(Layer::kSyscall,
+                 agent.recorded || !session.syscalls().recorded ? agent : session.syscalls()),
+      layer_from(Layer::kKernel, session.kernel())};
   return diagnosis;
 }
 

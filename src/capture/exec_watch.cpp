@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "capture/ring_sizes.h"
+#include "capture/vdso.h"
 #include "inject/bootstrap.h"
 #include "inject/tracee.h"
 
@@ -70,7 +71,10 @@ std::optional<Refusal> ExecWatch::seize(Task& task, int folder, const std::strin
 
 void ExecWatch::expect_program(const std::shared_ptr<Task>& task, const std::string& path,
                                Settled settled, Task::Began began) {
-  if (const auto refusal = seize(*task, AT_FDCWD, path, true)) return settled(refusal);
+  if (const auto refusal = seize(*task, AT_FDCWD, path, true)) {
+    task->lacks_probes({.from_exec = true});
+    return settled(refusal);
+  }
   on_settled_ = std::move(settled);
   task->mute(std::move(began));
   tasks_->expect_agents();
@@ -94,6 +98,7 @@ void ExecWatch::expect(const std::shared_ptr<Request>& asked) {
   // A search of PATH tries files that are not there.
   if (refusal && (!path.starts_with('/') || access(path.c_str(), F_OK) == 0)) {
     catalog_->gap("the functions of " + path, refusal->reason, refusal->remedy);
+    request.task->lacks_probes({"the system calls of " + path, refusal->reason, true});
   }
   request.finish(true);
 }
@@ -146,7 +151,8 @@ void ExecWatch::plan_program(const std::shared_ptr<Arrival>& arrival) {
   arrival->path = *path;
   if (!inject::shares_our_ipc_namespace(pid)) fail("it runs in another IPC namespace");
   for (inject::MemoryArea& area : inject::memory_areas(pid)) {
-    if (area.executable && area.inode != 0) arrival->code.push_back(std::move(area));
+    if (area.executable && area.inode != 0) arrival->code.push_back(area);
+    if (is_vdso(area) && layers_.has(Layer::kSyscall)) arrival->vdso_area = area;
   }
   plans_->plan({ModuleFile::Role::kProgram, *path, open_to_read(link)},
                [this, arrival](const PlannedModule* program, const std::string& error) {
@@ -168,7 +174,7 @@ void ExecWatch::plan_loader(const std::shared_ptr<Arrival>& arrival) {
   arrival->inode = own->inode;
   const auto loader = std::ranges::find_if(
       arrival->code, [&](const inject::MemoryArea& area) { return area.inode != arrival->inode; });
-  if (loader == arrival->code.end()) return inject_agent(*arrival);
+  if (loader == arrival->code.end()) return plan_vdso(arrival);
 
   // Paths in the map start from our root if they can, and else from the process's.
   const std::string inside = fmt::format("/proc/{}/root{}", arrival->task->tid(), loader->path);
@@ -178,8 +184,19 @@ void ExecWatch::plan_loader(const std::shared_ptr<Arrival>& arrival) {
                  attempt(*arrival, [&] {
                    if (planned == nullptr) fail("its loader cannot be read: {}", error);
                    arrival->loader = planned;
-                   inject_agent(*arrival);
+                   plan_vdso(arrival);
                  });
+               });
+}
+
+void ExecWatch::plan_vdso(const std::shared_ptr<Arrival>& arrival) {
+  const uint16_t machine = arrival->program->plan.machine;
+  if (!arrival->vdso_area || vdsos_.contains(machine)) return inject_agent(*arrival);
+  plans_->plan(vdso_file(arrival->task->tid(), *arrival->vdso_area, arrival->program->id),
+               [this, arrival, machine](const PlannedModule* planned, const std::string& error) {
+                 if (planned == nullptr) catalog_->gap("the system calls of the vDSO", error, "");
+                 vdsos_[machine] = planned;
+                 attempt(*arrival, [&] { inject_agent(*arrival); });
                });
 }
 
@@ -210,6 +227,12 @@ void ExecWatch::inject_agent(const Arrival& arrival) {
     const RunRange spare = inject::bootstrap_place(agent, inject::slack_after(*segment));
     if (spare.size() != 0 && (!own || slack.size() == 0)) slack = spare;
   }
+  if (const PlannedModule* vdso = arrival.vdso_area ? vdsos_[plan.machine] : nullptr) {
+    if (const auto segment =
+            inject::segment_mapped_at(vdso->plan, arrival.vdso_area->range.begin, {})) {
+      pending.push_back({*segment, {vdso, segment->module.bias}});
+    }
+  }
   if (slack.size() == 0) fail("its code leaves no spare bytes to start the agent from");
 
   const auto space =
@@ -238,6 +261,10 @@ void ExecWatch::attempt(const Arrival& arrival, const std::function<void()>& ste
 
 void ExecWatch::let_go(const Arrival& arrival, const std::optional<Refusal>& refusal) {
   const pid_t pid = arrival.task->tid();
+  if (refusal) {
+    arrival.task->lacks_probes(
+        {held_.at(pid).is_program ? "" : "the system calls of " + arrival.path, refusal->reason});
+  }
   if (held_.at(pid).is_program) {
     std::exchange(on_settled_, nullptr)(refusal);
   } else if (refusal && (layers_.has(Layer::kUser) || layers_.has(Layer::kLibrary))) {

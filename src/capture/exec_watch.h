@@ -65,6 +65,7 @@ class ExecWatch {
     std::shared_ptr<Task> task;
     std::string path;
     std::vector<inject::MemoryArea> code;
+    std::optional<inject::MemoryArea> vdso_area;
     uint64_t inode = 0;
     const PlannedModule* program = nullptr;
     const PlannedModule* loader = nullptr;
@@ -73,6 +74,7 @@ class ExecWatch {
   std::optional<Refusal> seize(Task& task, int folder, const std::string& path, bool is_program);
   void plan_program(const std::shared_ptr<Arrival>& arrival);
   void plan_loader(const std::shared_ptr<Arrival>& arrival);
+  void plan_vdso(const std::shared_ptr<Arrival>& arrival);
   void inject_agent(const Arrival& arrival);
   void attempt(const Arrival& arrival, const std::function<void()>& step);
   void let_go(const Arrival& arrival, const std::optional<Refusal>& refusal);
@@ -86,6 +88,7 @@ class ExecWatch {
   LayerSet layers_;
   std::unordered_map<pid_t, Held> held_;
   std::vector<std::shared_ptr<Request>> queued_;  // Until no other thread of their process is held.
+  std::unordered_map<uint16_t, const PlannedModule*> vdsos_;  // By machine. One may be null.
   Settled on_settled_;
 };
 

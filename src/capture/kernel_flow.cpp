@@ -11,9 +11,6 @@ using kernel::Kind;
 using trace::DetailField;
 using Detail = protozero::pbf_builder<DetailField>;
 
-// A path comes within microseconds. After so many events, none will.
-constexpr size_t kMostPostponed = 64;
-
 // KernelHost::cached_site() goes by these addresses.
 constexpr const char* kTracerName = "tracer";
 constexpr const char* kFaultName = "page_fault";
@@ -37,9 +34,15 @@ trace::SiteId KernelHost::cached_site(Layer layer, const char* name, bool instan
 
 void KernelFlow::inherit(KernelFlow& parent, const Event& birth) {
   files_.inherit(parent.files_, birth);
+  uses_tracepoints_ = parent.uses_tracepoints_;
 }
 
 void KernelFlow::handle(const Event& event, Ticks time) {
+  const bool is_syscall = event.kind == Kind::kSyscallEnter || event.kind == Kind::kSyscallExit;
+  if (!is_syscall || is_news(event)) take(event, time);
+}
+
+void KernelFlow::take(const Event& event, Ticks time) {
   if (waits_for_path_ && postpone(event, time)) return;
   switch (event.kind) {
     case Kind::kSyscallEnter:
@@ -69,7 +72,7 @@ void KernelFlow::note_state(const Event& event) {
   } else if (event.kind == Kind::kExec) {
     files_.exec();
     pending_did_exec_ = true;
-  } else if (event.kind == Kind::kLost) {
+  } else if (event.kind == Kind::kLost && uses_tracepoints_) {
     // The spans stay, since the loss may be another thread's: the next event will tell. But the
     // next exit may now be that of another call.
     files_.forget();
@@ -143,58 +146,6 @@ void KernelFlow::handle_shown(const Event& event, Ticks time) {
   }
 }
 
-void KernelFlow::enter_syscall(const Event& event, Ticks time) {
-  off_cpu_ = false;
-  machine_ = event.machine;
-  pending_number_ = event.number;
-  pending_did_exec_ = false;
-  pending_is_shown_ = false;
-  if (hiding_ != Hiding::kPause) {
-    abandon_to(0);
-    pending_is_shown_ = !host_->is_agent(event.pid, event.ip);
-    if (!pending_is_shown_) hide(Hiding::kSyscall, time);
-  }
-  if (!pending_is_shown_) {
-    hidden_file_ = files_.enter(event);
-    return;
-  }
-  call_ = {.syscall = event.syscall, .value = event.value, .file = files_.enter(event)};
-  push({Span::kSyscall}, host_->cached_site(Layer::kSyscall, event.syscall->name.c_str(), false),
-       time);
-}
-
-void KernelFlow::exit_syscall(const Event& event, Ticks time) {
-  off_cpu_ = false;
-  // A return from a signal handler ends as number -1, and an exec as that of the new program's ABI.
-  const bool paired = pending_number_ &&
-                      (event.number == *pending_number_ || event.number == -1 || pending_did_exec_);
-  pending_number_.reset();
-  if (!paired) return exit_unseen_syscall(event, time);
-  files_.exit(event, pending_is_shown_ ? call_.file : hidden_file_);
-  if (pending_is_shown_ && in_syscall()) {
-    call_.result = static_cast<int64_t>(event.value);
-    call_.end = time;
-  }
-  if (hiding_ == Hiding::kPause) return;
-  if (hiding_ != Hiding::kNo) unhide(time);
-  if (!in_syscall()) return;
-  abandon_to(1);
-  waits_for_path_ = call_.result && opens_path(*call_.syscall);
-  if (!waits_for_path_) pop(time);
-}
-
-// A new thread returns from its parent's clone, and the first one from an execve that began before
-// the recording. Any other such call was made: seccomp refused it, or its entry was lost.
-void KernelFlow::exit_unseen_syscall(const Event& event, Ticks time) {
-  if (hiding_ == Hiding::kPause) return;
-  abandon_to(0);
-  if (!machine_ || event.number < 0) return;
-  const kernel::Syscall& syscall = kernel::syscall_numbered(*machine_, event.number);
-  call_ = {.syscall = &syscall, .result = static_cast<int64_t>(event.value)};
-  push({Span::kSyscall}, host_->cached_site(Layer::kSyscall, syscall.name.c_str(), false), time);
-  pop(time);
-}
-
 void KernelFlow::begin_fault(const Event& event, Ticks time) {
   if (const auto depth = find(Span::kFault)) abandon_to(*depth);
   if (host_->is_tracer(event.pid, {event.value})) return hide(Hiding::kFault, time);
@@ -229,35 +180,6 @@ void KernelFlow::instant(const char* name, const Event& event, Ticks time) {
     add_number(detail, field, event.value);
   }
   write_exit(time);
-}
-
-// A call's detail must precede its exit, but an open's path comes only afterwards. So the exit
-// waits, and with it all that the thread suffers in between.
-bool KernelFlow::postpone(const Event& event, Ticks time) {
-  const bool next_call = event.kind == Kind::kSyscallEnter && postponed_pauses_ == 0 &&
-                         !host_->is_agent(event.pid, event.ip);
-  if (next_call || event.kind == Kind::kLost || postponed_.size() >= kMostPostponed) {
-    stop_waiting_for_path(std::nullopt);
-    return false;
-  }
-  postponed_.push_back({Postponed::What::kEvent, time, event});
-  return true;
-}
-
-void KernelFlow::opened(std::string_view path) {
-  if (waits_for_path_) stop_waiting_for_path(path);
-}
-
-void KernelFlow::stop_waiting_for_path(std::optional<std::string_view> path) {
-  waits_for_path_ = false;
-  postponed_pauses_ = 0;
-  call_.file = {.name = files_.opened(path, call_.file)};
-  pop(call_.end);
-  for (const Postponed& item : std::exchange(postponed_, {})) {
-    if (item.what == Postponed::What::kEvent) handle(item.event, item.time);
-    if (item.what == Postponed::What::kPause) pause(item.time);
-    if (item.what == Postponed::What::kResume) resume(item.time);
-  }
 }
 
 void KernelFlow::pause(Ticks time) {
@@ -296,6 +218,13 @@ void KernelFlow::close_all(Ticks time) {
     const Span span = stack_.back().span;
     pop(span == Span::kFault || span == Span::kNamed ? out_->last() : time);
   }
+}
+
+void KernelFlow::finish(Ticks time) {
+  close_all(time);
+  if (!may_restart_) return;
+  go_on(std::move(interrupted_.back()), time);  // The signal was fatal.
+  close_all(time);
 }
 
 void KernelFlow::hide(Hiding why, Ticks time) {

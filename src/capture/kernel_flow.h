@@ -3,6 +3,9 @@
 // The kernel's events do not pair up by themselves: a fault that fails has no end, a new thread
 // returns from a call that it never made, and any event can be lost. The tracer's own work is among
 // them, too. The flow keeps the stack of open spans, and settles each such case as it comes.
+//
+// System calls come from the agent's probes, until the first one comes from a tracepoint. From then
+// on only the tracepoints count, so no call is seen twice.
 #pragma once
 
 #include <cstdint>
@@ -43,6 +46,21 @@ class KernelHost : public CloseWitness {
 
 class KernelFlow {
  public:
+  struct Call {
+    const kernel::Syscall* syscall = nullptr;
+    std::optional<uint64_t> value;
+    std::optional<int64_t> result;
+    Ticks begin;  // Later by the time that signal handlers took.
+    Ticks end;    // Set with the result.
+    FileUse file;
+  };
+  // A call that is off the stack while a signal handler runs.
+  struct Interrupted {
+    Call call;
+    kernel::Event entry;
+    uint64_t ticks_run = 0;
+  };
+
   // Both must outlive the flow.
   KernelFlow(KernelHost& host, trace::EventBuffer& out) : host_(&host), out_(&out), files_(host) {}
 
@@ -55,6 +73,16 @@ class KernelFlow {
   // Takes every event of this thread. A kLost goes to the flows of all threads.
   void handle(const kernel::Event& event, Ticks time);
 
+  // What the probes tell. None of it may come once uses_tracepoints() holds.
+  void enter_probed(const kernel::Event& event, Ticks time);
+  void exit_probed(RunAddress sp, int64_t result, uint64_t time_ns, Ticks time);
+  std::optional<Interrupted> interrupt(Ticks time);
+  void go_on(Interrupted interrupted, Ticks time);
+  // An exec has no probe after it. The call ends with the next pause, or else `at_once`.
+  void exec_succeeded(Ticks time, bool at_once);
+  [[nodiscard]] bool uses_tracepoints() const { return uses_tracepoints_; }
+  FileTracker& files() { return files_; }
+
   // The path that the latest open, openat, openat2 or creat was given, after its kSyscallExit.
   void opened(std::string_view path);
 
@@ -65,8 +93,17 @@ class KernelFlow {
 
   // While this holds, close_all() must come before anything else is written to the buffer.
   [[nodiscard]] bool in_kernel() const { return !stack_.empty() || blocked_since_; }
-  // Ends all spans, and any pause. Also for the thread's end, and the recording's.
+  // The same, but a system call alone does not count.
+  [[nodiscard]] bool is_interrupted() const {
+    return stack_.size() > (in_syscall() ? 1 : 0) || blocked_since_;
+  }
+  [[nodiscard]] bool is_exiting() const {
+    return in_syscall() && call_.syscall->effect == kernel::Syscall::Effect::kExit;
+  }
+  // Ends all spans, and any pause.
   void close_all(Ticks time);
+  // For the thread's end, and the recording's.
+  void finish(Ticks time);
 
  private:
   enum class Span : uint8_t { kSyscall, kFault, kOffCpu, kNamed, kTracer };
@@ -81,29 +118,29 @@ class KernelFlow {
   };
   // Why events are being dropped, beneath a span of the tracer.
   enum class Hiding : uint8_t { kNo, kSyscall, kFault, kInterrupt, kPause, kUntilRunning };
-  struct Call {
-    const kernel::Syscall* syscall = nullptr;
-    std::optional<uint64_t> value;
-    std::optional<int64_t> result;
-    Ticks end;  // Set with the result.
-    FileUse file;
-  };
   struct Postponed {
     enum class What : uint8_t { kEvent, kPause, kResume } what;
     Ticks time;
     kernel::Event event;
   };
 
+  void take(const kernel::Event& event, Ticks time);
   void note_state(const kernel::Event& event);
   void handle_hidden(const kernel::Event& event, Ticks time);
   void handle_shown(const kernel::Event& event, Ticks time);
-  void enter_syscall(const kernel::Event& event, Ticks time);
-  void exit_syscall(const kernel::Event& event, Ticks time);
-  void exit_unseen_syscall(const kernel::Event& event, Ticks time);
   void begin_fault(const kernel::Event& event, Ticks time);
   void end_wait(const kernel::Event& event, Ticks time);
   void instant(const char* name, const kernel::Event& event, Ticks time);
 
+  // kernel_flow_syscalls.cpp
+  bool is_news(const kernel::Event& event);
+  void enter_syscall(const kernel::Event& event, Ticks time);
+  bool restart(const kernel::Event& event, Ticks time);
+  void begin_call(const kernel::Event& event, Ticks time);
+  void exit_syscall(const kernel::Event& event, Ticks time);
+  void exit_unseen_syscall(const kernel::Event& event, Ticks time);
+  void end_call(Ticks time);
+  void return_from_signal(int64_t result, Ticks time);
   bool postpone(const kernel::Event& event, Ticks time);
   void stop_waiting_for_path(std::optional<std::string_view> path);
 
@@ -126,6 +163,12 @@ class KernelFlow {
   FileTracker files_;
   std::vector<Open> stack_;
   Call call_;  // Of the span of a system call, which is always the outermost.
+
+  bool uses_tracepoints_ = false;
+  kernel::Kind last_kind_ = kernel::Kind::kLost;  // These two of the tracepoints' latest event.
+  uint32_t last_listener_ = 0;
+  std::vector<Interrupted> interrupted_;  // By the tracepoints, which show each attempt.
+  bool may_restart_ = false;              // The last of those.
 
   // The latest system call that began and has not ended, shown or not.
   std::optional<int32_t> pending_number_;

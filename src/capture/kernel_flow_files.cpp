@@ -7,6 +7,7 @@
 
 #include <cerrno>
 #include <climits>
+#include <utility>
 
 #include "base/file.h"
 
@@ -30,6 +31,10 @@ FileName join(const FileName& directory, std::string_view path) {
   return file_name(fmt::format("{}{}{}", *directory, directory->ends_with('/') ? "" : "/", path));
 }
 
+bool closes(const kernel::Syscall& syscall) {
+  return syscall.effect == kClose || syscall.effect == kCloseRange;
+}
+
 }  // namespace
 
 bool opens_path(const kernel::Syscall& syscall) {
@@ -48,6 +53,24 @@ void FileTracker::inherit(FileTracker& parent, const kernel::Event& birth) {
   if (!parent.newborn_is_thread_) {
     *table_ = std::make_shared<DescriptorTable>(table().copy_after(parent.call_.time_ns));
   }
+}
+
+void Legacy::settle() {
+  if (!copy_after_ns) return;
+  table = std::make_shared<DescriptorTable>(table->copy_after(*copy_after_ns));
+  copy_after_ns.reset();
+}
+
+std::shared_ptr<Legacy> FileTracker::bequeath(uint64_t clone_flags, uint64_t now_ns) {
+  const bool shares = (clone_flags & CLONE_FILES) != 0;
+  if (shares && (clone_flags & CLONE_THREAD) == 0) table().share_between_processes();
+  return legacy_ = std::make_shared<Legacy>(
+             Legacy{*table_, shares ? std::nullopt : std::optional(now_ns)});
+}
+
+void FileTracker::inherit(Legacy& legacy) {
+  legacy.settle();
+  if (legacy.table != nullptr) *table_ = std::move(legacy.table);
 }
 
 void FileTracker::cloned(uint64_t flags) {
@@ -81,6 +104,11 @@ FileUse FileTracker::enter(const kernel::Event& event) {
   FileUse use{event.descriptor};
   if (use.descriptor >= 0) {
     if (const auto* entry = table().find(use.descriptor)) use.name = entry->name;
+    // Of the probes, the witness knows only the closes that the streams have not reached.
+    if (event.probed && !use.name && !closes(*event.syscall) &&
+        !witness_->may_have_closed(event, use.descriptor, event.time_ns)) {
+      use.name = ask_proc(use.descriptor, event.time_ns);
+    }
   }
   // Another thread can get the number again before this call is seen to end.
   const auto descriptor = static_cast<uint32_t>(event.descriptor);
@@ -107,16 +135,20 @@ void FileTracker::exit(const kernel::Event& event, FileUse& use) {
   exit_ns_ = event.time_ns;
   if (call_.syscall == nullptr) return;
   const kernel::Syscall::Effect effect = call_.syscall->effect;
-  if (!use.name && use.descriptor >= 0 && result_ != -EBADF && effect != kClose &&
-      effect != kCloseRange) {
+  if (legacy_ != nullptr) std::exchange(legacy_, nullptr)->settle();
+  if (!use.name && use.descriptor >= 0 && result_ != -EBADF && !closes(*call_.syscall) &&
+      !call_.probed) {
     use.name = ask_proc(use.descriptor, call_.time_ns);
   }
   const auto descriptor = static_cast<uint32_t>(call_.descriptor);
   const auto [second, third] = call_.arguments;
-  if (effect == kClose) {
-    // Another thread's look at /proc may have come just before the descriptor went.
+  if (effect == kClose || result_ == -EBADF) {
+    // A look at /proc may have come just before the descriptor went, or before it was made.
     const auto* entry = table().find(call_.descriptor);
-    if (entry != nullptr && entry->from_proc) table().close(descriptor, descriptor);
+    if (entry != nullptr && entry->from_proc) {
+      if (effect != kClose) use.name = nullptr;
+      table().close(descriptor, descriptor);
+    }
   }
   if (result_ < 0) return;
   const auto result = static_cast<int>(result_);
@@ -196,7 +228,7 @@ FileName FileTracker::ask_proc(int descriptor, uint64_t since_ns) {
   }
   entry.from_proc = true;
   auto target = read_link(fmt::format("/proc/{}/fd/{}", call_.tid, descriptor));
-  if (target && !witness_->may_have_closed(call_.pid, descriptor, since_ns)) {
+  if (target && !witness_->may_have_closed(call_, descriptor, since_ns)) {
     entry.name = file_name(std::move(*target));
   }
   table().set(descriptor, entry);

@@ -39,7 +39,7 @@ class Host : public KernelHost {
   bool locates_faults(uint32_t) override { return locates; }
   bool is_tracer(uint32_t, RunAddress address) override { return address == kTracerMemory; }
   bool is_agent(uint32_t pid, RunAddress address) override { return is_tracer(pid, address); }
-  bool may_have_closed(uint32_t, int, uint64_t) override { return closed; }
+  bool may_have_closed(const Event&, int, uint64_t) override { return closed; }
 
   std::vector<std::string> names;
   bool locates = false;

@@ -31,7 +31,7 @@ Loop::Loop(const Parts& parts)
       catalog_(parts.writer, parts.planner),
       agents_(parts.doorbell.segment(), parts.clock.is_kernels()),
       spaces_(catalog_),
-      tasks_(parts.writer, catalog_, parts.session, parts.layers, parts.clock.grain()),
+      tasks_(parts.writer, catalog_, parts.session, parts.layers, parts.clock),
       plans_(parts.planner, parts.doorbell),
       loader_(catalog_, plans_),
       execs_(catalog_, tasks_, spaces_, plans_, agents_, parts.clock, parts.layers),
@@ -58,7 +58,7 @@ Ticks Loop::turn(bool must_flush) {
   if (is_due(last_sweep_ns_, now.ns, kSweepPeriod)) sweep(reached);
   // A bounded recording takes the probes' cost out as it goes, so it must hear of that at once.
   if (is_due(last_flush_ns_, now.ns, kFlushPeriod) || must_flush ||
-      catalog_.probe_cost() != told_probe_cost_) {
+      catalog_.probe_costs().call != told_probe_cost_) {
     flush(reached);
   }
 
@@ -73,6 +73,7 @@ Ticks Loop::turn(bool must_flush) {
 }
 
 Ticks Loop::catch_up(Clock::Reading now) {
+  tasks_.begin_turn();
   for (uint64_t reached = 0; reached < now.ns;) {
     events_.clear();
     reached = parts_.session.drain(now.ns, events_);
@@ -112,8 +113,8 @@ void Loop::sweep(Ticks now) {
 }
 
 void Loop::flush(Ticks now) {
-  told_probe_cost_ = catalog_.probe_cost();
-  parts_.writer.add(parts_.clock.record(told_probe_cost_));
+  told_probe_cost_ = catalog_.probe_costs().call;
+  parts_.writer.add(parts_.clock.record(catalog_.probe_costs()));
   spaces_.report_troubles(now);
   tasks_.flush_all();
   parts_.writer.reach(now);
@@ -130,7 +131,7 @@ Ticks Loop::finish(bool leaves_processes) {
   spaces_.report_troubles(now);
   tasks_.end_all(now);
   for (const auto& space : spaces_.all()) services_.forget(*space);
-  parts_.writer.add(parts_.clock.record(catalog_.probe_cost()));
+  parts_.writer.add(parts_.clock.record(catalog_.probe_costs()));
   return now;
 }
 

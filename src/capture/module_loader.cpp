@@ -78,7 +78,16 @@ void ModuleLoader::load(const Job& job) {
       job.request->order(Order::kForgetSites, old.range.begin.value, old.range.end.value);
     });
   }
-  if (job.module.planned->plan.area.empty()) return complete(job);
+  const abi::Plan& plan = job.module.planned->plan;
+  if (!plan.unprobed_syscalls.empty()) {
+    job.request->task->lacks_probes({"some system calls of " + job.name, plan.unprobed_syscalls});
+  }
+  if (plan.area.empty()) return complete(job);
+  if (plan.cancellable != 0) {
+    job.request->order(Order::kAddRegion, job.segment.range.begin.value,
+                       job.segment.range.end.value, abi::kCancellable,
+                       plan.cancellable + job.segment.module.bias);
+  }
   attempt(job, [&] {
     job.request->order(Order::kGuardCode, job.segment.range.begin.value,
                        job.segment.range.end.value);
@@ -132,8 +141,10 @@ void ModuleLoader::attempt(const Job& job, const std::function<void()>& step) {
   try {
     step();
   } catch (const Error& error) {
-    if (!job.request->task->has_ended())
+    if (!job.request->task->has_ended()) {
       catalog_->gap("the calls and threads of " + job.name, error.what(), "");
+      job.request->task->lacks_probes({});
+    }
     complete(job);
   }
 }

@@ -12,7 +12,7 @@
 namespace sonde::capture {
 
 // Function N of its one module spans [kCode + N * kSize, + kSize), and has its probe at kArea + N.
-class RingRig final : private Planner, private KernelHost {
+class RingRig final : private Planner, private TaskHost {
  public:
   static constexpr uint32_t kFunctions = 26;
   static constexpr uint64_t kCode = 0x100000;
@@ -81,9 +81,14 @@ class RingRig final : private Planner, private KernelHost {
   bool locates_faults(uint32_t /*pid*/) override { return false; }
   bool is_tracer(uint32_t /*pid*/, RunAddress /*address*/) override { return false; }
   bool is_agent(uint32_t /*pid*/, RunAddress /*address*/) override { return false; }
-  bool may_have_closed(uint32_t /*pid*/, int /*descriptor*/, uint64_t /*since*/) override {
+  bool may_have_closed(const kernel::Event& /*call*/, int /*descriptor*/,
+                       uint64_t /*since*/) override {
     return true;
   }
+  uint64_t ns_at(Ticks time) override { return time.value; }
+  void catch_up(Ticks /*time*/) override {}
+  uint32_t syscall_mode(const Layout& /*layout*/) override { return abi::SyscallBoard::kRecord; }
+  void watch_syscalls(Task& /*task*/, const Unprobed& /*what*/) override {}
 
   trace::Writer writer_;
   std::vector<trace::Site> sites_;

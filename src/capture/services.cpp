@@ -36,6 +36,26 @@ std::optional<pid_t> translate(const Request& request, const TaskTable& tasks) {
   return std::nullopt;
 }
 
+Unprobed unprobed_of(const Request& request) {
+  const std::string& name = request.space->name;
+  switch (static_cast<abi::Unprobed>(request.values[0])) {
+    case abi::Unprobed::kOwnCode:
+      return {fmt::format("the system calls of code that {} made or mapped itself", name),
+              "such code, as a JIT's, has no probes"};
+    case abi::Unprobed::kSignalReturns:
+      return {fmt::format("the returns from some signal handlers of {}", name),
+              "it has very many handlers, or sets one without the C library"};
+    default:
+      return {};
+  }
+}
+
+// With no ring, a thread cannot tell when it is back.
+void see_off(const Request& request, Ticks now) {
+  if (!request.is_over() || request.task == nullptr || request.task->ring() != nullptr) return;
+  request.task->resume(now);
+}
+
 }  // namespace
 
 void Services::collect(Ticks now) {
@@ -134,14 +154,11 @@ void Services::answer(Ticks now) {
     }
     request->task->drain_all(now);
     guard(request, [&] { serve(request); });
-    // With no ring, the thread cannot tell when it is back.
-    if (request->is_over() && request->task->ring() == nullptr) request->task->resume(now);
+    see_off(*request, now);
   }
   for (const RequestPointer& request : std::exchange(returned_, {})) {
     guard(request, [&] { request->go_on(); });
-    if (request->is_over() && request->task != nullptr && request->task->ring() == nullptr) {
-      request->task->resume(now);
-    }
+    see_off(*request, now);
   }
 }
 
@@ -196,6 +213,9 @@ void Services::serve(const RequestPointer& request) {
       return lock_all(*request);
     case Ask::kFilter:
       return judge_filter(*request);
+    case Ask::kUnprobed:
+      task.lacks_probes(unprobed_of(*request));
+      return request->finish(true);
     default:
       return request->finish(false);
   }
@@ -238,6 +258,7 @@ void Services::welcome_child(const RequestPointer& request) {
   request->order(Order::kAttach, segment.id(), segment.offer_to(pid), segment.size());
   request->then([this, request, child, pid](uint64_t address) {
     if (address == 0 || child->first_segment.last_to_attach() != pid) {
+      request->task->lacks_probes({});
       request->task->leave_space();
       return request->finish(false);
     }
@@ -264,6 +285,7 @@ void Services::give_ring(const RequestPointer& request, size_t size) {
   request->order(Order::kAttach, segment.id(), segment.offer_to(task.tid()), segment.size());
   request->then([this, request, space, size, &segment](uint64_t address) {
     // A thread that cannot have a larger ring goes on with the one that it has.
+    if (address == 0 && request->task->ring() == nullptr) request->task->lacks_probes({});
     if (address == 0) return request->finish(request->task->ring() != nullptr);
     space->layout.tracer.add({{address}, {address + segment.size()}}, std::nullopt);
     space->rings.cut(segment, {address}, sizeof(abi::SegmentHead), size);
@@ -323,6 +345,7 @@ void Services::judge_filter(Request& request) {
       agent.head().uses_kernel_clock != 0 && !inject::filter_admits_clock(filter, agent.machine());
   if (stops_clock || !inject::filter_admits_agent(filter, agent.machine())) {
     request.order(Order::kKeepQuiet, stops_clock ? 1 : 0);
+    request.task->lacks_probes({});
   }
   request.finish(true);
 }

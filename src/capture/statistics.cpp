@@ -46,9 +46,10 @@ void Statistics::add(const trace::Site& site, std::optional<size_t> rule) {
   const Role role = site.function || site.layer < Layer::kSyscall ? Role::kFunction
                     : site.layer == Layer::kTracer                ? Role::kTracer
                                                                   : Role::kEvent;
-  const Probing probing = role != Role::kFunction ? Probing::kNone
-                          : site.jumper           ? Probing::kTailCall
-                                                  : Probing::kCall;
+  const Probing probing = role == Role::kEvent && site.layer == Layer::kSyscall ? Probing::kSyscall
+                          : role != Role::kFunction                             ? Probing::kNone
+                          : site.jumper                                         ? Probing::kTailCall
+                                                                                : Probing::kCall;
   if (site.id == roles_.roles.size()) roles_.roles.emplace_back();
   roles_.roles[site.id] = role;
   accounts_.emplace_back(clock_, probing);

@@ -38,8 +38,10 @@ void Task::drain(Ticks limit, bool all) {
     // A record may lack its time yet. Or its probe read the clock and was then interrupted, and we
     // are not at the end of that interruption. It waits until a later record shows that it must
     // not.
-    const bool early =
-        Ticks{ticks} < (is_call && flow_.in_kernel() ? events_.last() : ring.last_time());
+    const bool interrupted =
+        is_call ? flow_.in_kernel()
+                : kind == Kind::kSyscall && flow_.is_interrupted() && !flow_.uses_tracepoints();
+    const bool early = Ticks{ticks} < (interrupted ? events_.last() : ring.last_time());
     if (early && !all && !ring.goes_on_before(limit)) break;
 
     const Ticks time = std::max(std::min(Ticks{ticks}, limit), ring.last_time());
@@ -68,6 +70,35 @@ void Task::take_call(uint64_t claim, Ticks time) {
   }
 }
 
+void Task::take_syscall(uint64_t claim, Ticks time) {
+  const abi::SyscallPart part = abi::part_of(claim);
+  if (part == abi::SyscallPart::kValue) return syscalls_.take_value(claim);
+  if (flow_.uses_tracepoints()) return;
+  SyscallBooks& books = space_->syscalls;
+  time.value &= 0 - streams_->grain;
+  if (flow_.files().is_shared()) streams_->host.catch_up(time);
+  const uint64_t time_ns = streams_->host.ns_at(time);
+  if (part == abi::SyscallPart::kExit) {
+    paused_ = false;
+    return flow_.exit_probed({abi::payload_of(claim)}, syscalls_.result(claim, books.machine()),
+                             time_ns, time);
+  }
+  kernel::Event event = part == abi::SyscallPart::kEnter
+                            ? syscalls_.entry(claim, books.machine())
+                            : kernel::Event{.probed = true, .machine = books.machine()};
+  event.time_ns = time_ns;
+  event.pid = identity_.pid;
+  event.tid = identity_.tid;
+  if (part == abi::SyscallPart::kSignal) {
+    if (!flow_.in_kernel()) nesting_.saw_stack_pointer({abi::payload_of(claim)}, time);
+    return syscalls_.take_signal(claim, event, flow_, time);
+  }
+  leave_kernel(time);
+  nesting_.saw_stack_pointer(event.sp, time);
+  books.count_close(event);
+  flow_.enter_probed(event, time);
+}
+
 void Task::take_other(uint64_t claim, Ticks time) {
   const uint32_t index = abi::index_of(claim);
   switch (abi::kind_of(claim)) {
@@ -77,12 +108,19 @@ void Task::take_other(uint64_t claim, Ticks time) {
     case Kind::kReturnHigh:
       if (!space_->sites.define(claim, space_->layout, streams_->catalog)) ++lost_;
       return;
+    case Kind::kSyscall:
+      return take_syscall(claim, time);
     case Kind::kUnpause:
       return resume(time);
     case Kind::kFork:
       last_token_ = index;
       space_->forks[index] = {
-          {nesting_.frames().begin(), nesting_.frames().end()}, space_->layout, space_->fibers};
+          {nesting_.frames().begin(), nesting_.frames().end()},
+          space_->layout,
+          space_->fibers,
+          flow_.uses_tracepoints() || space_->syscalls.mode() == 0
+              ? nullptr
+              : flow_.files().bequeath(abi::payload_of(claim), streams_->host.ns_at(time))};
       return;
     case Kind::kForkOver:
       if (auto fork = space_->forks.extract(index)) {
@@ -106,8 +144,9 @@ void Task::take_other(uint64_t claim, Ticks time) {
       return space_->layout.tracer.add({begin, begin + index * abi::kUnit}, std::nullopt);
     }
     case Kind::kProbeCost:
-      return streams_->catalog.probe_cost(static_cast<double>(abi::payload_of(claim)) /
-                                          abi::kCalibrationEvents);
+      return streams_->catalog.probe_cost(
+          index == 0 ? &ProbeCosts::call : &ProbeCosts::syscall,
+          static_cast<double>(abi::payload_of(claim)) / abi::kCalibrationEvents);
     case Kind::kGone:
       gone_ = true;
       return;
@@ -157,6 +196,8 @@ void Task::drop_old_program() {
 void Task::start_anew(Ticks time) {
   drain_all(time);
   leave_space();
+  flow_.exec_succeeded(time, std::exchange(goes_blind_, false));
+  syscalls_ = {};
   has_old_program_ = true;
   gone_ = false;
   drop_old_program();
@@ -166,7 +207,13 @@ void Task::enter_space(std::shared_ptr<AddressSpace> space) {
   if (space == space_) return;
   leave_space();
   space_ = std::move(space);
-  if (space_ != nullptr) space_->tasks.push_back(this);
+  if (space_ == nullptr) return;
+  space_->tasks.push_back(this);
+  if (const Layout& layout = space_->layout;
+      !space_->syscalls.is_open() && layout.image != nullptr) {
+    space_->syscalls.open(space_->mailbox().syscalls, layout.image->machine(),
+                          streams_->host.syscall_mode(layout));
+  }
 }
 
 void Task::leave_space() {
@@ -180,6 +227,17 @@ void Task::inherit(const Fork& fork, Ticks time) {
   if (std::exchange(inherited_, true)) return;
   leave_kernel(time);
   nesting_.inherit(fork.frames, time);
+  if (fork.files != nullptr) flow_.files().inherit(*fork.files);
+}
+
+void Task::lacks_probes(const Unprobed& what) {
+  goes_blind_ = goes_blind_ || what.from_exec;
+  streams_->host.watch_syscalls(*this, what);
+}
+
+std::optional<Ticks> Task::next_time() const {
+  const abi::Record next = ring() != nullptr ? ring()->peek() : abi::Record{};
+  return next.claim != 0 ? std::optional(Ticks{next.time}) : std::nullopt;
 }
 
 const Fork* Task::last_fork() const {
@@ -228,6 +286,7 @@ void Task::flush() {
 
 void Task::end(Ticks time) {
   ended_ = true;
+  flow_.finish(time);
   leave_kernel(time);
   events_.put(trace::Op::kMark, time);
   flush();

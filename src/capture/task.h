@@ -13,11 +13,30 @@
 
 namespace sonde::capture {
 
+// Code whose system calls no probe sees.
+struct Unprobed {
+  std::string calls;  // As in "the system calls of x". Empty if another note covers them.
+  std::string reason;
+  bool from_exec = false;  // The code comes with the thread's next exec.
+};
+
+// What a task needs from the rest of the capture.
+class TaskHost : public KernelHost {
+ public:
+  virtual uint64_t ns_at(Ticks time) = 0;
+  // Brings all tasks up to that time, since threads must use their descriptors in order.
+  virtual void catch_up(Ticks time) = 0;
+  // Of abi::SyscallBoard::Mode.
+  virtual uint32_t syscall_mode(const Layout& layout) = 0;
+  // As Task::lacks_probes().
+  virtual void watch_syscalls(Task& task, const Unprobed& what) = 0;
+};
+
 // What all tasks share.
 struct Streams {
   trace::Writer& writer;
   Catalog& catalog;
-  KernelHost& host;
+  TaskHost& host;
   size_t chunk_events = 0;
   uint64_t grain = 1;
 };
@@ -47,6 +66,10 @@ class Task {
   // Its program has been replaced.
   void start_anew(Ticks time);
 
+  // Turns on the tracepoints for its process, or else notes what may be missing. Call it before the
+  // code can run.
+  void lacks_probes(const Unprobed& what);
+
   void use_ring(SharedRing* ring);
   void release_rings();
 
@@ -58,6 +81,12 @@ class Task {
   [[nodiscard]] pid_t tid() const { return static_cast<pid_t>(identity_.tid); }
   [[nodiscard]] const std::shared_ptr<AddressSpace>& space() const { return space_; }
   [[nodiscard]] Ring* ring() const { return rings_.empty() ? nullptr : &rings_.back()->ring; }
+  // No record that is yet to be taken lies before this. Nothing if there is none.
+  [[nodiscard]] std::optional<Ticks> next_time() const;
+  // The time of its last event, if it is in a call that ends it.
+  [[nodiscard]] std::optional<Ticks> exit_time() const {
+    return flow_.is_exiting() ? std::optional(events_.last()) : std::nullopt;
+  }
   [[nodiscard]] const Fork* last_fork() const;
   [[nodiscard]] bool has_said_goodbye() const { return gone_; }
   [[nodiscard]] bool has_ended() const { return ended_; }
@@ -65,11 +94,13 @@ class Task {
 
   pid_t own_tid = 0;              // As the agent knows it.
   bool exec_is_expected = false;  // The agent has told of it, so any gap is accounted for.
+  bool is_watched = false;        // By the tracepoints of system calls.
   uint64_t polled_position = 0;
 
  private:
   void drain(Ticks limit, bool all);
   void take_call(uint64_t claim, Ticks time);
+  void take_syscall(uint64_t claim, Ticks time);
   void take_other(uint64_t claim, Ticks time);
   void leave_kernel(Ticks time);
   void drop_old_program();
@@ -81,6 +112,7 @@ class Task {
   Nesting nesting_;
   std::shared_ptr<AddressSpace> space_;
   std::vector<SharedRing*> rings_;  // The last is in use; an interrupted probe may know the others.
+  SyscallReader syscalls_;
   std::string path_;
   uint32_t last_token_ = 0;
   uint64_t lost_ = 0;
@@ -89,6 +121,7 @@ class Task {
   bool draining_ = false;
   bool inherited_ = false;
   bool has_old_program_ = false;
+  bool goes_blind_ = false;  // Nothing will tell when its exec is over.
   bool gone_ = false;
   bool ended_ = false;
 };

@@ -19,8 +19,11 @@ constexpr size_t kEventsInAllChunks = on_host_or_board(2 << 20, 128 << 10);
 }  // namespace
 
 TaskTable::TaskTable(trace::Writer& writer, Catalog& catalog, kernel::Session& session,
-                     LayerSet layers, uint64_t grain)
-    : streams_{writer, catalog, *this, kLargestChunk, grain}, session_(&session), layers_(layers) {}
+                     LayerSet layers, const Clock& clock)
+    : streams_{writer, catalog, *this, kLargestChunk, clock.grain()},
+      session_(&session),
+      clock_(&clock),
+      layers_(layers) {}
 
 std::shared_ptr<Task> TaskTable::find(pid_t tid) const {
   const auto found = tasks_.find(tid);
@@ -35,7 +38,19 @@ std::shared_ptr<Task> TaskTable::get(pid_t pid, pid_t tid, Ticks time) {
                    .process_name = leader == nullptr ? "" : leader->identity().process_name},
                   time);
   read_name(*task);
+  if (Task* sibling = leader != nullptr ? leader.get() : thread_of(pid, tid)) {
+    task->flow().files().share(sibling->flow().files());
+  }
   return task;
+}
+
+// The first thread of a process may end before the others.
+Task* TaskTable::thread_of(pid_t pid, pid_t except) const {
+  if (pid == except) return nullptr;
+  const auto found = std::ranges::find_if(tasks_, [&](const auto& entry) {
+    return entry.first != except && entry.second->identity().pid == static_cast<uint32_t>(pid);
+  });
+  return found == tasks_.end() ? nullptr : found->second.get();
 }
 
 std::shared_ptr<Task> TaskTable::add(trace::Thread identity, Ticks time) {
@@ -62,7 +77,8 @@ void TaskTable::dispatch(const kernel::Event& event, Ticks time) {
     current_ = get(pid, static_cast<pid_t>(event.tid), time).get();
   }
   Task& task = *current_;
-  if (event.kind == Kind::kSyscallEnter) notice_failed_start(task, event, time);
+  if (event.kind == Kind::kSyscallEnter || event.kind == Kind::kFaultBegin)
+    notice_failed_start(task, event, time);
   task.handle(event, time);
   if (event.kind == Kind::kBirth) note_birth(task, event, time);
   if (event.kind == Kind::kRename) rename(task, *event.text);
@@ -79,6 +95,7 @@ void TaskTable::note_birth(Task& parent, const kernel::Event& event, Ticks time)
                           .process_name = is_thread ? known.process_name : known.name},
                          time);
   child->flow().inherit(parent.flow(), event);
+  child->is_watched = parent.is_watched;
   child->enter_space(parent.space());  // A forked child too, until it has checked in.
   if (const Fork* fork = parent.last_fork(); fork != nullptr && !is_thread)
     child->inherit(*fork, time);
@@ -101,7 +118,9 @@ void TaskTable::notice_failed_start(Task& task, const kernel::Event& event, Tick
   const bool in_program = std::ranges::any_of(
       space->pending,
       [&](const AddressSpace::Pending& each) { return each.segment.range.contains(event.ip); });
-  if (in_program) task.resume(time);
+  if (!in_program) return;
+  task.resume(time);
+  task.lacks_probes({});
 }
 
 std::shared_ptr<Task> TaskTable::after_exec(pid_t pid, pid_t former, Ticks time) {
@@ -153,6 +172,29 @@ double TaskTable::advance_all(Ticks limit) {
   return fullest;
 }
 
+// A task that is brought up may come here itself, for an earlier time.
+void TaskTable::catch_up(Ticks time) {
+  const auto later = [](const Turn& a, const Turn& b) { return a.time > b.time; };
+  if (!turns_) {
+    turns_.emplace();
+    for (const auto& [tid, task] : tasks_) {
+      if (const auto next = task->next_time()) turns_->push_back({*next, task});
+    }
+    std::ranges::make_heap(*turns_, later);
+  }
+  std::vector<Turn>& turns = *turns_;
+  while (!turns.empty() && turns.front().time < time) {
+    std::ranges::pop_heap(turns, later);
+    Turn turn = std::move(turns.back());
+    turns.pop_back();
+    turn.task->advance(time);
+    if (const auto next = turn.task->next_time()) {
+      turns.push_back({std::max(*next, time), std::move(turn.task)});
+      std::ranges::push_heap(turns, later);
+    }
+  }
+}
+
 void TaskTable::flush_all() {
   for (const auto& [tid, task] : tasks_) {
     if (!session_->follows_threads()) read_name(*task);
@@ -162,7 +204,8 @@ void TaskTable::flush_all() {
 
 void TaskTable::end(Task& task, Ticks time) {
   task.drain_all(time);
-  task.end(time);
+  // Without the kernel's events, we may hear of an end long after it.
+  task.end(session_->follows_threads() ? time : task.exit_time().value_or(time));
   if (current_ == &task) current_ = nullptr;
   tasks_.erase(task.tid());
 }
@@ -171,6 +214,7 @@ void TaskTable::end_all(Ticks time) {
   for (const auto& [tid, task] : tasks_) task->advance(time);
   for (const auto& [tid, task] : tasks_) task->end(time);
   current_ = nullptr;
+  turns_.reset();
   tasks_.clear();
 }
 
@@ -203,8 +247,37 @@ bool TaskTable::is_agent(uint32_t pid, RunAddress address) {
   return memory != nullptr && !memory->value;
 }
 
-bool TaskTable::may_have_closed(uint32_t pid, int descriptor, uint64_t since_ns) {
-  return session_->may_have_closed(pid, descriptor, since_ns);
+bool TaskTable::may_have_closed(const kernel::Event& call, int descriptor, uint64_t since_ns) {
+  if (!call.probed) return session_->may_have_closed(call.pid, descriptor, since_ns);
+  const auto task = find(static_cast<pid_t>(call.tid));
+  return task == nullptr || task->space() == nullptr || task->is_watched ||
+         task->space()->syscalls.may_have_closed(descriptor);
+}
+
+uint32_t TaskTable::syscall_mode(const Layout& layout) {
+  using Board = abi::SyscallBoard;
+  if (!layers_.has(Layer::kSyscall) || session_->watches_all_syscalls()) return 0;
+  return Board::kRecord | (layout.may_redirect ? 0 : uint32_t{Board::kSpareUnwinders});
+}
+
+void TaskTable::watch_syscalls(Task& task, const Unprobed& what) {
+  if (!layers_.has(Layer::kSyscall) || session_->watches_all_syscalls() || task.is_watched) return;
+  const uint32_t pid = task.identity().pid;
+  const kernel::Coverage& coverage =
+      session_->watch_syscalls(static_cast<pid_t>(pid), what.from_exec);
+  if (coverage.recorded && !what.from_exec) {
+    for (const auto& [tid, each] : tasks_) each->is_watched |= each->identity().pid == pid;
+  }
+  if (what.calls.empty()) return;
+  if (coverage.recorded) {
+    streams_.catalog.note(
+        {trace::Note::Weight::kAside,
+         fmt::format("tracepoints recorded {}, and slowed each call of that process", what.calls),
+         what.reason});
+  } else {
+    streams_.catalog.gap(what.calls + " may be missing",
+                         fmt::format("{}, and {}", what.reason, coverage.reason), coverage.remedy);
+  }
 }
 
 }  // namespace sonde::capture

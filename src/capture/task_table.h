@@ -10,15 +10,17 @@
 
 namespace sonde::capture {
 
-class TaskTable final : public KernelHost {
+class TaskTable final : public TaskHost {
  public:
   TaskTable(trace::Writer& writer, Catalog& catalog, kernel::Session& session, LayerSet layers,
-            uint64_t grain);
+            const Clock& clock);
 
   // Adds the thread if it is new.
   std::shared_ptr<Task> get(pid_t pid, pid_t tid, Ticks time);
   [[nodiscard]] std::shared_ptr<Task> find(pid_t tid) const;
 
+  // The rings have grown since the last turn.
+  void begin_turn() { turns_.reset(); }
   void dispatch(const kernel::Event& event, Ticks time);
   // Returns the largest share of a ring that was full.
   double advance_all(Ticks limit);
@@ -37,10 +39,20 @@ class TaskTable final : public KernelHost {
   bool locates_faults(uint32_t pid) override;
   bool is_tracer(uint32_t pid, RunAddress address) override;
   bool is_agent(uint32_t pid, RunAddress address) override;
-  bool may_have_closed(uint32_t pid, int descriptor, uint64_t since_ns) override;
+  bool may_have_closed(const kernel::Event& call, int descriptor, uint64_t since_ns) override;
+  uint64_t ns_at(Ticks time) override { return clock_->ns_at(time); }
+  void catch_up(Ticks time) override;
+  uint32_t syscall_mode(const Layout& layout) override;
+  void watch_syscalls(Task& task, const Unprobed& what) override;
 
  private:
+  struct Turn {
+    Ticks time;  // Of the task's next record, or earlier.
+    std::shared_ptr<Task> task;
+  };
+
   std::shared_ptr<Task> add(trace::Thread identity, Ticks time);
+  [[nodiscard]] Task* thread_of(pid_t pid, pid_t except) const;
   void rename(Task& task, const std::string& name);
   void note_birth(Task& parent, const kernel::Event& event, Ticks time);
   void note_exec(Task& task, const std::string& name, Ticks time);
@@ -51,7 +63,9 @@ class TaskTable final : public KernelHost {
 
   Streams streams_;
   kernel::Session* session_;
+  const Clock* clock_;
   LayerSet layers_;
+  std::optional<std::vector<Turn>> turns_;  // A heap, which is made when a turn first needs it.
   bool expects_agents_ = false;
   std::unordered_map<pid_t, std::shared_ptr<Task>> tasks_;
   Task* current_ = nullptr;  // Whose kernel event was the latest.

@@ -60,6 +60,15 @@ class Record : public Command {
         "--last", "TIME", [this](const std::string& word) { job_.last = parse_duration(word); },
         "Statistics for all calls, events only for the last TIME");
     options.parsed(
+        "--syscalls", "probes|tracepoints",
+        [this](const std::string& word) {
+          if (word != "probes" && word != "tracepoints") {
+            throw UsageError(fmt::format("`{}` is not probes or tracepoints", word));
+          }
+          job_.selection.syscall_tracepoints = word == "tracepoints";
+        },
+        "Probes in the process, or the kernel's slower tracepoints");
+    options.parsed(
         "--clock", "counter|kernel",
         [this](const std::string& word) {
           if (word != "counter" && word != "kernel") {

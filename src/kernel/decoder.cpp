@@ -93,19 +93,11 @@ bool decode_notice(const perf_event_header& header, Bytes body, Event& event) {
 }
 
 void decode_syscall_entry(const Source& source, Bytes raw, Event& event) {
-  const uint64_t mask = word_size(event.machine) == 4 ? UINT32_MAX : UINT64_MAX;
-  const auto argument = [&](int8_t index) {
-    return source.fields[1].number(raw, static_cast<uint8_t>(index)) & mask;
-  };
-  const Syscall& syscall = syscall_called(event.machine, event.number, argument(0));
-  event.syscall = &syscall;
-  if (syscall.descriptor_argument != Syscall::kNoArgument) {
-    event.descriptor = static_cast<int32_t>(argument(syscall.descriptor_argument));
+  std::array<uint64_t, kTellingArguments> arguments{};
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    arguments[i] = source.fields[1].number(raw, static_cast<uint8_t>(i));
   }
-  if (syscall.value_argument != Syscall::kNoArgument)
-    event.value = argument(syscall.value_argument);
-  event.arguments[0] = static_cast<uint32_t>(argument(1));
-  event.arguments[1] = static_cast<uint32_t>(argument(2));
+  describe_entry(event, arguments);
 }
 
 int64_t nanoseconds(const timespec& time) {
@@ -174,10 +166,9 @@ Decoder::Decoder()
     : own_pid_(getpid()), own_name_(recorder_name()), translates_tids_(in_pid_namespace()) {}
 
 void Decoder::add(uint64_t id, const Source& source, uint64_t sample_type) {
-  if (routes_.empty()) first_id_ = id;
-  assert(id >= first_id_ + routes_.size());
-  routes_.resize(id - first_id_);
-  routes_.push_back({&source, sample_type});
+  assert(routes_.empty() || id > routes_.back().first_id);
+  if (routes_.empty() || routes_.back().source != &source)
+    routes_.push_back({id, &source, sample_type});
 }
 
 bool Decoder::decode(Bytes record, Event& event) {
@@ -189,13 +180,16 @@ bool Decoder::decode(Bytes record, Event& event) {
 
 bool Decoder::decode_sample(Bytes body, Event& event) {
   Reader reader(body);
-  const uint64_t index = reader.take<uint64_t>() - first_id_;
-  if (index >= routes_.size() || routes_[index].source == nullptr) return false;
-  const auto [source, sample_type] = routes_[index];
+  const auto next =
+      std::ranges::upper_bound(routes_, reader.take<uint64_t>(), {}, &Route::first_id);
+  if (next == routes_.begin()) return false;
+  const auto [first_id, source, sample_type] = next[-1];
+  event.listener = source->listener;
   event.kind = source->kind;
   event.family = source->family;
   event.name = source->name;
   read_thread_and_time(reader, event);
+  if (event.time_ns < source->since_ns) return false;
   if ((sample_type & PERF_SAMPLE_ADDR) != 0) event.value = reader.take<uint64_t>();
   if ((sample_type & PERF_SAMPLE_PERIOD) != 0) reader.take<uint64_t>();
   Bytes raw;

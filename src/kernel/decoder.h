@@ -27,6 +27,7 @@ class Decoder {
 
  private:
   struct Route {
+    uint64_t first_id = 0;
     const Source* source = nullptr;
     uint64_t sample_type = 0;
   };
@@ -39,7 +40,6 @@ class Decoder {
   [[nodiscard]] bool is_tracer(uint32_t tid, std::string_view name) const;
 
   const Cpu& cpu_ = running_cpu();
-  uint64_t first_id_ = 0;
   std::vector<Route> routes_;
   std::map<std::string, std::string, std::less<>> irq_names_;
   pid_t own_pid_;

@@ -66,10 +66,14 @@ struct Event {
   Context context = Context::kThread;  // Of a wake-up.
   // The other task is one of sonde's. For kBegin: the interrupt served only to wake such a task.
   bool of_tracer = false;
+  bool probed = false;  // A system call that the agent told of.
   Machine machine = Machine::kX86_64;
   int32_t number = 0;
   int32_t descriptor = -1;
   uint32_t arguments[2] = {};  // The second and the third.
+  // Of a system call. A thread may have inherited one listener and been given another, and then
+  // each tells of the call.
+  uint32_t listener = 0;
   uint32_t other_pid = 0;
   uint32_t other_tid = 0;
   uint64_t value = 0;
@@ -80,5 +84,10 @@ struct Event {
   const char* name = nullptr;
   std::shared_ptr<const std::string> text;
 };
+
+inline constexpr size_t kTellingArguments = 5;
+
+// Completes a kSyscallEnter that has its machine and number.
+void describe_entry(Event& event, std::span<const uint64_t, kTellingArguments> arguments);
 
 }  // namespace sonde::kernel

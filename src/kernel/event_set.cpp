@@ -1,5 +1,8 @@
 #include "kernel/event_set.h"
 
+#include <dirent.h>
+#include <fmt/core.h>
+#include <poll.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -10,6 +13,7 @@
 #include <algorithm>
 #include <bit>
 #include <cerrno>
+#include <set>
 #include <thread>
 
 #include "kernel/perf.h"
@@ -17,6 +21,7 @@
 namespace sonde::kernel {
 namespace {
 
+constexpr size_t kMostRounds = 8;
 constexpr size_t kSmallestRing = 64 << 10;
 // It holds tens of milliseconds of the busiest program, and the kernel takes time to clear more.
 constexpr size_t kLargestRing = 16 << 20;
@@ -37,6 +42,23 @@ int descriptor_budget() {
   if (setrlimit(RLIMIT_NOFILE, &raised) == 0) limit = raised;
   const rlim_t count = std::min<rlim_t>(limit.rlim_cur, INT32_MAX);
   return static_cast<int>(count - std::min(kReserve, count / 2));
+}
+
+std::vector<pid_t> threads_of(pid_t pid) {
+  std::vector<pid_t> threads;
+  const std::string path = fmt::format("/proc/{}/task", pid);
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(path.c_str()), closedir);
+  while (const dirent* entry = folder ? readdir(folder.get()) : nullptr) {
+    const auto tid = static_cast<pid_t>(std::strtol(entry->d_name, nullptr, 10));
+    if (tid != 0) threads.push_back(tid);
+  }
+  return threads;
+}
+
+// Whether their thread has ended, and all that inherited them.
+bool are_orphaned(const std::vector<Descriptor>& events) {
+  pollfd state{events.front().get(), 0, 0};
+  return poll(&state, 1, 0) > 0 && (state.revents & POLLHUP) != 0;
 }
 
 }  // namespace
@@ -76,18 +98,20 @@ std::vector<Ring> EventSet::map_rings(size_t total_bytes) {
   return {};
 }
 
-int EventSet::add(const std::vector<Source>& sources, bool user_only) {
+int EventSet::open_all(pid_t tid, const std::vector<Source>& sources,
+                       std::vector<Descriptor>& opened,
+                       const std::function<void(perf_event_attr&)>& adjust) {
   // Checked first, because taking back a tracepoint is slow.
-  const int highest = (events_.empty() ? owners_ : events_).back().get();
-  if (highest + static_cast<int>(sources.size() * cpus_.size()) >= first_reserved_) return EMFILE;
-  std::vector<Descriptor> opened;
+  size_t count = (events_.empty() ? owners_ : events_).back().get() + sources.size() * cpus_.size();
+  if (!added_.empty()) count += added_.size() * added_.back().size();
+  if (count >= static_cast<size_t>(first_reserved_)) return EMFILE;
+  std::vector<Descriptor> events;
   std::vector<uint64_t> ids;
   for (const Source& source : sources) {
     perf_event_attr attributes = attributes_of(source);
-    attributes.exclude_kernel = user_only ? 1 : 0;
-    if (pid_ == kWholeMachine) attributes.disabled = attributes.inherit = 0;
+    adjust(attributes);
     for (size_t i = 0; i < cpus_.size(); ++i) {
-      Descriptor event = open_event(attributes, pid_, cpus_[i]);
+      Descriptor event = open_event(attributes, tid, cpus_[i]);
       if (!event || ioctl(event.get(), PERF_EVENT_IOC_SET_OUTPUT, owners_[i].get()) != 0 ||
           ioctl(event.get(), PERF_EVENT_IOC_ID, &ids.emplace_back()) != 0) {
         return errno;
@@ -95,7 +119,7 @@ int EventSet::add(const std::vector<Source>& sources, bool user_only) {
       if (!source.filter.empty()) {
         ioctl(event.get(), PERF_EVENT_IOC_SET_FILTER, source.filter.c_str());
       }
-      opened.push_back(std::move(event));
+      events.push_back(std::move(event));
     }
   }
   size_t next = 0;
@@ -103,22 +127,69 @@ int EventSet::add(const std::vector<Source>& sources, bool user_only) {
     const Source& kept = sources_.emplace_back(source);
     for (size_t i = 0; i < cpus_.size(); ++i, ++next) {
       decoder_->add(ids[next], kept, attributes_of(kept).sample_type);
-      events_.push_back(std::move(opened[next]));
+      opened.push_back(std::move(events[next]));
     }
   }
   return 0;
 }
 
+int EventSet::add(const std::vector<Source>& sources, bool user_only) {
+  return open_all(pid_, sources, events_, [&](perf_event_attr& attributes) {
+    attributes.exclude_kernel = user_only ? 1 : 0;
+    if (pid_ == kWholeMachine) attributes.disabled = attributes.inherit = 0;
+  });
+}
+
+int EventSet::add_to_process(pid_t pid, const std::vector<Source>& sources, bool from_exec) {
+  // The last stays, so that the tracepoints are not taken down and set up again.
+  if (!added_.empty()) {
+    const auto last = added_.end() - 1;
+    added_.erase(std::remove_if(added_.begin(), last, are_orphaned), last);
+  }
+  const size_t first_source = sources_.size();
+  std::set<pid_t> tried;
+  int error = 0;
+  // A thread that starts meanwhile may or may not inherit them.
+  for (size_t known = SIZE_MAX, round = 0; known != tried.size() && round < kMostRounds; ++round) {
+    known = tried.size();
+    for (const pid_t tid : threads_of(pid)) {
+      if (!tried.insert(tid).second) continue;
+      std::vector<Descriptor> opened;
+      const size_t first = sources_.size();
+      const int result = open_all(tid, sources, opened, [&](perf_event_attr& attributes) {
+        attributes.disabled = attributes.enable_on_exec = from_exec ? 1 : 0;
+      });
+      if (result == 0) added_.push_back(std::move(opened));
+      if (result != 0 && result != ESRCH) error = result;
+      ++listeners_;
+      for (size_t i = first; i < sources_.size(); ++i) sources_[i].listener = listeners_;
+    }
+  }
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC_RAW, &now);
+  for (size_t i = first_source; i < sources_.size(); ++i) {
+    sources_[i].since_ns = static_cast<uint64_t>(int64_t{now.tv_sec} * 1'000'000'000 + now.tv_nsec);
+  }
+  return error;
+}
+
 void EventSet::disable() {
-  for (const Descriptor& event : events_) ioctl(event.get(), PERF_EVENT_IOC_DISABLE, 0);
-  for (const Descriptor& owner : owners_) ioctl(owner.get(), PERF_EVENT_IOC_DISABLE, 0);
+  const auto disable_all = [](const std::vector<Descriptor>& events) {
+    for (const Descriptor& event : events) ioctl(event.get(), PERF_EVENT_IOC_DISABLE, 0);
+  };
+  std::ranges::for_each(added_, disable_all);
+  disable_all(events_);
+  disable_all(owners_);
 }
 
 void EventSet::list(Kept& kept) const {
-  for (size_t i = 0; i < sources_.size(); ++i) {
+  for (size_t i = 0; i * cpus_.size() < events_.size(); ++i) {
     const Kind kind = sources_[i].kind;
     const bool costly = kind == Kind::kSyscallEnter || kind == Kind::kSyscallExit;
     (costly ? kept.costly : kept.cheap).push_back(events_[i * cpus_.size()].get());
+  }
+  for (size_t i = 0; !added_.empty() && i < added_.back().size(); i += cpus_.size()) {
+    kept.costly.push_back(added_.back()[i].get());
   }
 }
 

@@ -1,9 +1,11 @@
 // The open perf events of a session: one per source and CPU, all writing into that CPU's ring.
 #pragma once
 
+#include <linux/perf_event.h>
 #include <sys/types.h>
 
 #include <deque>
+#include <functional>
 #include <vector>
 
 #include "base/file.h"
@@ -31,6 +33,10 @@ class EventSet {
   // Then the rest: all of the resolved `sources`, or none.
   int add(const std::vector<Source>& sources, bool user_only = false);
 
+  // Or later, for the threads of one process and all that they start. Their events count from the
+  // moment that all have them, or else from the process's next exec.
+  int add_to_process(pid_t pid, const std::vector<Source>& sources, bool from_exec);
+
   void disable();
   // Adds one descriptor of each source, for the keeper.
   void list(Kept& kept) const;
@@ -38,6 +44,10 @@ class EventSet {
   void nudge(size_t ring);
 
  private:
+  // Opens each source on each CPU. `adjust` sees to its attributes.
+  int open_all(pid_t tid, const std::vector<Source>& sources, std::vector<Descriptor>& opened,
+               const std::function<void(perf_event_attr&)>& adjust);
+
   pid_t pid_;
   Decoder* decoder_;
   std::vector<int> cpus_;
@@ -45,6 +55,8 @@ class EventSet {
   std::deque<Source> sources_;
   std::vector<Descriptor> owners_;
   std::vector<Descriptor> events_;
+  std::vector<std::vector<Descriptor>> added_;  // By add_to_process(), for each thread.
+  uint32_t listeners_ = 0;
 };
 
 }  // namespace sonde::kernel

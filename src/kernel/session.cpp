@@ -82,11 +82,16 @@ struct Session::State {
   ~State();
 
   std::optional<Obstacle> open_rings();
+  std::optional<Obstacle> resolve(Feature& feature);
   std::optional<Obstacle> open(EventSet& set, Feature feature, int paranoid);
+  Coverage add_syscalls(pid_t pid, bool from_exec);
   Coverage open_syscalls();
   Coverage open_kernel();
   Coverage open_parties();
   Source find_extra(const std::string& name);
+  [[nodiscard]] bool wants_syscalls() const {
+    return options.syscalls != Options::Syscalls::kNever;
+  }
 
   Options options;
   std::optional<Tracefs> tracefs;
@@ -114,7 +119,7 @@ std::optional<Obstacle> Session::State::open_rings() {
   if (const int error = events.open_owners(options.kernel)) {
     return explain_refusal(error, kParanoidForUserSpace);
   }
-  const bool busy = options.syscalls || options.kernel || !options.events.empty();
+  const bool busy = wants_syscalls() || options.kernel || !options.events.empty();
   std::vector<Ring> mapped = events.map_rings(options.buffer_bytes / (busy ? 1 : 16));
   if (mapped.empty()) return no_locked_memory();
   rings = mapped.size();
@@ -122,18 +127,25 @@ std::optional<Obstacle> Session::State::open_rings() {
   return std::nullopt;
 }
 
-std::optional<Obstacle> Session::State::open(EventSet& set, Feature feature, int paranoid) {
+std::optional<Obstacle> Session::State::resolve(Feature& feature) {
   if (tracefs->error() != 0) return explain_refusal(*tracefs);
   const auto resolve = [&](Source& source) { return source.resolve(*tracefs); };
   const auto absent = std::ranges::find_if_not(feature.sources, resolve);
   if (absent != feature.sources.end()) {
     if (feature.fallback.empty() || !std::ranges::all_of(feature.fallback, resolve)) {
+      const char* const lacking = absent->tracepoint;
+      feature.sources.clear();
       if (feature.what == nullptr) return std::nullopt;
-      return Obstacle{fmt::format("this kernel lacks the tracepoint {}", absent->tracepoint),
+      return Obstacle{fmt::format("this kernel lacks the tracepoint {}", lacking),
                       "use a kernel built with CONFIG_FTRACE and CONFIG_FTRACE_SYSCALLS"};
     }
     feature.sources = feature.fallback;
   }
+  return std::nullopt;
+}
+
+std::optional<Obstacle> Session::State::open(EventSet& set, Feature feature, int paranoid) {
+  if (auto obstacle = resolve(feature)) return obstacle;
   if (const int error = set.add(feature.sources)) return explain_refusal(error, paranoid);
   return std::nullopt;
 }
@@ -144,6 +156,14 @@ Coverage Session::State::open_syscalls() {
   open(events, clone_feature(),
        kParanoidForTracepoints);  // Without it, the usual sharing is assumed.
   return {.recorded = true};
+}
+
+Coverage Session::State::add_syscalls(pid_t pid, bool from_exec) {
+  Feature feature = syscall_feature();
+  if (const auto obstacle = resolve(feature)) return refused(*obstacle);
+  const int error = events.add_to_process(pid, feature.sources, from_exec);
+  return error != 0 ? refused(explain_refusal(error, kParanoidForKernel))
+                    : Coverage{.recorded = true};
 }
 
 Coverage Session::State::open_kernel() {
@@ -212,22 +232,33 @@ Session::Session(pid_t pid, const Options& options)
     if (!extras.empty()) {
       fail("cannot record --event {}: {}; {}", extras[0], obstacle->reason, obstacle->remedy);
     }
-    if (options.syscalls) state.syscalls = refused(*obstacle);
+    if (state.wants_syscalls()) state.syscalls = refused(*obstacle);
     if (options.kernel) state.kernel = refused(*obstacle);
     return;
   }
-  if (options.syscalls || options.kernel || !extras.empty()) state.tracefs.emplace();
+  if (state.wants_syscalls() || options.kernel || !extras.empty()) state.tracefs.emplace();
   for (const std::string& name : extras) {
     if (const int error = state.events.add({state.find_extra(name)})) {
       const Obstacle obstacle = explain_refusal(error, kParanoidForTracepoints);
       fail("cannot record --event {}: {}; {}", name, obstacle.reason, obstacle.remedy);
     }
   }
-  if (options.syscalls) state.syscalls = state.open_syscalls();
+  if (watches_all_syscalls()) state.syscalls = state.open_syscalls();
   if (options.kernel) state.kernel = state.open_kernel();
 }
 
 Session::~Session() = default;
+
+const Coverage& Session::watch_syscalls(pid_t pid, bool from_exec) {
+  if (state_->merger && state_->options.syscalls == Options::Syscalls::kOnDemand) {
+    state_->syscalls = state_->add_syscalls(pid, from_exec);
+  }
+  return state_->syscalls;
+}
+
+bool Session::watches_all_syscalls() const {
+  return state_->options.syscalls == Options::Syscalls::kAlways;
+}
 
 const Coverage& Session::syscalls() const { return state_->syscalls; }
 const Coverage& Session::kernel() const { return state_->kernel; }

@@ -14,7 +14,9 @@
 namespace sonde::kernel {
 
 struct Options {
-  bool syscalls = true;
+  // The tracepoints of system calls slow every call, so they may wait for watch_syscalls().
+  enum class Syscalls : uint8_t { kNever, kOnDemand, kAlways };
+  Syscalls syscalls = Syscalls::kAlways;
   bool kernel = true;
   std::vector<std::string> events;                            // More tracepoints, as GROUP:NAME.
   size_t buffer_bytes = on_host_or_board(32 << 20, 4 << 20);  // At most, for all CPUs together.
@@ -37,6 +39,11 @@ class Session {
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
 
+  // Adds the system calls of a process and of all that it starts, from now or from its next exec.
+  const Coverage& watch_syscalls(pid_t pid, bool from_exec);
+
+  [[nodiscard]] bool watches_all_syscalls() const;
+  // Of the latest attempt to open their tracepoints.
   [[nodiscard]] const Coverage& syscalls() const;
   [[nodiscard]] const Coverage& kernel() const;
   // Whether a wait can name an untraced party. No reason is given if kernel() does.

@@ -209,7 +209,7 @@ TEST_F(SessionTest, RecordsATracepointThatTheUserNames) {
   } catch (const Error& error) {
     EXPECT_NE(std::string(error.what()).find("sched:sched_process_exit"), std::string::npos);
   }
-  session_.emplace(pid_, Options{false, false, {"task:task_rename"}});
+  session_.emplace(pid_, Options{Options::Syscalls::kNever, false, {"task:task_rename"}});
   run_to_end();
   drain();
   EXPECT_TRUE(std::ranges::any_of(events_, [](const Event& event) {

@@ -25,6 +25,10 @@ struct Source {
 
   std::string filter = {};  // Only saves work: the kernel may refuse it.
 
+  // For one that is opened while its thread runs. Before that time, not every CPU had it.
+  uint32_t listener = 0;
+  uint64_t since_ns = 0;
+
   // Set by resolve().
   std::array<Field, 2> fields = {};
   Field flags;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/syscall_names.h"
+#include "kernel/event.h"
 
 namespace sonde::kernel {
 namespace {
@@ -59,6 +60,9 @@ constexpr Meaning kMeanings[] = {
     {" ioctl ", Effect::kIoctl, 0},
     {" unshare ", Effect::kUnshare, kNone, Value::kFlags, 0},
     {" io_uring_setup ", Effect::kIoUring, kNone},
+    {" rt_sigreturn sigreturn ", Effect::kSignalReturn, kNone},
+    {" restart_syscall ", Effect::kRestart, kNone},
+    {" exit exit_group ", Effect::kExit, kNone},
 };
 
 // As linux/net.h and linux/ipc.h number them. Their own arguments are not in the usual registers.
@@ -95,16 +99,27 @@ std::span<const Syscall> ipc_calls() {
   return calls;
 }
 
+uint8_t telling_arguments(const Meaning& meaning) {
+  const auto bit = [](int8_t argument) { return argument == kNone ? 0U : 1U << argument; };
+  const auto is_any = [&](auto... effects) { return ((meaning.effect == effects) || ...); };
+  using enum Syscall::Effect;
+  return static_cast<uint8_t>(
+      bit(meaning.descriptor_argument) | bit(meaning.value_argument) |
+      (is_any(kOpen, kCloseRange, kDup2, kDup3, kFcntl, kIoctl) ? bit(1) : 0) |
+      (is_any(kOpenAt, kCloseRange, kDup3, kFcntl) ? bit(2) : 0));
+}
+
 Syscall described(Machine machine, const std::string& name) {
-  if (name == "socketcall") return {.name = name, .selects = socket_calls()};
-  if (name == "ipc") return {.name = name, .selects = ipc_calls()};
+  if (name == "socketcall")
+    return {.name = name, .telling_arguments = 1, .selects = socket_calls()};
+  if (name == "ipc") return {.name = name, .telling_arguments = 1, .selects = ipc_calls()};
   // On a 32-bit CPU, the call of this name takes its arguments in memory.
   if (name == "mmap" && word_size(machine) == 4) return {name};
   const std::string word = fmt::format(" {} ", name);
   for (const Meaning& meaning : kMeanings) {
     if (meaning.names.find(word) == std::string_view::npos) continue;
-    return {name, meaning.effect, meaning.descriptor_argument, meaning.value,
-            meaning.value_argument};
+    return {name,          meaning.effect,         meaning.descriptor_argument,
+            meaning.value, meaning.value_argument, telling_arguments(meaning)};
   }
   return {name};
 }
@@ -160,6 +175,21 @@ const Syscall& syscall_called(Machine machine, int32_t number, uint64_t first_ar
   const auto choice = static_cast<uint16_t>(first_argument);  // ipc has a version above it.
   const bool selects = choice < syscall.selects.size() && !syscall.selects[choice].name.empty();
   return selects ? syscall.selects[choice] : syscall;
+}
+
+void describe_entry(Event& event, std::span<const uint64_t, kTellingArguments> arguments) {
+  const uint64_t mask = word_size(event.machine) == 4 ? UINT32_MAX : UINT64_MAX;
+  const Syscall& syscall = syscall_called(event.machine, event.number, arguments[0]);
+  event.syscall = &syscall;
+  if (syscall.descriptor_argument != kNone) {
+    event.descriptor =
+        static_cast<int32_t>(arguments[static_cast<uint8_t>(syscall.descriptor_argument)]);
+  }
+  if (syscall.value_argument != kNone) {
+    event.value = arguments[static_cast<uint8_t>(syscall.value_argument)] & mask;
+  }
+  event.arguments[0] = static_cast<uint32_t>(arguments[1]);
+  event.arguments[1] = static_cast<uint32_t>(arguments[2]);
 }
 
 int64_t syscall_result(Machine machine, uint64_t value) {

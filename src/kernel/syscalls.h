@@ -26,6 +26,9 @@ struct Syscall {
     kIoctl,
     kUnshare,  // `value` holds the flags.
     kIoUring,  // From here on, descriptors can be closed without a system call.
+    kSignalReturn,
+    kRestart,  // It goes on with a call that a signal interrupted.
+    kExit,
   };
   enum class Value : uint8_t { kNone, kBytes, kAddress, kFlags };
   static constexpr int8_t kNoArgument = -1;
@@ -35,6 +38,7 @@ struct Syscall {
   int8_t descriptor_argument = kNoArgument;
   Value value = Value::kNone;
   int8_t value_argument = kNoArgument;
+  uint8_t telling_arguments = 0;          // A bit for each argument that a trace depends on.
   std::span<const Syscall> selects = {};  // By the first argument. One may have no name.
 };
 

@@ -15,4 +15,9 @@ SyscallProbes lifecycle_probes(std::optional<std::string_view> name) {
                                                      : SyscallProbes::kNone;
 }
 
+SyscallProbes recording_probes(std::optional<std::string_view> name) {
+  return name == "exit" || name == "exit_group" ? SyscallProbes::kBefore
+                                                : SyscallProbes::kBeforeAndAfter;
+}
+
 }  // namespace sonde::patch

@@ -82,7 +82,7 @@ class Planner {
     find_wrappers();
     std::vector<Pointee> pointees;
     if (options_.is_pointed_to) pointees = find_pointees(map_, backend, options_);
-    const std::vector<code::SyscallSite> sites = find_syscalls(map_, options_);
+    const std::vector<code::SyscallSite> sites = find_syscalls(map_, backend, options_);
     if (options_.trace_function) roles_ = find_roles(map_);
 
     Layout layout(map_, backend.forms,
@@ -313,6 +313,11 @@ Result plan(const binary::Module& module, const binary::FunctionList& functions,
         redirectable_code(module, functions, find_runtime_code(module, functions), {});
   } else {
     Planner(module, functions, options, *cpu, result).run(*backend);
+  }
+  if (!result.untouched.empty() && std::ranges::any_of(module.text(), [&](LinkRange text) {
+        return !cpu->find_syscall_bytes(module.bytes_in(text), text.begin).empty();
+      })) {
+    plan.unprobed_syscalls = result.untouched;
   }
   return result;
 }

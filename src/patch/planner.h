@@ -22,6 +22,9 @@ enum class SyscallProbes : uint8_t { kNone, kBefore, kBeforeAndAfter };
 // code does not show which call it makes.
 SyscallProbes lifecycle_probes(std::optional<std::string_view> name);
 
+// Those that record every call.
+SyscallProbes recording_probes(std::optional<std::string_view> name);
+
 struct Options {
   // Which functions to trace, and which imports. If one is unset, none of that kind are traced or
   // listed; if both are, only the code around system calls is decoded.

@@ -1,5 +1,9 @@
 #include "patch/syscalls.h"
 
+#include <fmt/core.h>
+
+#include <algorithm>
+
 #include "base/syscall_names.h"
 #include "patch/placement.h"
 
@@ -8,17 +12,52 @@ namespace {
 
 constexpr std::string_view kCancellable =
     "the C library tells by its address whether a thread may be cancelled";
-constexpr std::string_view kNoStack = "the thread has unmapped its own stack by then";
 constexpr std::string_view kDoubtful = "it may be data";
 constexpr std::string_view kNoRoomNear = "there is no room for a jump near it";
 
 SyscallProbes probes_for(const code::CodeMap& map, const code::SyscallSite& site,
                          const Options& options) {
   if (!site.number) return options.probe_syscall(std::nullopt);
-  return options.probe_syscall(syscall_name(Machine{map.module().machine()}, *site.number));
+  const std::string_view name = syscall_name(Machine{map.module().machine()}, *site.number);
+  return name.empty() && site.doubtful ? SyscallProbes::kNone : options.probe_syscall(name);
 }
 
-// musl ends a detached thread so: munmap, and straight on to exit. A probe would need the stack.
+// The function that holds a site of that kind, if the agent is to stand in for it.
+std::optional<LinkAddress> cancellable_entry(const code::CodeMap& map,
+                                             const code::SyscallSite& site,
+                                             const Options& options) {
+  constexpr uint64_t kLongestPrologue = 32;
+  if (!site.fixture || site.fixture->kind != code::Fixture::Kind::kCancellable ||
+      options.probe_syscall("read") == SyscallProbes::kNone) {
+    return std::nullopt;
+  }
+  const LinkAddress begin = site.fixture->range.begin;
+  const binary::Body* body = map.functions().body_at(begin);
+  return body != nullptr && begin - body->range.begin <= kLongestPrologue ? body->range.begin
+                                                                          : begin;
+}
+
+void scan_callers(code::CodeMap& map, const Backend& backend, LinkAddress entry) {
+  code::AddressSet target(map.bounds());
+  target.add({entry, entry + 1});
+  for (const LinkRange text : map.module().text()) {
+    for (const LinkAddress from :
+         backend.find_branch_bytes(map.module().bytes_in(text), text.begin, target)) {
+      map.scan_around(from);
+    }
+  }
+}
+
+// Its first instruction gets a copy, for the calls to lead to, but no door: the function stays as
+// it is, and the agent calls it.
+bool divert_callers(Layout& layout, LinkAddress entry) {
+  const std::optional<code::Instruction> first = layout.map().at(entry);
+  return first && layout.map().called().has(entry) &&
+         layout.move({.range = first->range(), .no_door = true});
+}
+
+// musl ends a detached thread so: munmap, and straight on to exit. A probe would need the stack,
+// so the one before munmap tells of both.
 bool unmaps_own_stack(const code::CodeMap& map, const code::SyscallSite& first,
                       const code::SyscallSite& second) {
   const code::Conventions& abi = map.cpu().conventions();
@@ -30,13 +69,16 @@ bool unmaps_own_stack(const code::CodeMap& map, const code::SyscallSite& first,
 
 }  // namespace
 
-std::vector<code::SyscallSite> find_syscalls(code::CodeMap& map, const Options& options) {
+std::vector<code::SyscallSite> find_syscalls(code::CodeMap& map, const Backend& backend,
+                                             const Options& options) {
   const std::vector<LinkAddress> candidates = find_syscall_candidates(map);
   for (const LinkAddress candidate : candidates) {
     map.scan_around(candidate);
     const std::optional<code::SyscallSite> site = examine_syscall(map, candidate);
     if (site && probes_for(map, *site, options) != SyscallProbes::kNone) {
       scan_surroundings(map, candidate);
+      if (const auto entry = cancellable_entry(map, *site, options))
+        scan_callers(map, backend, *entry);
     }
   }
   map.finish();
@@ -51,7 +93,12 @@ void choose_syscalls(Layout& layout, const std::vector<code::SyscallSite>& sites
                      const Options& options, Probes& probes, Result& result) {
   for (size_t i = 0; i < sites.size(); ++i) {
     const code::SyscallSite& site = sites[i];
-    if (site.fixture) layout.freeze(site.fixture->range);
+    const std::optional<LinkAddress> entry = cancellable_entry(layout.map(), site, options);
+    const bool diverted = entry && result.plan.cancellable == 0 && divert_callers(layout, *entry);
+    if (diverted) result.plan.cancellable = entry->value;
+    if (site.fixture)
+      layout.freeze({entry.value_or(site.fixture->range.begin), site.fixture->range.end});
+    if (diverted) continue;
     if (site.fixture && site.fixture->kind == code::Fixture::Kind::kSignalReturn) continue;
     const SyscallProbes wanted = probes_for(layout.map(), site, options);
     if (wanted == SyscallProbes::kNone) continue;
@@ -59,9 +106,7 @@ void choose_syscalls(Layout& layout, const std::vector<code::SyscallSite>& sites
       result.missed_syscalls.push_back({site.address, site.number, kCancellable, true});
     } else if (site.doubtful) {
       result.missed_syscalls.push_back({site.address, site.number, kDoubtful});
-    } else if (i > 0 && unmaps_own_stack(layout.map(), sites[i - 1], site)) {
-      result.missed_syscalls.push_back({site.address, site.number, kNoStack, true});
-    } else {
+    } else if (i == 0 || !unmaps_own_stack(layout.map(), sites[i - 1], site)) {
       const bool stack_survives =
           i + 1 == sites.size() || !unmaps_own_stack(layout.map(), site, sites[i + 1]);
       probes.syscalls.push_back(
@@ -70,12 +115,21 @@ void choose_syscalls(Layout& layout, const std::vector<code::SyscallSite>& sites
   }
 }
 
-void place_syscalls(Layout& layout, const Probes& probes, Result& result) {
+void place_syscalls(Layout& layout, Probes& probes, Result& result) {
   for (const SyscallProbe& probe : probes.syscalls) {
     place_syscall(layout, probe.site, probe.after);
     if (!layout.moved().has(probe.site)) {
       result.missed_syscalls.push_back({probe.site, probe.number, kNoRoomNear});
     }
+  }
+  if (const LinkAddress entry{result.plan.cancellable}; entry.value != 0) {
+    probes.entries.insert(std::ranges::lower_bound(probes.entries, entry, {}, &EntryProbe::point),
+                          {.point = entry, .wrapper = abi::Entrance::kCancellable});
+  }
+  if (!result.missed_syscalls.empty()) {
+    const MissedSyscall& first = result.missed_syscalls.front();
+    result.plan.unprobed_syscalls =
+        fmt::format("the one at {:#x} has no probe, because {}", first.address.value, first.reason);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "code/syscall_sites.h"
+#include "patch/backend.h"
 #include "patch/layout.h"
 #include "patch/planner.h"
 #include "patch/probes.h"
@@ -11,12 +12,14 @@
 namespace sonde::patch {
 
 // Scans what more the sites need, finishes the map, and gives the sites by address.
-std::vector<code::SyscallSite> find_syscalls(code::CodeMap& map, const Options& options);
+std::vector<code::SyscallSite> find_syscalls(code::CodeMap& map, const Backend& backend,
+                                             const Options& options);
 
 // Comes before any move. Freezes the code that must stay as it is.
 void choose_syscalls(Layout& layout, const std::vector<code::SyscallSite>& sites,
                      const Options& options, Probes& probes, Result& result);
 
-void place_syscalls(Layout& layout, const Probes& probes, Result& result);
+// Comes after the entries are placed.
+void place_syscalls(Layout& layout, Probes& probes, Result& result);
 
 }  // namespace sonde::patch

@@ -134,6 +134,7 @@ struct Cached {
 struct ModulePlanner::State {
   State(Selection selection, trace::Writer& trace_writer, SlowNames* names)
       : layers(selection.layers),
+        probes_syscalls(layers.has(Layer::kSyscall) && !selection.syscall_tracepoints),
         matcher(selection),
         search(std::move(selection.symbols)),
         writer(trace_writer),
@@ -211,6 +212,7 @@ struct ModulePlanner::State {
     NameSet exports = exports_of(functions);
 
     patch::Options options;
+    if (probes_syscalls) options.probe_syscall = patch::recording_probes;
     const bool imports = layers.has(Layer::kLibrary) && (inside || is_program);
     if (inside || imports) {
       options.trace_function = [&](const binary::Function& function) {
@@ -330,6 +332,7 @@ struct ModulePlanner::State {
   }
 
   const LayerSet layers;
+  const bool probes_syscalls;
   SelectionMatcher matcher;
   symbols::DebugSearch search;
   trace::Writer& writer;

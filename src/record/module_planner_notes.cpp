@@ -7,6 +7,7 @@
 #include <functional>
 #include <utility>
 
+#include "base/syscall_names.h"
 #include "base/text.h"
 #include "patch/inference.h"
 #include "patch/runtimes.h"
@@ -92,7 +93,11 @@ std::vector<Note> module_notes(const std::string& path, const patch::Result& res
   }
   std::map<std::string_view, std::vector<std::string>> places;  // By reason.
   for (const patch::MissedSyscall& site : result.missed_syscalls) {
-    if (!site.by_design)
+    // Of the others, the capture tells.
+    const auto name = site.number
+                          ? std::optional(syscall_name(Machine{result.plan.machine}, *site.number))
+                          : std::nullopt;
+    if (!site.by_design && patch::lifecycle_probes(name) != patch::SyscallProbes::kNone)
       places[site.reason].push_back(symbols::name_by_address(path, site.address));
   }
   for (const auto& [reason, sites] : places) {

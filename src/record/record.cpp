@@ -65,8 +65,8 @@ class Progress final : public capture::Observer {
 };
 
 capture::Options options_of(const Job& job) {
-  return {job.command, job.selection.layers, job.layers_are_required,
-          job.events,  job.version,          job.kernel_clock};
+  return {job.command, job.selection.layers, job.layers_are_required,          job.events,
+          job.version, job.kernel_clock,     job.selection.syscall_tracepoints};
 }
 
 // Gives no end if the recording broke off, and has then told why.

@@ -15,6 +15,7 @@ struct Selection {
   std::vector<std::string> skip;     // Wins over `only`.
   std::vector<std::string> inside;   // Libraries, as names_library() takes them.
   std::vector<std::string> symbols;  // Files and folders with debug data.
+  bool syscall_tracepoints = false;  // Instead of probes.
 };
 
 // Whether an --inside argument means this library: `libc`, `libc.so.6`, `c`, a path or a glob.

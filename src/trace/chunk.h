@@ -15,7 +15,7 @@ static_assert(std::endian::native == std::endian::little, "headers and columns a
 struct FileHeader {
   static constexpr uint64_t kMagic = 0x0a0d'6564'6e6f'7389;  // "\x89sonde\r\n"
   static constexpr uint32_t kMajor = 1;                      // Older readers refuse a higher one.
-  static constexpr uint32_t kMinor = 0;                      // Counts additions that they can skip.
+  static constexpr uint32_t kMinor = 1;                      // Counts additions that they can skip.
 
   uint64_t magic = kMagic;
   uint32_t major = kMajor;

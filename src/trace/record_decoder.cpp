@@ -124,7 +124,7 @@ void RecordDecoder::add_record(protozero::pbf_reader& chunk) {
       const auto clock = decoded<Clock>(chunk);
       const auto sane = [](double ns) { return ns >= 0 && ns <= 1e9; };  // Also not NaN.
       if (clock.ns_per_tick < 1e-6 || !sane(clock.ns_per_tick) || !sane(clock.resolution_ns) ||
-          !sane(clock.probe_ns)) {
+          !sane(clock.probe_ns) || !sane(clock.syscall_probe_ns)) {
         throw Malformed();
       }
       contents_.clock = clock;

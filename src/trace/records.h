@@ -32,6 +32,7 @@ struct Clock {
   double ns_per_tick = 1;
   double resolution_ns = 1;  // The smallest step that the clock takes.
   double probe_ns = 0;       // What one entry or one exit adds to the program; 0 if not measured.
+  double syscall_probe_ns = 0;  // Likewise of a system call.
 };
 
 // A later record for the same layer replaces an earlier one.

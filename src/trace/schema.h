@@ -54,7 +54,7 @@ void for_each_field(Record& record, Field field) {
   if constexpr (std::same_as<Type, Start>) {
     fields(r.command, r.version, r.host, r.kernel, r.cpu, r.unix_time, r.origin);
   } else if constexpr (std::same_as<Type, Clock>) {
-    fields(r.ns_per_tick, r.resolution_ns, r.probe_ns);
+    fields(r.ns_per_tick, r.resolution_ns, r.probe_ns, r.syscall_probe_ns);
   } else if constexpr (std::same_as<Type, LayerState>) {
     fields(r.layer, r.recorded, r.reason, r.remedy);
   } else if constexpr (std::same_as<Type, Note>) {

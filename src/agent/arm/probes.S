@@ -256,6 +256,21 @@ framed \function\()_probe
 wrapper sonde_find_exidx
 wrapper sonde_iterate_phdr
 wrapper sonde_unwind_backtrace
+wrapper sonde_run_handler
+
+// The same for one of eight.
+framed sonde_cancellable_probe
+        mov     r11, sp
+        row     SAVED_FRAME | SAVED_BY_R11, FRAME_SIZE
+        add     ip, sp, #FRAME_SIZE
+        ldm     ip, {r4, r5, r7, r8}
+        bic     sp, sp, #7
+        push    {r4, r5, r7, r8}
+        bl      sonde_cancellable
+        come_back
+        str     r0, [sp]
+        restore
+        pop     {ip, pc}
 
         row     SAVED_FRAME | SAVED_BY_R11, FRAME_SIZE  // For all of the C++ code, which follows.
 hash_factor:

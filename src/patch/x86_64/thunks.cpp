@@ -67,9 +67,11 @@ void Thunks::write_entry(const EntryProbe& entry) {
         entry.rule);
   }
   if (!entry.wrapper) return;
-  area_.put({0x48, kLea, 0x0d});  // lea original(%rip), %rcx
-  refer_to({entry.point, Label::Side::kInner});
-  area_.put32(0);
+  if (entry.wrapper != abi::Entrance::kCancellable) {
+    area_.put({0x48, kLea, 0x0d});  // lea original(%rip), %rcx
+    refer_to({entry.point, Label::Side::kInner});
+    area_.put32(0);
+  }
   if (entry.wrapper == abi::Entrance::kUnwindBacktrace) {
     area_.put({0x48, kLea, 0x15});  // lea _Unwind_GetIP(%rip), %rdx
     to_module(probes_.unwind_get_ip);
