@@ -10,12 +10,13 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+from bench import syscalls
 from bench.measure import BenchError, Command, Cost, medians_of, peak_megabytes, run
 from bench.tracers import Sonde, Tracer, Uftrace
 
 HERE = Path(__file__).resolve().parent
 WORKLOADS = {"sqlite": "-l:libsqlite3.a", "lua": "-l:liblua5.4.a"}
-PARTS = ("floor", "speed", "memory")
+PARTS = ("floor", "speed", "syscalls", "memory")
 MEMORY_LIMIT_MB = 100
 FLAT = 1.25  # The most that peak memory may grow while the run grows tenfold.
 
@@ -98,6 +99,20 @@ def measure_speed(tracers: list[Tracer], program: Command, repeats: int) -> None
     print_row("range of wall time added", *(f"{each[0]:.1f}–{each[-1]:.1f}" for each in spreads))
 
 
+def measure_syscalls(sonde: Sonde, folder: Path, options: argparse.Namespace) -> None:
+    ours, *theirs = syscalls.measure(
+        sonde, folder, options.repeats, options.scale, not options.no_peer
+    )
+    print("\ndd bs=1: added per system call")
+    print_row("", "sonde", *["perf" for _ in theirs])
+    print_row("wall time", *(f"{each.wall_ns:.1f} ns" for each in (ours, *theirs)))
+    print_row("CPU time", *(f"{each.cpu_ns:.1f} ns" for each in (ours, *theirs)))
+    print_row("target", "≤ 60 ns", verdict(ours.wall_ns <= 60))
+    for peer in theirs:
+        ratio = f"1/{peer.wall_ns / ours.wall_ns:.1f}"
+        print_row("against perf", ratio, "≤ 1/10", verdict(ours.wall_ns * 10 <= peer.wall_ns))
+
+
 def measure_memory(sonde: Sonde, binary: Path, scale: float) -> None:
     peaks: dict[str, list[float]] = {"untraced": [], "record": [], "report": []}
     calls = []
@@ -133,7 +148,11 @@ def parse_options() -> argparse.Namespace:
     add("--workload", action="append", choices=WORKLOADS, help="repeatable (default: all)")
     add("--repeats", type=int, default=5, metavar="N", help="default: %(default)s")
     add("--scale", type=float, default=1, help="size of the workloads (default: %(default)s)")
-    add("--no-peer", action="store_true", help="leave out uftrace, which takes most of the time")
+    add(
+        "--no-peer",
+        action="store_true",
+        help="leave out uftrace and perf, which take most of the time",
+    )
     add("--folder", type=Path, default=HERE.parent / "build", help="where traces are written")
     options = parser.parse_args()
     if options.repeats < 1 or options.scale <= 0:
@@ -148,6 +167,8 @@ def main(options: argparse.Namespace, folder: Path) -> None:
     print(f"{describe_machine()}; medians of {options.repeats} runs")
     if "floor" in parts:
         measure_floor(sonde, folder, options.repeats)
+    if "syscalls" in parts:
+        measure_syscalls(sonde, folder, options)
     for name in options.workload or WORKLOADS:
         binary = compile_program(HERE / f"workloads/{name}.c", folder, WORKLOADS[name], "-lm")
         if "speed" in parts:

@@ -2,6 +2,7 @@
 
 #include <asm/signal.h>
 
+#include "agent/regions.h"
 #include "agent/syscall_records.h"
 
 #pragma GCC visibility push(hidden)
@@ -41,6 +42,18 @@ void learn_return_address(uintptr_t /*signal*/, uintptr_t /*info*/, uintptr_t /*
   if (syscall_board() == nullptr) return;
   append(current_thread(),
          abi::syscall_claim(abi::SyscallPart::kSignal, static_cast<uint32_t>(step), stack));
+}
+
+// Mostly a signal comes as a system call returns. That call is then over, whatever the handler
+// does.
+[[gnu::noinline]] void record_interrupted(const uintptr_t* context, const PendingSyscall& call) {
+  constexpr uintptr_t kLongestSyscall = 4;
+  const uintptr_t pc = context[kContextPc];
+  const Region* code = region_at(pc - kLongestSyscall, abi::kModule | abi::kTracerCode);
+  if (code != nullptr && pc <= code->end && code->begin != address_of(&sonde_image) &&
+      follows_syscall(at<const uint8_t>(pc), context) && syscall_board() != nullptr) {
+    record_exit(current_thread(), context[kContextResult], call.stack);
+  }
 }
 
 template <uint32_t kWrapper>
@@ -83,6 +96,10 @@ extern "C" void sonde_run_handler(uintptr_t signal, uintptr_t info, uintptr_t co
                                   uint32_t wrapper) {
   const Thread* interrupted = known_thread();
   const PendingSyscall pending = interrupted != nullptr ? interrupted->syscall : PendingSyscall{};
+  // A handler of SIGSYS makes up the result. On a 32-bit CPU, only SA_SIGINFO gives a context.
+  if (signal != SIGSYS && (wrapper % 2 == 0 || sizeof(uintptr_t) == 8)) {
+    record_interrupted(at<const uintptr_t>(context), pending);
+  }
   record(SignalStep::kBegin, address_of(&pending));
   call(reinterpret_cast<Handler>(handlers[wrapper]), signal, info,
        context);  // NOLINT(performance-no-int-to-ptr)

@@ -47,19 +47,6 @@ void before_clone(uint64_t flags, uintptr_t tls) {
   }
 }
 
-// That is where C libraries keep the structures that they pass.
-bool is_just_above(const void* frame, uintptr_t word) {
-  return word - address_of(frame) < abi::kUnit / 2;
-}
-
-bool is_readable(uintptr_t word) {
-  if (is_just_above(&word, word)) return true;
-  if (keeps_quiet()) return word >= abi::kUnit && !failed(word);
-  // The kernel reads the mask before it refuses the operation.
-  return word != 0 &&
-         system_call(__NR_rt_sigprocmask, ~uintptr_t{0}, word, 0, sizeof(uint64_t)) != -EFAULT;
-}
-
 void before_clone3(uintptr_t address, uintptr_t size) {
   // Programs test for clone3 by calls that must fail.
   if (size < CLONE_ARGS_SIZE_VER0 || !is_readable(address) ||
@@ -199,7 +186,7 @@ void before_losing_stack(Thread* thread, const SyscallFrame& frame, uintptr_t st
   Thread* thread = board != nullptr ? current_thread() : known_thread();
   if (board != nullptr)
     record_entry(*board, thread, static_cast<uint32_t>(number), arguments, stack);
-  if (thread != nullptr) thread->syscall = {frame.number, address_of(&frame), arguments[0]};
+  if (thread != nullptr) thread->syscall = {frame.number, stack, arguments[0]};
 
   // After these, the thread can record nothing more, or only as a new one.
   if (number == __NR_exit) {
@@ -265,8 +252,8 @@ const PendingSyscall* pending_at(const SyscallFrame& frame) {
       thread != nullptr &&
       (thread->has_guests || (thread->forking && (thread->fork_flags & CLONE_VM) != 0));
   if (is_shared && syscall_board() != nullptr) thread = current_thread();
-  return thread != nullptr && thread->syscall.frame == address_of(&frame) ? &thread->syscall
-                                                                          : nullptr;
+  return thread != nullptr && thread->syscall.stack == program_stack(frame) ? &thread->syscall
+                                                                            : nullptr;
 }
 
 }  // namespace

@@ -1,11 +1,13 @@
 #include "agent/system.h"
 
+#include <asm-generic/errno-base.h>
 #include <linux/futex.h>
 #include <linux/mman.h>
 #include <linux/time.h>
 
 #include "abi/mailbox.h"
 #include "abi/ring.h"
+#include "agent/requests.h"
 
 namespace sonde::agent {
 namespace {
@@ -64,6 +66,14 @@ bool cover_with_data(uintptr_t address, size_t size) {
 void make_resident(uintptr_t address, size_t size) {
   for (size_t offset = 0; offset < size; offset += abi::kUnit) load(*at<uint8_t>(address + offset));
   settle(address, size);
+}
+
+bool is_readable(uintptr_t word) {
+  if (is_just_above(&word, word)) return true;
+  if (keeps_quiet()) return word >= abi::kUnit && !failed(word);
+  // The kernel reads the mask before it refuses the operation.
+  return word != 0 &&
+         system_call(__NR_rt_sigprocmask, ~uintptr_t{0}, word, 0, sizeof(uint64_t)) != -EFAULT;
 }
 
 void keep_memory_unlocked() { unlock_new_memory = true; }

@@ -12,6 +12,7 @@
 #include <stdint.h>
 
 #include "abi/image.h"
+#include "abi/ring.h"
 #include "cpu.h"
 
 #pragma GCC visibility push(hidden)
@@ -69,6 +70,13 @@ void make_resident(uintptr_t address, size_t size);
 
 // From now on, what the agent maps does not count against the program's limit on locked memory.
 void keep_memory_unlocked();
+
+// Whether it is on the stack, where C libraries keep the structures that they pass.
+inline bool is_just_above(const void* frame, uintptr_t word) {
+  return word - address_of(frame) < abi::kUnit / 2;
+}
+
+bool is_readable(uintptr_t word);
 
 // Whether this process is in a PID namespace that its parent is not in.
 inline bool parent_is_hidden() { return system_call(__NR_getppid) == 0; }

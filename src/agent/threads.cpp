@@ -70,7 +70,7 @@ Thread* add_thread(uintptr_t pointer, int32_t tid, bool guest) {
   thread->tid = tid;
   thread->guest = guest;
   thread->has_guests = thread->forking = false;
-  thread->syscall.frame = 0;
+  thread->syscall.stack = 0;
   store(thread->key, pointer | kHidden);
   return thread;
 }

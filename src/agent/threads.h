@@ -16,7 +16,7 @@ namespace sonde::agent {
 // The system call in progress, for the probe after it.
 struct PendingSyscall {
   uintptr_t number;
-  uintptr_t frame;
+  uintptr_t stack;
   uintptr_t argument;  // The first.
 };
 

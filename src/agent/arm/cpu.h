@@ -73,6 +73,14 @@ inline uintptr_t program_stack(const SyscallFrame& frame) {
 
 inline constexpr bool kResultReplacesFirstArgument = true;
 
+inline constexpr unsigned kContextPc = 23;
+inline constexpr unsigned kContextResult = 8;
+
+inline bool follows_syscall(const uint8_t* pc, const uintptr_t* context) {
+  const bool is_thumb = (context[kContextPc + 1] & 0x20) != 0;
+  return pc[-1] == (is_thumb ? 0xdf : 0xef);  // svc
+}
+
 inline constexpr unsigned kCloneTlsArgument = 3;
 inline uintptr_t cloned_thread_pointer(uintptr_t argument) { return argument; }
 

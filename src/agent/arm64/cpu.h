@@ -72,6 +72,13 @@ inline uintptr_t program_stack(const SyscallFrame& frame) {
 
 inline constexpr bool kResultReplacesFirstArgument = true;
 
+inline constexpr unsigned kContextPc = 55;
+inline constexpr unsigned kContextResult = 23;
+
+inline bool follows_syscall(const uint8_t* pc, const uintptr_t* /*context*/) {
+  return reinterpret_cast<const uint32_t*>(pc)[-1] == 0xd4000001;  // svc #0
+}
+
 inline constexpr unsigned kCloneTlsArgument = 3;
 inline uintptr_t cloned_thread_pointer(uintptr_t argument) { return argument; }
 

@@ -47,6 +47,14 @@ inline uintptr_t program_stack(const SyscallFrame& frame) {
   return reinterpret_cast<uintptr_t>(&frame + 1);
 }
 
+inline constexpr unsigned kContextPc = 19;
+inline constexpr unsigned kContextResult = 16;
+
+// sysenter, too, returns behind this instruction.
+inline bool follows_syscall(const uint8_t* pc, const uintptr_t* /*context*/) {
+  return pc[-2] == 0xcd && pc[-1] == 0x80;  // int $0x80
+}
+
 inline constexpr unsigned kCloneTlsArgument = 3;
 uintptr_t cloned_thread_pointer(uintptr_t argument);
 

@@ -51,6 +51,15 @@ inline uintptr_t program_stack(const SyscallFrame& frame) {
   return reinterpret_cast<uintptr_t>(&frame + 1) + 128;
 }
 
+// Which words of a signal's ucontext are the instruction pointer and a system call's result.
+inline constexpr unsigned kContextPc = 21;
+inline constexpr unsigned kContextResult = 18;
+
+// Whether the instruction before `pc`, which is that of the context, is a system call.
+inline bool follows_syscall(const uint8_t* pc, const uintptr_t* /*context*/) {
+  return pc[-2] == 0x0f && pc[-1] == 0x05;  // syscall
+}
+
 inline constexpr unsigned kCloneTlsArgument = 4;
 // The thread pointer that clone sets, given that argument.
 inline uintptr_t cloned_thread_pointer(uintptr_t argument) { return argument; }

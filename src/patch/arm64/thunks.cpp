@@ -81,7 +81,7 @@ void Thunks::write_call_probe(abi::Probe probe, abi::ReturnRule rule, LinkAddres
 void Thunks::write_wrapper(abi::Entrance wrapper) {
   if (wrapper == abi::Entrance::kUnwindBacktrace) load_address(2, probes_.unwind_get_ip);
   load_entrance(kScratch, wrapper);
-  area_.put32(address_ahead(3, 2));
+  if (wrapper != abi::Entrance::kCancellable) area_.put32(address_ahead(3, 2));
   area_.put32(kJumpByScratch);
 }
 

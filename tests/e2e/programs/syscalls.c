@@ -2,8 +2,6 @@
 #include "program.h"
 
 #include <fcntl.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <pthread.h>
 #include <sched.h>
 #include <setjmp.h>
@@ -16,7 +14,7 @@
 #include <sys/wait.h>
 #include <time.h>
 
-#define STEP __attribute__((noinline)) static
+enum { kTrap = 0x30000, kNotPermitted = 0x50001 };  // Verdicts of seccomp.
 
 static int ends[2];
 static sigjmp_buf escape;
@@ -24,7 +22,7 @@ static volatile pid_t sleeper;
 
 static void ignore(int number) { (void)number; }
 static void leave(int number) { siglongjmp(escape, number); }
-STEP void feed(int number) { CHECK(write(ends[1], &number, 1) == 1); }
+static KEEP void feed(int number) { CHECK(write(ends[1], &number, 1) == 1); }
 
 static void handle(int number, void (*handler)(int), int flags) {
   struct sigaction action = {.sa_handler = handler, .sa_flags = flags}, old;
@@ -51,7 +49,7 @@ static void* disturb(void* target) {
   return NULL;
 }
 
-STEP int disturbed_read(void (*handler)(int), int flags) {
+static KEEP int disturbed_read(void (*handler)(int), int flags) {
   pthread_t self = pthread_self(), other;
   char byte;
   volatile int result = 7;
@@ -73,7 +71,7 @@ static void* block(void* unused) {
   return unused;
 }
 
-STEP void cancel(void) {
+static KEEP void cancel(void) {
   pthread_t thread;
   void* result;
   sleeper = 0;
@@ -86,7 +84,7 @@ STEP void cancel(void) {
 
 static int on_new_stack(void* unused) { return syscall(SYS_getppid) > 0 && unused == NULL ? 0 : 1; }
 
-STEP void children(void) {
+static KEEP void children(void) {
   static char stack[1 << 16] __attribute__((aligned(16)));
   int status;
   for (int shares = 0; shares < 2; shares++) {
@@ -100,17 +98,29 @@ STEP void children(void) {
   CHECK(kill(killed, SIGKILL) == 0 && waitpid(killed, &status, 0) == killed);
 }
 
-STEP void refused(void) {
-  struct sock_filter filter[] = {
-      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-      BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_getpgid, 0, 1),
-      BPF_STMT(BPF_RET, SECCOMP_RET_TRAP),
-      BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_getsid, 0, 1),
-      BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | 1),
-      BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
+// Installs a seccomp filter. musl comes without the kernel's headers.
+static void refuse(unsigned number, unsigned verdict) {
+  enum { kLoadNumber = 0x20, kJumpIfEqual = 0x15, kReturn = 6, kAllow = 0x7fff0000, kFilter = 2 };
+  struct {
+    unsigned short code;
+    unsigned char yes, no;
+    unsigned value;
+  } code[] = {{kLoadNumber, 0, 0, 0},
+              {kJumpIfEqual, 0, 1, number},
+              {kReturn, 0, 0, verdict},
+              {kReturn, 0, 0, kAllow}};
+  struct {
+    unsigned short length;
+    void* code;
+  } filter = {4, code};
+  CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+        prctl(PR_SET_SECCOMP, kFilter, &filter) == 0);
+}
+
+static KEEP void refused(void) {
   handle(SIGSYS, ignore, 0);
-  CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
-  CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){6, filter}) == 0);
+  refuse(SYS_getpgid, kTrap);
+  refuse(SYS_getsid, kNotPermitted);
   getpgid(0);
   CHECK(getsid(0) < 0);
 }
@@ -150,7 +160,7 @@ static void generated(void) {
 }
 
 // Each thread opens a file of its own again and again, so they keep trading descriptors.
-static void* reopen(void* name) {
+static KEEP void* reopen(void* name) {
   char bytes[8];
   CHECK(prctl(PR_SET_NAME, name) == 0);
   for (int i = 0; i < 300; i++) {
@@ -160,7 +170,7 @@ static void* reopen(void* name) {
   return NULL;
 }
 
-STEP void inherited(int file) { CHECK(fsync(file) < 0); }
+static KEEP void inherited(int file) { CHECK(fsync(file) < 0); }
 
 static void files(void) {
   char* names[] = {"/dev/zero", "/dev//null", "/dev///full"};
@@ -174,7 +184,11 @@ static void files(void) {
 }
 
 int main(int argc, char** argv) {
-  CHECK(argc == 2);
+  CHECK(argc >= 2);
+  if (strcmp(argv[1], "refuse-perf") == 0) {
+    refuse(SYS_perf_event_open, kNotPermitted);
+    return execvp(argv[2], argv + 2);
+  }
   if (strcmp(argv[1], "awkward") == 0) awkward();
   if (strcmp(argv[1], "generated") == 0) generated();
   if (strcmp(argv[1], "files") == 0) files();
