@@ -40,8 +40,8 @@ void skip(Outcome& outcome, std::string_view reason) {
   outcome.reason = reason;
 }
 
-std::optional<abi::Entrance> wrapper_for(std::string_view name) {
-  if (name == "_dl_find_object") return abi::Entrance::kFindObject;
+std::optional<abi::Entrance> wrapper_for(const Backend& backend, std::string_view name) {
+  if (name == backend.table_finder) return abi::Entrance::kFindObject;
   if (name == "dl_iterate_phdr") return abi::Entrance::kIteratePhdr;
   if (name == "_Unwind_Backtrace") return abi::Entrance::kUnwindBacktrace;
   return std::nullopt;
@@ -79,7 +79,7 @@ class Planner {
  private:
   void write_probes(const Backend& backend) {
     if (options_.trace_function || options_.trace_import) map_.scan_all();
-    find_wrappers();
+    find_wrappers(backend);
     std::vector<Pointee> pointees;
     if (options_.is_pointed_to) pointees = find_pointees(map_, backend, options_);
     const std::vector<code::SyscallSite> sites = find_syscalls(map_, backend, options_);
@@ -123,11 +123,11 @@ class Planner {
            owner_at(jump.address) == owner_at(jump.target);
   }
 
-  void find_wrappers() {
+  void find_wrappers(const Backend& backend) {
     for (const binary::Symbol& symbol : list_.symbols) {
       if (symbol.kind != binary::Symbol::Kind::kFunction) continue;
-      if (symbol.name == "_Unwind_GetIP") probes_.unwind_get_ip = symbol.address;
-      if (const std::optional<abi::Entrance> wrapper = wrapper_for(symbol.name)) {
+      if (symbol.name == backend.frame_reader) probes_.unwind_get_ip = symbol.address;
+      if (const std::optional<abi::Entrance> wrapper = wrapper_for(backend, symbol.name)) {
         wrappers_.push_back({.point = symbol.address, .wrapper = wrapper});
         scan_surroundings(map_, symbol.address);
       }
