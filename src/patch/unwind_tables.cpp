@@ -24,10 +24,11 @@ UnwindTables::UnwindTables(UnwindForms forms) : forms_(forms) {
   leaf_common_ = add_common(std::to_array<uint8_t>({'z', 'R'}), pc,
                             std::to_array<uint8_t>({DW_CFA_def_cfa, sp, forms.word_size,  //
                                                     DW_CFA_offset_extended, pc, 1}));
-  copy_common_ =
-      add_common(std::to_array<uint8_t>({'z', 'R', 'S'}), pc,
-                 std::to_array<uint8_t>({DW_CFA_def_cfa, sp, 1,  //
-                                         DW_CFA_val_expression, sp, 2, DW_OP_lit1, DW_OP_minus}));
+  copy_common_ = add_common(
+      std::to_array<uint8_t>({'z', 'R', 'S'}), pc,
+      std::to_array<uint8_t>({DW_CFA_def_cfa, sp, forms.cfa_bias,  //
+                              DW_CFA_val_expression, sp, 2,
+                              static_cast<uint8_t>(DW_OP_lit0 + forms.cfa_bias), DW_OP_minus}));
 }
 
 uint32_t UnwindTables::add_common(Bytes augmentation, uint8_t return_column, Bytes program) {
@@ -100,14 +101,14 @@ void UnwindTables::add_row(Row row) {
     table_.put({DW_CFA_advance_loc1, distance});
   }
   if (row.depth != (row_ ? row_->depth : 0)) {
-    const uint32_t cfa = row.depth + 1;  // In two bytes of LEB128.
+    const uint32_t cfa = row.depth + forms_.cfa_bias;  // In two bytes of LEB128.
     table_.put(
         {DW_CFA_def_cfa_offset, static_cast<uint8_t>(cfa | 0x80), static_cast<uint8_t>(cfa >> 7)});
   }
   const uint8_t pc = forms_.program_counter;
   const uint8_t link = forms_.link_register;
   if (row.link_saved) {
-    const auto below_cfa = static_cast<uint8_t>(DW_OP_lit1 + forms_.word_size);
+    const auto below_cfa = static_cast<uint8_t>(DW_OP_lit0 + forms_.cfa_bias + forms_.word_size);
     table_.put({DW_CFA_expression, link, 2, below_cfa, DW_OP_minus});
   } else if (row_ && row_->link_saved) {
     table_.put({DW_CFA_same_value, link});

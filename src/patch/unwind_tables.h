@@ -22,6 +22,9 @@ struct UnwindForms {
   uint8_t stack_pointer = 0;
   uint8_t program_counter = 0;
   uint8_t link_register = 0;  // If it has one.
+  // From the stack pointer to a thunk's CFA. libgcc takes 1 off that to identify the next frame,
+  // which must differ from its caller even if a call pushes nothing, and from a stub.
+  uint8_t cfa_bias = 1;
 };
 
 // Offsets are in the area, and never go back.

@@ -38,6 +38,33 @@ label sonde_stubs_fields
         .byte   0x1a                            // and
 .endm
 
+// Leaves the real return address. At a stub's first instruction that is still in x30. At any other,
+// x30 points into the stub, and it is in the Site.
+.macro return_address
+        .byte   0x8e, 0                         // breg30 0
+        offset_in_stubs
+        .byte   0x12, 0x0c                      // dup, const4u
+        field   SIZE, 4
+        .byte   0x2a, 0x28, 9f - 8f, 0          // ge, bra
+8:      .byte   0x09, -32, 0x1a, 0x0e           // const1s -32, and, const8u
+        field   STUBS, 8
+        .byte   0x22, 0x0c                      // plus, const4u
+        field   DISTANCE, 4
+        .byte   0x22, 0x06, 0x16                // plus, deref, swap
+9:      .byte   0x13                            // drop
+.endm
+
+// Replaces an address by whether it follows a call, or the branch that a moved call has left.
+.macro follows_call
+        .byte   0x34, 0x1c, 0x94, 4, 0x12       // lit4, minus, deref_size 4, dup
+        .byte   0x4a, 0x25, 0x4f, 0x1a          // lit26, shr, lit31, and
+        .byte   0x35, 0x29, 0x16, 0x0c          // lit5, eq, swap, const4u
+        .long   0xfe200000
+        .byte   0x1a, 0x0c                      // and, const4u
+        .long   0xd6200000                      // blr
+        .byte   0x29, 0x21                      // eq, or
+.endm
+
 .macro open_entry begin, end
         .long   \end - . - 4
         .long   . - .Lcie
@@ -63,9 +90,7 @@ label sonde_stubs_head
         .asciz  "zR"
         .byte   4, 0x78, 30                     // Code factor 4, data factor -8, x30.
         .byte   1, 0x1b                         // Addresses are pcrel sdata4.
-        // libgcc tells frames apart by their CFA, so these, which have no size, get one of their own.
-        .byte   0x0c, 31, 1                     // def_cfa sp + 1
-        .byte   0x16, 31, 2, 0x31, 0x1c         // val_expression sp: lit1, minus
+        .byte   0x0c, 31, 0                     // def_cfa sp
         .balign 8, 0
 
 .Lexit_fde:
@@ -76,40 +101,35 @@ label sonde_stubs_head
         field   DISTANCE, 4
         .byte   0x22                            //   plus
         advance .Lexit, .Lopened
-        .byte   0x0e, SAVED + 1                 // def_cfa_offset
+        .byte   0x0e, SAVED                     // def_cfa_offset
         advance .Lopened, .Lloaded
         .byte   0x08, 30                        // same_value x30
         advance .Lloaded, .Lclosed
-        .byte   0x0e, 1
+        .byte   0x0e, 0
         advance .Lclosed, .Ldetours
-        .byte   0x0e, SAVED + 1
+        .byte   0x0e, SAVED
         .balign 8, 0
 
-// At a stub's first instruction, x30 is still the real return address, and the thunk's registers
-// are on the stack. At any other it points into the stub, and the return address is in the Site.
+// libgcc tells frames apart by their CFA, so a stub's, which has no size, is the stack pointer plus
+// 1. But it takes the CFA below a signal-return trampoline for the address of the kernel's frame,
+// so that must be exact, and can be: only a frame that made a call ever catches.
 .Lstubs_fde:
         open_entry sonde_stubs_head + HEAD_SIZE, .Ltable_end
         field   SIZE, 4
         .byte   0
-        .byte   0x16, 31, 2f - 1f               // val_expression sp:
-1:      .byte   0x31, 0x1c                      //   lit1, minus
-        offset_in_stubs
+        .byte   0x0f, 2f - 1f                   // def_cfa_expression:
+1:      .byte   0x8f, 0                         //   breg31 0
+        offset_in_stubs                         //   At first, the thunk's registers are pushed.
         .byte   0x0c                            //   const4u
         field   SIZE, 4
         .byte   0x2a, 0x34, 0x24, 0x22          //   ge, lit4, shl, plus
-2:      .byte   0x16, 30, 4f - 1f               // val_expression x30:
-1:      .byte   0x8e, 0                         //   breg30 0
-        offset_in_stubs
-        .byte   0x12, 0x0c                      //   dup, const4u
-        field   SIZE, 4
-        .byte   0x2a, 0x28, 3f - 2f, 0          //   ge, bra
-2:      .byte   0x09, -32, 0x1a, 0x0e           //   const1s -32, and, const8u
-        field   STUBS, 8
-        .byte   0x22, 0x0c                      //   plus, const4u
-        field   DISTANCE, 4
-        .byte   0x22, 0x06, 0x16                //   plus, deref, swap
-3:      .byte   0x13                            //   drop
-4:      .balign 8, 0
+        return_address
+        follows_call
+        .byte   0x22                            //   plus
+2:      .byte   0x16, 31, 3, 0x09, -2, 0x1a     // val_expression sp: const1s -2, and
+        .byte   0x16, 30, 2f - 1f               // val_expression x30:
+1:      return_address
+2:      .balign 8, 0
 .Ltable_end:
         .long   0
 

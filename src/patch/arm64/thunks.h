@@ -57,8 +57,11 @@ class Thunks final : public AreaWriter {
   [[nodiscard]] Word word_at(LinkAddress address) const;
   [[nodiscard]] uint64_t key_of(const ImportUse& use) const;
 
-  UnwindTables unwind_{
-      {.word_size = 8, .stack_pointer = 31, .program_counter = 32, .link_register = 30}};
+  UnwindTables unwind_{{.word_size = 8,
+                        .stack_pointer = 31,
+                        .program_counter = 32,
+                        .link_register = 30,
+                        .cfa_bias = 3}};
   std::unordered_map<uint64_t, uint32_t> import_thunks_;  // By the import and the last branch.
 };
 

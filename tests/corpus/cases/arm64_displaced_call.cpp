@@ -5,8 +5,10 @@
 // edge: main indirect 10
 // edge: main through_link 10
 // calls: user fail_if_odd 40
-// edge: call_first fail_if_odd 10
-// edge: call_register_first fail_if_odd 10
+// edge: direct call_first 10
+// edge: indirect call_register_first 10
+// under: direct user fail_if_odd 10
+// under: indirect user fail_if_odd 10
 // edge: guarded fail_if_odd 10
 // edge: guarded clean_up 5
 #include "arm64.h"

@@ -22,7 +22,7 @@ ASM_FUNCTION(asks_kernel, 4, "mov x8, #4095; mov x8, x8; add x8, x8, #0; svc #0;
 ASM_FUNCTION(signs, 4, PACIASP OPEN_FRAME "bl leaf" CLOSE_FRAME AUTIASP "b asks_kernel");
 ASM_FUNCTION(scene, 4,
              OPEN_FRAME
-             "brk #0xf000; bl signs\n"
+             "bl signs\n"
              "adrp x1, :got:labs; ldr x1, [x1, :got_lo12:labs]; blr x1\n"
              "brk #0xf000" CLOSE_FRAME "ret");
 
@@ -37,6 +37,7 @@ static void play() {
   volatile unsigned on_stack = 0;
   for (unsigned in_register = 0;; on_stack = in_register = mix(in_register)) {
     try {
+      __asm__ volatile("brk #0xf000");
       scene();
     } catch (int) {
     }
@@ -90,6 +91,7 @@ static void set_breakpoint(unsigned long address) {
 }
 
 int main() {
+  alarm(250);  // An unwinder that is misled may never stop.
   child = fork();
   if (child == 0) play();
   await();
@@ -97,7 +99,10 @@ int main() {
   for (int i = 0; i < 2; i++) skip(), resume(PTRACE_CONT);  // Once to make the stubs.
 
   std::set<unsigned long> places;
-  for (skip(); !at_break(); step()) places.insert(registers.pc);
+  const unsigned long in_play = registers.pc;  // Where a try block only covers calls.
+  for (skip(); !at_break(); step()) {
+    if (registers.pc - in_play > 32) places.insert(registers.pc);
+  }
   skip(), resume(PTRACE_CONT);
 
   size_t thrown = 0;

@@ -9,6 +9,11 @@
 #include <pthread.h>
 #include <semaphore.h>
 
+#if defined(__aarch64__) && !defined(__clang__)
+// The linker gives the PLT no unwind tables, so it would fail there untraced too.
+extern "C" int rand_r(unsigned*) noexcept __attribute__((noplt));
+#endif
+
 static sem_t started;
 static unsigned released;
 

@@ -23,7 +23,7 @@ KEEP void* thread_body(void* argument) {
 int main(void) {
   static pthread_t threads[THREADS];
   pthread_attr_t small;
-  CHECK(pthread_attr_init(&small) == 0 && pthread_attr_setstacksize(&small, 1 << 16) == 0);
+  CHECK(pthread_attr_init(&small) == 0 && pthread_attr_setstacksize(&small, 1 << 17) == 0);
   CHECK(pthread_barrier_init(&all_alive, NULL, THREADS) == 0);
   for (size_t i = 0; i < THREADS; i++)
     NEED(pthread_create(&threads[i], &small, thread_body, (void*)i) == 0, "2000 threads");
