@@ -45,6 +45,14 @@ install_packages() {
     apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}" >&2
 }
 
+# Installs what package.json pins: the page's linters, and a reader of exports. No build needs them.
+install_node_tools() {
+  [[ node_modules/.package-lock.json -nt package-lock.json ]] && return
+  # Node.js often comes from elsewhere, and apt would replace it.
+  command -v npm >/dev/null || install_packages npm
+  npm ci --ignore-scripts --no-audit --no-fund --loglevel=error >&2
+}
+
 # configure FOLDER [CMAKE OPTION...]
 configure() {
   local folder=$1

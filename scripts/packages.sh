@@ -12,7 +12,7 @@ recorder_packages=(
   libc6-dev libfmt-dev libprotozero-dev libtraceevent-dev libxxhash-dev libzstd-dev
 )
 
-unit_test_packages=(dwz libgmock-dev libgtest-dev librapidcheck-dev)
+unit_test_packages=(dwz libcapstone-dev libgmock-dev libgtest-dev librapidcheck-dev)
 
 demo_packages=(gcc graphviz libjpeg-dev)
 
@@ -28,11 +28,17 @@ test_packages=(
   clang golang-go libc++-dev libc++abi-dev libomp-dev lld mold musl-tools rustc
   # Second opinions.
   strace valgrind
+  # Readers of the page and the exports.
+  protobuf-compiler
   # Real programs.
   busybox gdb git make perl sqlite3 util-linux xz-utils
 )
 # Node.js often comes from elsewhere, and apt would replace it.
 command -v node >/dev/null || test_packages+=(nodejs)
+
+# Ubuntu has Chromium only as a snap, which must be installed by hand.
+browser_packages=()
+grep -qx ID=ubuntu /etc/os-release 2>/dev/null || browser_packages=(chromium)
 
 cross_packages=(
   g++-aarch64-linux-gnu g++-arm-linux-gnueabi g++-arm-linux-gnueabihf g++-i686-linux-gnu

@@ -10,8 +10,9 @@ from typing import Callable, Iterator
 
 import pytest
 
-from e2e.harness import ROOT, Sonde
+from e2e.harness import ROOT, Sonde, tool
 from support import board
+from support.browser import Browser, launch
 from support.privilege import AS_NOBODY, NOBODY
 
 
@@ -61,3 +62,9 @@ def boards() -> Iterator[Callable[[str], board.Board]]:
             return stack.enter_context(board.booted(name))
 
         yield get
+
+
+@pytest.fixture(scope="session")
+def browser() -> Iterator[Browser]:
+    with launch(tool("chromium")) as running:
+        yield running

@@ -1,6 +1,7 @@
 #include "analyze/anatomy.h"
 
 #include <algorithm>
+#include <deque>
 
 #include "analyze/excerpt.h"
 
@@ -135,6 +136,94 @@ class Dissector : public calls::Visitor {
   std::unordered_map<PathId, std::string> details_;  // Of the open events.
 };
 
+// Gives the events to those dissectors that are inside a call, each with a stack of its own.
+class Dispatcher : public calls::Visitor {
+ public:
+  Dispatcher(const Model& model, std::span<Dissection> dissections)
+      : callee_of_site_(model.callee_of_site()) {
+    for (Dissection& each : dissections) {
+      each.anatomies.resize(each.calls.size());
+      Worker& worker = workers_.emplace_back(model, each);
+      for (const Call& call : each.calls)
+        starts_.insert({{call.thread->id, call.span.begin}, &worker});
+    }
+  }
+
+  void begin_thread(const trace::Thread& thread) {
+    thread_ = &thread;
+    next_start_ = {};
+  }
+
+  void enter(Data& /*call*/, Data& /*parent*/, const calls::Entry& entry) {
+    if (entry.time >= next_start_ || !busy_.empty()) [[unlikely]] {
+      enter_slowly(entry);
+    }
+  }
+
+  void detail(Data& /*call*/, std::string_view message) {
+    for (Worker* worker : busy_) worker->dissector.detail(worker->stack.back(), message);
+  }
+
+  void leave(Data& /*call*/, Data& /*parent*/, const calls::Exit& exit) {
+    if (!busy_.empty()) [[unlikely]] {
+      leave_slowly(exit);
+    }
+  }
+
+ private:
+  struct Worker {
+    Worker(const Model& model, Dissection& job)
+        : paths(*job.paths),
+          use([&job](size_t index, const Anatomy& anatomy) { job.anatomies[index] = anatomy; }),
+          dissector(model, paths, job.calls, use) {}
+
+    Paths& paths;
+    std::function<void(size_t, const Anatomy&)> use;
+    Dissector dissector;
+    std::vector<Dissector::Data> stack = {{}};
+    const trace::Thread* thread = nullptr;
+  };
+
+  [[gnu::noinline]] void enter_slowly(const calls::Entry& entry) {
+    if (entry.time >= next_start_) {
+      auto next = starts_.lower_bound({thread_->id, entry.time});
+      const auto in_thread = [&] {
+        return next != starts_.end() && next->first.first == thread_->id;
+      };
+      next_start_ = in_thread() ? next->first.second : calls::kAllTime.end;
+      for (; in_thread() && next->first.second == entry.time; ++next) {
+        Worker& worker = *next->second;
+        if (!worker.paths.is_own(callee_of_site_[entry.site]) ||
+            std::ranges::count(busy_, &worker) > 0)
+          continue;
+        if (std::exchange(worker.thread, thread_) != thread_)
+          worker.dissector.begin_thread(*thread_);
+        busy_.push_back(&worker);
+      }
+    }
+    for (Worker* worker : busy_) {
+      Dissector::Data& call = worker->stack.emplace_back();
+      worker->dissector.enter(call, (&call)[-1], entry);
+    }
+  }
+
+  [[gnu::noinline]] void leave_slowly(const calls::Exit& exit) {
+    for (Worker* worker : busy_) {
+      Dissector::Data& call = worker->stack.back();
+      worker->dissector.leave(call, (&call)[-1], exit);
+      worker->stack.pop_back();
+    }
+    while (!busy_.empty() && busy_.back()->stack.size() == 1) busy_.pop_back();
+  }
+
+  const std::vector<CalleeId>& callee_of_site_;
+  std::deque<Worker> workers_;
+  std::multimap<std::pair<trace::ThreadId, Ticks>, Worker*> starts_;
+  std::vector<Worker*> busy_;  // Outermost first.
+  const trace::Thread* thread_ = nullptr;
+  Ticks next_start_;
+};
+
 }  // namespace
 
 std::vector<CalleeId> Paths::callees(PathId path) const {
@@ -164,6 +253,15 @@ void dissect(const Scope& scope, Paths& paths, std::span<const Call> calls,
   for (const Call& call : calls) excerpt.add(*call.thread, call.span);
   Dissector dissector(scope.model(), paths, calls, use);
   excerpt.play(scope, dissector);
+}
+
+void dissect_together(const Scope& scope, std::span<Dissection> dissections) {
+  Excerpt excerpt;
+  for (const Dissection& each : dissections) {
+    for (const Call& call : each.calls) excerpt.add(*call.thread, call.span);
+  }
+  Dispatcher dispatcher(scope.model(), dissections);
+  excerpt.play(scope, dispatcher);
 }
 
 }  // namespace sonde::analyze

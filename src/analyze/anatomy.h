@@ -77,4 +77,14 @@ using Anatomy = std::vector<Part>;  // By path. With each path it has that path'
 void dissect(const Scope& scope, Paths& paths, std::span<const Call> calls,
              const std::function<void(size_t, const Anatomy&)>& use);
 
+// The calls of one function, among those of many.
+struct Dissection {
+  Paths* paths = nullptr;
+  std::vector<Call> calls;
+  std::vector<Anatomy> anatomies;  // By call. Empty for one that lies inside another.
+};
+
+// Plays each chunk once for all. It is slower for each event than dissect().
+void dissect_together(const Scope& scope, std::span<Dissection> dissections);
+
 }  // namespace sonde::analyze

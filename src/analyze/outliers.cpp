@@ -147,6 +147,25 @@ void describe_all_calls(const Overall& overall, uint64_t least, Outliers& found)
   found.unkept_calls = slow_calls - std::exchange(found.slow_calls, slow_calls);
 }
 
+// Each entry of a rare callee that the slow calls do not account for may be in yet another call.
+void count_rare_paths(const Survey& survey, Outliers& found) {
+  std::map<CalleeId, uint64_t> seen;
+  for (const SlowCall& call : found.slow) {
+    std::map<CalleeId, uint64_t> here;
+    for (const Cause& cause : call.causes) {
+      if (cause.rare != kNoCallee) here[cause.rare] = cause.rare_calls;
+    }
+    for (const auto& [id, calls] : here) {
+      ++found.ran_in[id].first;
+      seen[id] += calls;
+    }
+  }
+  for (auto& [id, range] : found.ran_in) {
+    const uint64_t entries = survey.entries_of(id);
+    range.second = range.first + entries - std::min(entries, seen[id]);
+  }
+}
+
 Outliers explain(const Survey& survey, const Subject& subject, Candidate candidate,
                  const OutlierQuery& query) {
   const Tally& tally = subject.tally;
@@ -173,33 +192,23 @@ Outliers explain(const Survey& survey, const Subject& subject, Candidate candida
     describe_all_calls(*overall, candidate.least, found);
   }
 
-  // Each entry of a rare callee that these calls do not account for may be in yet another call.
-  std::map<CalleeId, uint64_t> seen;
-  for (const SlowCall& call : found.slow) {
-    std::map<CalleeId, uint64_t> here;
-    for (const Cause& cause : call.causes) {
-      if (cause.rare != kNoCallee) here[cause.rare] = cause.rare_calls;
-    }
-    for (const auto& [id, calls] : here) {
-      ++found.ran_in[id].first;
-      seen[id] += calls;
-    }
-  }
-  for (auto& [id, range] : found.ran_in) {
-    const uint64_t entries = survey.entries_of(id);
-    range.second = range.first + entries - std::min(entries, seen[id]);
-  }
+  count_rare_paths(survey, found);
   return found;
+}
+
+Scope scope_named(const Scope& scope, CalleeId callee) {
+  Filter filter = scope.filter();
+  filter.function = scope.model().callee(callee).label();
+  Scope named(scope.model(), filter);
+  named.keep_outermost_layer_of_targets();
+  return named;
 }
 
 // For a candidate from a survey of all functions.
 Outliers explain_one_of_all(const Scope& scope, const Survey& survey, const Candidate& candidate,
                             const OutlierQuery& query) {
   const Model& model = scope.model();
-  Filter filter = scope.filter();
-  filter.function = model.callee(candidate.callee).label();
-  Scope named(model, filter);
-  named.keep_outermost_layer_of_targets();
+  const Scope named = scope_named(scope, candidate.callee);
   Subject subject{named, survey.tally(candidate.callee), std::vector<bool>(model.callees().size())};
   subject.callees[candidate.callee] = true;
   Outliers found = explain(survey, subject, candidate, query);
@@ -295,14 +304,32 @@ std::vector<Outliers> find_outliers(const Scope& scope, const OutlierQuery& quer
 std::optional<Slowest> slowest_of(const Model& model, const Survey& survey, CalleeId callee) {
   std::optional<Candidate> candidate = candidate_of(model, callee, survey, {}, 0);
   if (!candidate) return std::nullopt;
-  return Slowest{candidate->series->slowest().sorted(),
-                 candidate->series->typical(candidate->least), candidate->p50};
+  const Series& series = *candidate->series;
+  return Slowest{{callee, series.slowest().sorted(), series.typical(candidate->least)},
+                 candidate->p50};
 }
 
-Outliers explain_slowest(const Scope& scope, const Survey& survey, CalleeId callee, size_t calls) {
-  Candidate candidate = candidate_of(scope.model(), callee, survey, {}, 0).value();
-  candidate.slow = candidate.series->slowest().sorted();
-  return explain_one_of_all(scope, survey, candidate, {.most_calls = calls});
+std::vector<Outliers> explain_slowest(const Scope& scope, const Survey& survey,
+                                      std::span<const Inquiry> inquiries) {
+  std::vector<Outliers> all;
+  for (std::vector<SlowCall>& slow : explain_together(scope, inquiries)) {
+    const CalleeId callee = inquiries[all.size()].callee;
+    const Tally& tally = survey.tally(callee);
+    // To number the calls of several threads or namesakes takes another pass for each function.
+    if (tally.in_one_thread() && !scope.uses_statistics()) {
+      const std::vector<bool> targets = targets_of(scope_named(scope, callee));
+      const bool is_alone =
+          targets[callee] && std::count(targets.begin(), targets.end(), true) == 1;
+      for (SlowCall& call : slow) call.number = is_alone ? call.ordinal : 0;
+    }
+    const Overall* overall = survey.overall(callee);
+    count_rare_paths(survey, all.emplace_back(Outliers{
+                                 .function = scope.model().callee(callee).label(),
+                                 .callee = callee,
+                                 .calls = overall != nullptr ? overall->calls : tally.calls(),
+                                 .slow = std::move(slow)}));
+  }
+  return all;
 }
 
 }  // namespace sonde::analyze

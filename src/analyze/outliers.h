@@ -47,14 +47,13 @@ std::vector<Outliers> find_outliers(const Scope& scope, const OutlierQuery& quer
                                     const Survey* survey = nullptr);
 
 // Of one function in a survey of all, whether or not they stand out.
-struct Slowest {
-  std::vector<Call> calls;
-  std::vector<Call> typical;  // That they would be compared with.
+struct Slowest : Inquiry {
   uint64_t p50 = 0;
 };
 // Nothing if no whole call was timed.
 std::optional<Slowest> slowest_of(const Model& model, const Survey& survey, CalleeId callee);
-// For a function that has some.
-Outliers explain_slowest(const Scope& scope, const Survey& survey, CalleeId callee, size_t calls);
+// The results have the calls and their causes, but no statistics.
+std::vector<Outliers> explain_slowest(const Scope& scope, const Survey& survey,
+                                      std::span<const Inquiry> inquiries);
 
 }  // namespace sonde::analyze

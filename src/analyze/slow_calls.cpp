@@ -1,6 +1,7 @@
 #include "analyze/slow_calls.h"
 
 #include <algorithm>
+#include <deque>
 #include <future>
 
 #include "analyze/call_numbers.h"
@@ -37,6 +38,18 @@ void find_causes(const Subject& subject, std::span<SlowCall*> slow, std::span<co
     slow[index]->like_typical = baseline.is_like(anatomy);
     slow[index]->causes = baseline.causes(anatomy);
   });
+}
+
+// Takes hidden layers out of the paths, and lists the waits whose parties are to be found.
+void finish_causes(const Scope& scope, std::span<SlowCall> slow, std::vector<Wait>& waits) {
+  for (SlowCall& call : slow) {
+    for (Cause& cause : call.causes) {
+      if (cause.off_cpu.span.size() > 0) waits.push_back({call.thread, &cause});
+      if (std::ranges::any_of(cause.path, [&](CalleeId id) { return scope.shows(id); })) {
+        std::erase_if(cause.path, [&](CalleeId id) { return !scope.shows(id); });
+      }
+    }
+  }
 }
 
 }  // namespace
@@ -88,16 +101,41 @@ std::vector<SlowCall> explain_calls(const Subject& subject, std::vector<Call> ca
   later.get();
 
   std::vector<Wait> waits;
-  for (SlowCall& call : slow) {
-    for (Cause& cause : call.causes) {
-      if (cause.off_cpu.span.size() > 0) waits.push_back({call.thread, &cause});
-      if (std::ranges::any_of(cause.path, [&](CalleeId id) { return scope.shows(id); })) {
-        std::erase_if(cause.path, [&](CalleeId id) { return !scope.shows(id); });
-      }
-    }
-  }
+  finish_causes(scope, slow, waits);
   find_parties(scope, waits);
   return slow;
+}
+
+std::vector<std::vector<SlowCall>> explain_together(const Scope& scope,
+                                                    std::span<const Inquiry> inquiries) {
+  std::deque<std::vector<bool>> own;
+  std::deque<Paths> paths;
+  std::vector<Dissection> dissections;  // For each inquiry, its typical calls and its slow ones.
+  for (const Inquiry& inquiry : inquiries) {
+    own.emplace_back(scope.model().callees().size())[inquiry.callee] = true;
+    dissections.push_back({&paths.emplace_back(own.back()), inquiry.typical});
+    dissections.push_back({&paths.back(), inquiry.calls});
+    drop_nested(dissections.back().calls);
+  }
+  dissect_together(scope, dissections);
+
+  std::vector<std::vector<SlowCall>> all(inquiries.size());
+  std::vector<Wait> waits;
+  for (size_t index = 0; index < inquiries.size(); ++index) {
+    std::vector<Anatomy>& usual = dissections[2 * index].anatomies;
+    std::erase_if(usual, [](const Anatomy& anatomy) { return anatomy.empty(); });
+    const Baseline baseline(scope.model(), paths[index], usual, inquiries[index].callee);
+    const Dissection& slow = dissections[2 * index + 1];
+    for (size_t at = 0; at < slow.calls.size(); ++at) {
+      SlowCall& call = all[index].emplace_back(SlowCall{slow.calls[at]});
+      if (slow.anatomies[at].empty()) continue;
+      call.like_typical = baseline.is_like(slow.anatomies[at]);
+      call.causes = baseline.causes(slow.anatomies[at]);
+    }
+    finish_causes(scope, all[index], waits);
+  }
+  find_parties(scope, waits);
+  return all;
 }
 
 std::vector<SlowCall> locate_counted(const Subject& subject, std::span<const Call> calls,

@@ -28,6 +28,17 @@ std::vector<SlowCall> number_calls(const Subject& subject, std::span<const Call>
 std::vector<SlowCall> explain_calls(const Subject& subject, std::vector<Call> calls,
                                     std::span<const Call> typical);
 
+// The slow calls of one function, among those of many.
+struct Inquiry {
+  CalleeId callee = kNoCallee;
+  std::vector<Call> calls;
+  std::vector<Call> typical;
+};
+
+// Like explain_calls() for each, with no chunk played twice. The calls get no numbers.
+std::vector<std::vector<SlowCall>> explain_together(const Scope& scope,
+                                                    std::span<const Inquiry> inquiries);
+
 // Gives them, as causes, the places where they called the callees in `counted`.
 std::vector<SlowCall> locate_counted(const Subject& subject, std::span<const Call> calls,
                                      const std::vector<bool>& counted);

@@ -120,6 +120,7 @@ class Tally {
 
   [[nodiscard]] uint32_t depth() const { return depth_; }
   [[nodiscard]] uint64_t calls() const { return earlier_calls_ + ordinal_; }
+  [[nodiscard]] uint32_t threads() const { return threads_; }
   [[nodiscard]] bool in_one_thread() const { return threads_ == 1; }
   [[nodiscard]] const Series& outermost() const { return series_[0]; }
   [[nodiscard]] const Series& inner() const { return series_[1]; }

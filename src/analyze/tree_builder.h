@@ -2,6 +2,8 @@
 // the table is open-addressed and its own: a hit is one multiplication and one cache line.
 #pragma once
 
+#include <numeric>
+
 #include "analyze/call_tree.h"
 
 namespace sonde::analyze {
@@ -12,10 +14,16 @@ class TreeBuilder : public calls::Visitor {
     NodeId node;
   };
 
+  // By sites, a node's callee is its site plus one, and OpenMP's workers stay apart.
+  enum class By : uint8_t { kCallees, kSites };
+
   // Paths beyond `room` nodes are left out: their time is in their parents' totals, but in no
   // node's self time. Without a room, too many paths are an error.
-  explicit TreeBuilder(const Model& model, size_t room = SIZE_MAX)
-      : regions_(model.regions()), callee_of_site_(model.callee_of_site().data()), room_(room) {
+  explicit TreeBuilder(const Model& model, size_t room = SIZE_MAX, By by = By::kCallees)
+      : regions_(by == By::kSites ? nullptr : &model.regions()),
+        callee_of_site_(model.callee_of_site()),
+        room_(room) {
+    if (by == By::kSites) std::iota(callee_of_site_.begin(), callee_of_site_.end(), 1);
     start_afresh();
   }
 
@@ -66,10 +74,10 @@ class TreeBuilder : public calls::Visitor {
 
   // What a call at the bottom of its stack belongs under.
   [[gnu::noinline]] NodeId origin_of(CalleeId callee, Ticks time) {
-    const Fork* fork = regions_.fork_of(callee, *thread_, time);
+    const Fork* fork = regions_ == nullptr ? nullptr : regions_->fork_of(callee, *thread_, time);
     if (fork == nullptr) return kRootNode;
     NodeId node = kRootNode;
-    for (const CalleeId id : regions_.path_of(*fork)) node = find_or_add(node, id);
+    for (const CalleeId id : regions_->path_of(*fork)) node = find_or_add(node, id);
     return node;
   }
 
@@ -124,8 +132,8 @@ class TreeBuilder : public calls::Visitor {
     return id;
   }
 
-  const Regions& regions_;
-  const CalleeId* callee_of_site_;
+  const Regions* regions_;
+  std::vector<CalleeId> callee_of_site_;
   size_t room_;
   const trace::Thread* thread_ = nullptr;
   trace::ThreadId thread_id_ = 0;

@@ -3,15 +3,15 @@
 #include <future>
 
 #include "analyze/focus_profiler.h"
+#include "analyze/site_tree.h"
 #include "analyze/survey.h"
-#include "analyze/tree_builder.h"
 #include "calls/pair.h"
 #include "view/trees.h"
 
 namespace sonde::view {
 namespace {
 
-constexpr size_t kMostPaths = size_t{1} << 20;
+constexpr size_t kMostPaths = size_t{1} << 21;
 // The most calls that a timeline has in full. In a time that the user chose, it is what a browser
 // can hold.
 constexpr size_t kMostCalls = 1'500'000;
@@ -22,16 +22,22 @@ analyze::Filter without_function(analyze::Filter filter) {
   return filter;
 }
 
+void ignore_group(const calls::Threads& /*threads*/, const calls::ThreadTimes& /*times*/) {}
+
 }  // namespace
+
+struct Findings::Paths {
+  std::vector<analyze::TreeNode> nodes;  // By sites.
+  bool is_whole = true;
+  calls::ThreadTimes times;
+};
 
 Findings::Findings(const Request& request)
     : rooted(request.model, request.filter),
       scope(request.model, without_function(request.filter)),
       sketch(scope, request.filter.from || request.filter.to ? kMostCallsInWindow : kMostCalls),
       trends(scope) {
-  const std::shared_future counts =
-      std::async(std::launch::async, [&] { return add_up(); }).share();
-  auto followed = std::async(std::launch::async, [&] { follow_calls(); });
+  const std::shared_future counts = std::async(std::launch::async, [&] { return play(); }).share();
   // This thread alone may look up symbols, which the model caches.
   try {
     overlay = analyze::make_overlay({.symbol_paths = request.symbol_paths}, {&scope},
@@ -40,43 +46,80 @@ Findings::Findings(const Request& request)
     why_no_overlay = error.what();
   }
   counts.get();
-  followed.get();
 }
 
-std::vector<analyze::SiteCount> Findings::add_up() {
-  analyze::FocusProfiler profiler(scope, true);
-  analyze::TreeBuilder builder(scope.model(), kMostPaths);
-  analyze::CallTree tree;
-  const auto note = [&](const calls::Threads& group, const calls::ThreadTimes& times) {
-    tree = {group, times};
-  };
-  if (scope.uses_statistics()) {
-    scope.sum_groups(builder, note, calls::Sums::Shape::kTree);
-    scope.sum_groups(profiler, note);
-  } else {
-    calls::Pair both(profiler, builder);
-    scope.replay_groups(both, note);
-  }
-  std::vector<analyze::SiteCount> counts = profiler.site_counts();
-  profile = analyze::profile_of(scope, tree.threads, tree.times, profiler.take_rows());
+std::vector<analyze::SiteCount> Findings::play() {
+  analyze::Survey survey(scope, analyze::kKeptOfEach, 0);
+  const std::shared_future paths =
+      std::async(std::launch::async, [&] { return follow_paths(); }).share();
+  scope.replay_groups(survey, ignore_group);
+  auto explained = std::async(std::launch::async, [&, paths] {
+    slow = find_slow_calls(scope, rooted, survey, [&](std::span<const analyze::Call> calls) {
+      paths.get();
+      close_ups = take_close_ups(sketch, calls);
+    });
+  });
+  std::vector<analyze::SiteCount> counts = add_up_rows(paths.get(), survey);
   const auto is_target = [&](const analyze::SiteCount& count) {
     return rooted.is_target(scope.model().callee_of_site()[count.site]);
   };
   if (rooted.has_function() && std::ranges::none_of(counts, is_target)) rooted.fail_not_called();
-  has_all_paths = !builder.left_out_paths();
-  tree.nodes = builder.take_nodes();
-  trees = pack_trees(rooted, tree);
+  add_up_trees(paths.get());
+  explained.get();
   return counts;
 }
 
-void Findings::follow_calls() {
-  analyze::Survey survey(scope, analyze::kKeptOfEach, 0);
+Findings::Paths Findings::follow_paths() {
+  analyze::TreeBuilder builder(scope.model(), kMostPaths, analyze::TreeBuilder::By::kSites);
   calls::Pair drawn(sketch, trends);
-  calls::Pair all(survey, drawn);
-  scope.replay_groups(all, [](const calls::Threads&, const calls::ThreadTimes&) {});
-  slow = find_slow_calls(scope, rooted, survey, [&](std::span<const analyze::Call> calls) {
-    close_ups = take_close_ups(sketch, calls);
-  });
+  calls::Pair all(builder, drawn);
+  Paths paths;
+  scope.replay_groups(
+      all, [&](const calls::Threads&, const calls::ThreadTimes& times) { paths.times = times; });
+  paths.is_whole = !builder.left_out_paths();
+  paths.nodes = builder.take_nodes();
+  return paths;
+}
+
+std::vector<analyze::SiteCount> Findings::add_up_rows(const Paths& paths,
+                                                      const analyze::Survey& survey) {
+  const analyze::Model& model = scope.model();
+  analyze::FocusProfiler profiler(scope, true);
+  calls::ThreadTimes times = paths.times;
+  const bool uses_paths = paths.is_whole && !scope.uses_statistics();
+  if (uses_paths) {
+    analyze::play_site_tree(paths.nodes, profiler);
+    std::vector<bool> has_lengths(model.callees().size());
+    for (calls::SiteId site = 0; const analyze::CalleeId id : model.callee_of_site()) {
+      const trace::CallLengths record{.site = site++};
+      if (has_lengths[id]) continue;
+      has_lengths[id] = true;
+      profiler.lengths(record, survey.tally(id).outermost().durations().spread());
+      profiler.lengths(record, survey.tally(id).inner().durations().spread());
+    }
+  } else {
+    scope.sum_groups(profiler,
+                     [&](const calls::Threads&, const calls::ThreadTimes& all) { times = all; });
+  }
+  std::vector<analyze::SiteCount> counts = profiler.site_counts();
+  profile = analyze::profile_of(scope, scope.threads(), times, profiler.take_rows());
+  for (analyze::Row& row : profile.rows) {
+    if (uses_paths) row.threads = survey.tally(row.callee).threads();
+  }
+  return counts;
+}
+
+void Findings::add_up_trees(const Paths& paths) {
+  analyze::TreeBuilder builder(scope.model(), kMostPaths);
+  // What an OpenMP worker's share belongs under depends on its time, which the paths lack.
+  if (scope.uses_statistics() || !scope.model().regions().all().empty()) {
+    scope.sum_groups(builder, ignore_group, calls::Sums::Shape::kTree);
+    has_all_paths = !builder.left_out_paths();
+  } else {
+    analyze::play_site_tree(paths.nodes, builder);
+    has_all_paths = paths.is_whole;
+  }
+  trees = pack_trees(rooted, {.nodes = builder.take_nodes()});
 }
 
 }  // namespace sonde::view

@@ -1,7 +1,8 @@
 // All that the page shows, from the analyses that the text commands use.
 //
-// Run one after the other, those would play the trace six times. So their visitors share two
-// passes, on a thread each, while a third reads the static graph.
+// Run one after the other, those would play the trace six times. So there are two passes, on a
+// thread each, while a third reads the static graph: one sums the paths and draws the timeline, and
+// one is that of `why`. The profile, the trees and the graph's counts all follow from those.
 #pragma once
 
 #include "analyze/overlay.h"
@@ -29,8 +30,12 @@ struct Findings {
   std::string why_no_overlay;
 
  private:
-  std::vector<analyze::SiteCount> add_up();
-  void follow_calls();
+  struct Paths;
+
+  std::vector<analyze::SiteCount> play();
+  Paths follow_paths();
+  std::vector<analyze::SiteCount> add_up_rows(const Paths& paths, const analyze::Survey& survey);
+  void add_up_trees(const Paths& paths);
 };
 
 }  // namespace sonde::view

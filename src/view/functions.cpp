@@ -55,7 +55,7 @@ class FunctionPacker {
 
   void pack_row(const analyze::Row& row, Packer& out) {
     out.numbers(row.calls, row.untimed_calls, row.threads);
-    times(out, row.total, row.self, row.cost);
+    times(out, row.total, row.self);
     out.numbers(row.distribution.has_value());
     if (const auto& spread = row.distribution) {
       times(out, spread->mean, spread->min, spread->p50, spread->p99, spread->p999, spread->max);
@@ -97,7 +97,7 @@ class FunctionPacker {
     out.list(findings_.slow.slowest[id], [&](const analyze::Call& call) {
       const uint64_t start = model_.to_ns(call.span.begin);
       out.numbers(lane_of(findings_.scope, call.thread), start, model_.to_ns(call.span.end) - start,
-                  model_.to_ns(call.took()));
+                  model_.to_ns(call.took()), model_.to_ns(call.pause));
     });
   }
 

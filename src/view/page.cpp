@@ -1,6 +1,7 @@
 // Puts the page together. Nothing from the trace is ever markup: bulk data is in base64, and JSON
 // has no `<`. The page's modules reach each other through an import map, and so need no bundler.
 #include <algorithm>
+#include <future>
 
 #include "view/functions.h"
 #include "view/summary.h"
@@ -82,6 +83,14 @@ Packer pack_threads(const analyze::Scope& scope) {
 
 Page make_page(const Request& request) {
   const Findings findings(request);
+  const bool is_asked_for =
+      (request.filter.from || request.filter.to) && findings.sketch.is_whole();
+  const auto timeline_within = [&](size_t bytes) {
+    return pack_timeline(findings.sketch, findings.close_ups, is_asked_for ? SIZE_MAX : bytes);
+  };
+  // It nearly always fits, so it need not wait to hear how much room the rest leaves.
+  auto first_try = std::async(std::launch::async, timeline_within, kMostBytes / 4 * 3);
+
   const std::string_view frame = asset("index.html");
   const size_t end_of_head = frame.find("</head>");
   std::string html(frame.substr(0, end_of_head));
@@ -96,12 +105,10 @@ Page make_page(const Request& request) {
     add_packed(html, "diff", pack_diff(diff, findings.scope.filter().layers));
   }
 
-  const size_t left = (kMostBytes - std::min(kMostBytes, html.size())) / 4 * 3;
-  const bool is_asked_for =
-      (request.filter.from || request.filter.to) && findings.sketch.is_whole();
-  const PackedTimeline timeline =
-      pack_timeline(findings.sketch, findings.close_ups,
-                    is_asked_for ? SIZE_MAX : std::max(left, kLeastTimelineBytes));
+  const size_t room =
+      std::max((kMostBytes - std::min(kMostBytes, html.size())) / 4 * 3, kLeastTimelineBytes);
+  PackedTimeline timeline = first_try.get();
+  if (timeline.packed.bytes().size() > room && !is_asked_for) timeline = timeline_within(room);
   add_packed(html, "timeline", timeline.packed);
   html += frame.substr(end_of_head);
   return {std::move(html), timeline.whole};

@@ -17,33 +17,44 @@ using analyze::Call;
 using analyze::CalleeId;
 using analyze::Outliers;
 
-constexpr size_t kCallsStandingOut = 10;
+// As many as `why` lists.
+constexpr size_t kCallsStandingOut = 10;  // Of a function that was asked for.
 constexpr size_t kCallsOfEach = 5;
-constexpr uint64_t kBudget = 40'000'000;
-constexpr uint64_t kLeastCost = 50'000;
+constexpr uint64_t kMostEvents = 32'000'000;
 
-uint64_t events_around(std::span<const Call> calls) {
-  std::set<const trace::EventChunk*> chunks;
-  uint64_t events = 0;
-  for (const Call& call : calls) {
-    for (const trace::EventChunk& chunk : chunks_in(*call.thread, call.span)) {
-      if (chunks.insert(&chunk).second) events += chunk.count;
-      if (events > kBudget) return events;
+class Budget {
+ public:
+  explicit Budget(const analyze::Model& model)
+      : fixed_cost_(10'000 + 3 * (model.callee_of_site().size() + model.callees().size())) {}
+
+  // A chunk is paid for once. The events inside a call are paid for again, at a higher rate.
+  bool pay_for(const analyze::Inquiry& inquiry) {
+    constexpr double kRateInside = 3;
+    const uint64_t most = std::min(left_, kMostEvents / 8);
+    std::set<const trace::EventChunk*> chunks;
+    uint64_t cost = fixed_cost_;
+    for (const std::vector<Call>* calls : {&inquiry.calls, &inquiry.typical}) {
+      for (const Call& call : *calls) {
+        for (const trace::EventChunk& chunk : chunks_in(*call.thread, call.span)) {
+          if (!paid_.contains(&chunk) && chunks.insert(&chunk).second) cost += chunk.count;
+          const uint64_t inside =
+              std::min(chunk.last, call.span.end) - std::max(chunk.start, call.span.begin);
+          cost += static_cast<uint64_t>(kRateInside * chunk.count * static_cast<double>(inside) /
+                                        static_cast<double>(chunk.last - chunk.start + 1));
+          if (cost > most) return false;
+        }
+      }
     }
+    left_ -= cost;
+    paid_.merge(chunks);
+    return true;
   }
-  return events;
-}
 
-// With several threads, the calls' numbers and their wakers take a look at all of them.
-uint64_t fixed_cost(const analyze::Scope& scope) {
-  const trace::Contents& contents = scope.model().contents();
-  uint64_t cost = kLeastCost + 50 * (contents.sites.size() + contents.threads.size());
-  if (contents.threads.size() == 1) return cost;
-  for (const trace::ThreadEvents& thread : contents.threads) {
-    for (const trace::EventChunk& chunk : thread.chunks) cost += chunk.count / 2 + 500;
-  }
-  return cost;
-}
+ private:
+  uint64_t fixed_cost_;
+  uint64_t left_ = kMostEvents;
+  std::set<const trace::EventChunk*> paid_;
+};
 
 // Of the callees that a name stands for, the one that was called most.
 CalleeId callee_named(const analyze::Scope& scope, const analyze::Survey& survey,
@@ -61,8 +72,9 @@ std::vector<Outliers> find_standing_out(analyze::Scope rooted, const analyze::Su
   rooted.keep_outermost_layer_of_targets();
   std::vector<Outliers> all;
   try {
-    all = analyze::find_outliers(rooted, {.most_calls = kCallsStandingOut},
-                                 rooted.has_function() ? nullptr : &survey);
+    all = analyze::find_outliers(
+        rooted, {.most_calls = rooted.has_function() ? kCallsStandingOut : kCallsOfEach},
+        rooted.has_function() ? nullptr : &survey);
   } catch (const Error&) {
     // No whole call of the function was timed or kept, which its panel shows.
     if (!rooted.has_function() && !rooted.uses_statistics()) throw;
@@ -74,11 +86,9 @@ std::vector<Outliers> find_standing_out(analyze::Scope rooted, const analyze::Su
   return all;
 }
 
-struct Candidate {
-  CalleeId callee;
-  uint64_t excess;
-  std::vector<Call> typical;
-};
+uint64_t excess_of(const analyze::Slowest& slowest) {
+  return slowest.calls[0].ticks - std::min(slowest.calls[0].ticks, slowest.p50);
+}
 
 }  // namespace
 
@@ -89,17 +99,17 @@ SlowCalls find_slow_calls(const analyze::Scope& scope, const analyze::Scope& roo
   SlowCalls slow{find_standing_out(rooted, survey)};
   slow.standing_out = slow.explained.size();
   slow.slowest.resize(model.callees().size());
-  std::vector<Candidate> candidates;
+  std::vector<analyze::Slowest> candidates;
   for (CalleeId id = 1; id < model.callees().size(); ++id) {
     if (!scope.shows(id) || model.callee(id).instant) continue;
     std::optional<analyze::Slowest> found = analyze::slowest_of(model, survey, id);
     if (!found) continue;
-    const std::vector<Call>& calls = found->calls;
-    slow.slowest[id].assign(calls.data(), calls.data() + std::min(calls.size(), kCallsOfEach));
-    const uint64_t most = calls[0].ticks;
-    candidates.push_back({id, most - std::min(most, found->p50), std::move(found->typical)});
+    found->calls.resize(std::min(found->calls.size(), kCallsOfEach));
+    found->calls.shrink_to_fit();
+    slow.slowest[id] = found->calls;
+    candidates.push_back(std::move(*found));
   }
-  std::ranges::stable_sort(candidates, std::greater(), &Candidate::excess);
+  std::ranges::stable_sort(candidates, std::greater(), excess_of);
 
   std::vector<Call> ranked;
   for (size_t rank = 0; rank < kCallsStandingOut; ++rank) {
@@ -108,25 +118,24 @@ SlowCalls find_slow_calls(const analyze::Scope& scope, const analyze::Scope& roo
     }
   }
   for (size_t rank = 0; rank < kCallsOfEach; ++rank) {
-    for (const Candidate& each : candidates) {
-      if (rank < slow.slowest[each.callee].size())
-        ranked.push_back(slow.slowest[each.callee][rank]);
+    for (const analyze::Slowest& each : candidates) {
+      if (rank < each.calls.size()) ranked.push_back(each.calls[rank]);
     }
   }
   auto other_work = std::async(std::launch::async, [&] { meanwhile(ranked); });
 
-  const uint64_t fixed = fixed_cost(scope);
-  uint64_t budget = kBudget;
-  for (const Candidate& each : candidates) {
-    if (budget < fixed) break;
-    const auto listed = std::span(slow.explained).first(slow.standing_out);
-    if (std::ranges::count(listed, each.callee, &Outliers::callee) > 0) continue;
-    const uint64_t cost =
-        fixed + events_around(slow.slowest[each.callee]) + 2 * events_around(each.typical);
-    if (cost > budget / 4) continue;
-    budget -= cost;
-    slow.explained.push_back(analyze::explain_slowest(scope, survey, each.callee, kCallsOfEach));
+  Budget budget(model);
+  std::vector<analyze::Inquiry> inquiries;
+  for (const analyze::Inquiry& each : candidates) {
+    const auto has_enough = [&](const Outliers& found) {
+      return found.callee == each.callee && found.slow.size() >= each.calls.size();
+    };
+    if (std::ranges::none_of(slow.explained, has_enough) && budget.pay_for(each)) {
+      inquiries.push_back(each);
+    }
   }
+  std::ranges::move(analyze::explain_slowest(scope, survey, inquiries),
+                    std::back_inserter(slow.explained));
   other_work.get();
   return slow;
 }

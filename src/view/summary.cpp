@@ -116,6 +116,7 @@ void write_slow_call(Json& json, const analyze::Scope& scope, const report::Call
   json.number("start", model.to_ns(call.span.begin));
   json.number("end", model.to_ns(call.span.end));
   json.number("took", model.to_ns(call.took()));
+  json.number("pause", model.to_ns(call.pause));
   json.boolean("like_typical", call.like_typical);
   json.boolean("unfinished", call.unfinished);
   json.begin_array("causes");

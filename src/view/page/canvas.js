@@ -140,4 +140,4 @@ export class Surface {
 
 /** Neighbours of one layer differ a little, so that a function can be followed by eye.
  * @param {number} id */
-export const shadeOf = (id) => 1 - ((id * 7) % 4) * 0.05;
+export const shadeOf = (id) => 1 - ((id * 7) % 4) * 0.035;

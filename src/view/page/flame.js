@@ -76,7 +76,7 @@ export class Flame {
       if (isMarked(frame)) marked += frame.value;
       else for (const child of frame.children) open.push(child);
     }
-    const what = state.search ? "Matches hold" : "The chosen function holds";
+    const what = state.search ? "Matches:" : "Chosen:";
     this.found.textContent =
       state.search || state.chosen
         ? `${what} ${duration(marked)}, ${percent(marked, root.value)}`

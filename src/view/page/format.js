@@ -33,7 +33,7 @@ export function moment(ns, step) {
   const size = Math.max(ns, step);
   const [scale, unit] = size >= 1e9 ? [1e9, "s"] : size >= 1e6 ? [1e6, "ms"] : [1e3, "µs"];
   const digits = Math.max(0, Math.ceil(Math.log10(scale / Math.max(step, 1)) - 1e-9));
-  return `${(ns / scale).toFixed(digits).replace(/(?<=\.(\d{3})+)(?=\d)/g, " ")} ${unit}`;
+  return `${(ns / scale).toFixed(digits)} ${unit}`;
 }
 
 export const MARKS = [

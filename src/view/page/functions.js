@@ -14,7 +14,6 @@ function readRow(from) {
     threads: from.number(),
     total: from.number(),
     self: from.number(),
-    cost: from.number(),
     spread: from.flag()
       ? {
           mean: from.number(),
@@ -99,7 +98,7 @@ export function panelOf(row) {
     })),
     slowest: from.list(() => {
       const [lane, start] = [from.number(), from.number()];
-      return { lane, start, end: start + from.number(), took: from.number() };
+      return { lane, start, end: start + from.number(), took: from.number(), pause: from.number() };
     }),
     staticCallers: edges(),
     staticCallees: edges(),

@@ -110,15 +110,13 @@ function findArrows(lanes) {
     return lanes.map((rows, lane) =>
       rows
         .flatMap((row, depth) =>
-          row
-            .find(wanted)
-            .map(([, at]) => ({
-              lane,
-              depth,
-              start: row.start[at],
-              time: row.end[at],
-              oddity: row.oddity[at],
-            })),
+          row.find(wanted).map(([, at]) => ({
+            lane,
+            depth,
+            start: row.start[at],
+            time: row.end[at],
+            oddity: row.oddity[at],
+          })),
         )
         .sort((a, b) => a.time - b.time),
     );

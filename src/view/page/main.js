@@ -7,7 +7,7 @@ import { drawHeader } from "page/header.js";
 import { updatePanel } from "page/panel.js";
 import { makeSlowCalls } from "page/slow.js";
 import { change, choose, matches, onChange, showCall, state } from "page/state.js";
-import { slowCalls, summary } from "page/summary.js";
+import { explainedCalls, slowCalls, summary } from "page/summary.js";
 import { makeTables } from "page/tables.js";
 import { Timeline } from "page/timeline.js";
 import { diff } from "page/trees.js";
@@ -54,8 +54,7 @@ function readAddress() {
   const named = listed.filter(({ name }) => name === address.get("function"));
   const callee = named.find(({ layer }) => layer === address.get("layer")) ?? named[0];
   const chosen = callee?.id ?? (location.hash ? 0 : (summary.targets[0] ?? 0));
-  const calls = summary.explained.find((each) => each.callee === chosen)?.calls;
-  const call = calls?.find(({ number }) => `${number}` === address.get("call"));
+  const call = explainedCalls(chosen).find(({ number }) => `${number}` === address.get("call"));
   change({ view: address.get("view") ?? (diff ? "changes" : "tables"), chosen, call, goal: call });
 }
 
@@ -83,7 +82,7 @@ function stepSlowCalls(way) {
   if (next) showCall(next.callee, next.call);
 }
 
-function escape() {
+function backOut() {
   hideTip();
   search.value = "";
   change(
@@ -111,7 +110,7 @@ const KEYS = {
   t: turnTheme,
   n: () => stepSlowCalls(1),
   p: () => stepSlowCalls(-1),
-  Escape: escape,
+  Escape: backOut,
   ...Object.fromEntries(tabs.map(({ name }, index) => [index + 1, () => change({ view: name })])),
 };
 

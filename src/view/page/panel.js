@@ -5,7 +5,7 @@ import { commas, countOf, percent, shellWord, statistic, sumText } from "page/fo
 import { callees, panelOf } from "page/functions.js";
 import { callButton } from "page/slow.js";
 import { change, choose, state } from "page/state.js";
-import { LAYERS, summary } from "page/summary.js";
+import { LAYERS, explainedCalls, isSameCall, summary } from "page/summary.js";
 
 /** @typedef {import("page/functions.js").Listed} Listed */
 /** @typedef {import("page/functions.js").Panel} Panel */
@@ -71,9 +71,9 @@ function edgeSection(title, { count, list }) {
 
 /** @param {Listed} callee @param {Panel} panel */
 function slowestSection(callee, panel) {
-  const explained = summary.explained.find((each) => each.callee === callee.id)?.calls ?? [];
+  const explained = explainedCalls(callee.id);
   const isNew = (/** @type {Panel["slowest"][0]} */ call) =>
-    !explained.some(({ lane, start }) => lane === call.lane && start === call.start);
+    !explained.some((other) => isSameCall(call, other));
   const calls = [...explained, ...panel.slowest.filter(isNew)].sort((a, b) => b.took - a.took);
   const command = `sonde why${summary.arguments} --function ${shellWord(callee.name)}`;
   return (

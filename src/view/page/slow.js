@@ -36,6 +36,8 @@ function causeLine(call, { kind, excess, where, party }) {
 export function callButton(callee, call) {
   const { name, tid } = threads[call.lane];
   const place = `at ${duration(call.start)}${threads.length > 1 ? ` in ${name} ${tid}` : ""}`;
+  const pause = call.pause ?? 0;
+  const isStalled = pause > call.took / 200 && !call.causes?.some(({ kind }) => kind === "tracer");
   return el(
     "button",
     {
@@ -54,7 +56,8 @@ export function callButton(callee, call) {
       "span",
       {},
       ...(call.causes ?? []).map((cause) => causeLine(call, cause)),
-      !call.causes?.length && dim(place),
+      !call.causes?.length && dim(`It began ${place}.`),
+      isStalled && dim(` With ${duration(pause)} of sonde's own pauses.`),
       call.unfinished && dim(" It never returned."),
     ),
   );

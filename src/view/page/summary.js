@@ -8,6 +8,7 @@ import { dataText, unpack } from "page/unpack.js";
  * @property {number} start
  * @property {number} end
  * @property {number} took
+ * @property {number} [pause] The part of `took` that is the tracer's.
  * @property {number} [number] As `sonde flow --call` takes it.
  * @property {boolean} [like_typical]
  * @property {boolean} [unfinished]
@@ -75,6 +76,15 @@ export const threads = packed.list(() => ({
 }));
 
 export const standingOut = summary.explained.slice(0, summary.standing_out);
+/** Those of one function, with none twice. @param {number} id */
+export const explainedCalls = (id) =>
+  summary.explained
+    .flatMap(({ callee, calls }) => (callee === id ? calls : []))
+    .filter((call, index, all) => all.findIndex((other) => isSameCall(call, other)) === index);
+
+/** @param {Call} a @param {Call} b */
+export const isSameCall = (a, b) => a.lane === b.lane && a.start === b.start;
+
 export const slowCalls = standingOut.flatMap(({ callee, calls }) =>
   calls.map((call) => ({ callee, call })),
 );

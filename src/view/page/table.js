@@ -3,7 +3,7 @@ import { el, nameOf } from "page/dom.js";
 import { commas } from "page/format.js";
 import { choose, matches, state } from "page/state.js";
 
-const FIRST_ROWS = 10;
+const FIRST_ROWS = 8;
 
 /**
  * @template T
@@ -62,7 +62,9 @@ export class Table {
   update() {
     const found = this.items.filter(matches);
     const isChosen = (/** @type {T} */ item) => item.id !== 0 && item.id === state.chosen;
-    const shown = found.filter((item, index) => index < this.limit || isChosen(item));
+    const shown = found.filter(
+      (item, index) => index < this.limit || found.length === this.limit + 1 || isChosen(item),
+    );
     const focused = [...this.body.rows].findIndex((row) => row === document.activeElement);
     this.body.replaceChildren();
     for (const [index, item] of shown.entries()) {

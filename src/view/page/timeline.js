@@ -35,6 +35,7 @@ export class Timeline {
       button("−", "s", "Zoom out"),
       button("Whole run", "0", "Show all"),
       this.range,
+      el("span", { class: "dim hint" }, "Scroll to zoom, drag to move"),
       legend(KEY),
     );
     this.element = el("section", { class: "drawing" }, bar, this.surface.element, this.status);
@@ -141,7 +142,7 @@ export class Timeline {
     const summarised = [
       el("b", {}, "Summarised"),
       ` outside the times marked blue above: every call over ${duration(step)}, and a sample of the rest. `,
-      ...(isKept ? ["For all: ", el("code", {}, command)] : []),
+      ...(isKept ? ["For every call: ", el("code", {}, command)] : []),
     ];
     return [...(isKept ? [] : reduced), ...(step > 0 ? summarised : []), deep];
   }
