@@ -9,7 +9,7 @@
 namespace sonde::capture {
 namespace {
 
-constexpr size_t kMostBytes = on_host_or_board(32 << 20, 512 << 10);
+constexpr size_t kMostBytes = on_host_or_board(32 << 20, 256 << 10);
 constexpr size_t kBytesOfJob = 256;
 constexpr int kBehindTheLoop = 5;
 

@@ -15,7 +15,7 @@ namespace sonde::kernel {
 namespace {
 
 // For all CPUs together. A megabyte holds some 12,000 wake-ups, and it is read every millisecond.
-constexpr size_t kOverheardBytes = on_host_or_board(2 << 20, 512 << 10);
+constexpr size_t kOverheardBytes = on_host_or_board(2 << 20, 256 << 10);
 
 void append(std::string& list, std::string_view separator, std::string_view item) {
   if (item.empty() || list.find(item) != std::string::npos) return;
