@@ -35,6 +35,8 @@ find_library(SONDE_ZSTD_ARCHIVE libzstd.a REQUIRED)
 execute_process(COMMAND ${CMAKE_NM} -A -g --defined-only ${SONDE_ZSTD_ARCHIVE}
                 OUTPUT_VARIABLE symbols ERROR_QUIET COMMAND_ERROR_IS_FATAL ANY)
 string(REGEX MATCHALL ":zstd_(lazy|opt|double_fast|v0.)\\.[^\n]* T [A-Z][A-Za-z0-9_]+" unused "${symbols}")
+# Nor does it have libtraceevent read kallsyms or saved command lines, for which that needs sscanf.
+list(APPEND unused " T __isoc99_sscanf" " T __isoc23_sscanf")
 list(TRANSFORM unused REPLACE ".* T (.*)" "void \\1(void) { __builtin_trap()@end@ }")
 list(JOIN unused "\n" unused)
 set(end ";")
@@ -42,4 +44,4 @@ file(CONFIGURE OUTPUT unused.c CONTENT "${unused}\n" @ONLY)
 target_sources(recorder PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/unused.c)
 
 target_link_libraries(recorder -ltraceevent ${SONDE_ZSTD_ARCHIVE} -lxxhash Threads::Threads)
-target_link_options(recorder PRIVATE -static -s LINKER:--gc-sections)
+target_link_options(recorder PRIVATE -static -s -fuse-ld=bfd LINKER:--gc-sections)
