@@ -3,6 +3,7 @@ ENTRY(sonde_image)
 /* A CPU whose unwinder cannot pass C++ code puts a few instructions before these. */
 PROVIDE(sonde_cancellable_probe = sonde_cancellable);
 PROVIDE(sonde_run_handler_probe = sonde_run_handler);
+PROVIDE(sonde_call_handler_probe = sonde_call_handler); /* i386 has its own. */
 SECTIONS {
   . = 0;
   .text : { KEEP(*(.head)) *(.probes) *(.text .text.* .iplt .glue_7* .v4_bx .vfp11_veneer) }

@@ -7,6 +7,7 @@
 
 #pragma GCC visibility push(hidden)
 extern "C" void sonde_run_handler_probe(uintptr_t, uintptr_t, uintptr_t, uint32_t);
+extern "C" void sonde_call_handler_probe(uintptr_t handler, uintptr_t, uintptr_t, uintptr_t);
 #pragma GCC visibility pop
 
 namespace sonde::agent {
@@ -27,12 +28,6 @@ constexpr uintptr_t kCancelSignal = 32;
 
 uintptr_t handlers[kWrappers];
 uintptr_t handlers_return_to;
-
-[[gnu::noinline]] void call(Handler handler, uintptr_t signal, uintptr_t info, uintptr_t context) {
-  asm volatile("" : "+r"(handler));  // There must be one copy of the call, and it must be no jump.
-  handler(signal, info, context);
-  asm volatile("");
-}
 
 void learn_return_address(uintptr_t /*signal*/, uintptr_t /*info*/, uintptr_t /*context*/) {
   store(handlers_return_to, address_of(__builtin_return_address(0)));
@@ -58,6 +53,11 @@ void learn_return_address(uintptr_t /*signal*/, uintptr_t /*info*/, uintptr_t /*
 
 template <uint32_t kWrapper>
 void wrap(uintptr_t signal, uintptr_t info, uintptr_t context) {
+  if constexpr (kWrapper % 2 != 0 && sizeof(uintptr_t) == 4) {
+    // On i386 the registers lie on the stack, as a second argument.
+    info = address_of(__builtin_dwarf_cfa()) + sizeof signal;
+    context = 0;
+  }
   sonde_run_handler_probe(signal, info, context, kWrapper);
 }
 
@@ -92,6 +92,13 @@ bool may_unwind(uintptr_t signal) {
 
 }  // namespace
 
+extern "C" [[gnu::noinline]] void sonde_call_handler(Handler handler, uintptr_t signal,
+                                                     uintptr_t info, uintptr_t context) {
+  asm volatile("" : "+r"(handler));  // There must be one copy of the call, and it must be no jump.
+  handler(signal, info, context);
+  asm volatile("");
+}
+
 extern "C" void sonde_run_handler(uintptr_t signal, uintptr_t info, uintptr_t context,
                                   uint32_t wrapper) {
   const Thread* interrupted = known_thread();
@@ -101,8 +108,7 @@ extern "C" void sonde_run_handler(uintptr_t signal, uintptr_t info, uintptr_t co
     record_interrupted(at<const uintptr_t>(context), pending);
   }
   record(SignalStep::kBegin, address_of(&pending));
-  call(reinterpret_cast<Handler>(handlers[wrapper]), signal, info,
-       context);  // NOLINT(performance-no-int-to-ptr)
+  sonde_call_handler_probe(handlers[wrapper], signal, info, context);
   record(wrapper % 2 == 0 ? SignalStep::kReturn : SignalStep::kPlainReturn, address_of(&pending));
   if (Thread* thread = known_thread()) thread->syscall = pending;
 }
@@ -115,7 +121,9 @@ bool before_sigaction(uintptr_t signal, uintptr_t action, bool may_write) {
   if (!may_write) return false;
   Action& wanted = *at<Action>(action);
   if (wanted.handler < kLowestHandler || failed(wanted.handler)) return true;
-  if (load(handlers_return_to) == 0) call(learn_return_address, 0, 0, 0);
+  if (load(handlers_return_to) == 0) {
+    sonde_call_handler_probe(reinterpret_cast<uintptr_t>(&learn_return_address), 0, 0, 0);
+  }
   for (uint32_t wrapper = (wanted.flags & SA_SIGINFO) != 0 ? 0 : 1; wrapper < kWrappers;
        wrapper += 2) {
     replace(handlers[wrapper], 0, wanted.handler);

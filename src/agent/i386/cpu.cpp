@@ -20,7 +20,7 @@ void detach_shared(uintptr_t address) { system_call(__NR_ipc, SHMDT, 0, 0, 0, ad
 
 uintptr_t cloned_thread_pointer(uintptr_t argument) {
   const uintptr_t base = argument + offsetof(user_desc, base_addr);
-  return base >= abi::kUnit && !failed(base) ? *at<const uintptr_t>(base) : 0;
+  return is_readable(base) ? *at<const uintptr_t>(base) : 0;
 }
 
 void before_cpu_syscall(SyscallFrame& frame) {

@@ -255,6 +255,44 @@ wrapper sonde_find_object
 wrapper sonde_iterate_phdr
 wrapper sonde_unwind_backtrace
 
+// Calls a signal handler with the three arguments after it. Without a third, the second is the address
+// of a struct sigcontext, which the kernel passes by value and the handler may change.
+#define SIGCONTEXT_WORDS 22
+function sonde_call_handler_probe
+        keep    ebp, edi, esi, ebx
+        mov     %esp, %ebp
+        .cfi_def_cfa_register %ebp
+        sub     $4 + 4 * SIGCONTEXT_WORDS, %esp
+        and     $-16, %esp
+        mov     24(%ebp), %eax
+        mov     28(%ebp), %edx
+        mov     32(%ebp), %ecx
+        mov     %eax, (%esp)
+        mov     %edx, 4(%esp)
+        mov     %ecx, 8(%esp)
+        xor     %ebx, %ebx
+        test    %ecx, %ecx
+        jnz     1f
+        xchg    %edx, %ebx
+        test    %ebx, %ebx
+        jz      1f
+        mov     %ebx, %esi
+        lea     4(%esp), %edi
+        mov     $SIGCONTEXT_WORDS, %ecx
+        rep movsl
+1:      call    *20(%ebp)                       // The kernel, too, has the arguments in registers.
+        test    %ebx, %ebx
+        jz      2f
+        lea     4(%esp), %esi
+        mov     %ebx, %edi
+        mov     $SIGCONTEXT_WORDS, %ecx
+        rep movsl
+2:      mov     %ebp, %esp
+        .cfi_def_cfa_register %esp
+        give_back ebx, esi, edi, ebp
+        ret
+        .cfi_endproc
+
 function sonde_system_call
         keep    ebp, edi, esi, ebx
         .set    .Largument, 20

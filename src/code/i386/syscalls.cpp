@@ -50,7 +50,11 @@ void Cpu::find_gates() {
       // push %ecx; push %edx; push %ebp, and the same popped
       const size_t pushes = before.rfind("QRU");
       if (after.starts_with("]ZY\xc3") && pushes != kNowhere && before.size() - pushes < 16) {
-        gates_.push_back({site - (before.size() - pushes), site + 6});
+        // Some kernels put an instruction before the pushes.
+        const LinkAddress first = site - (before.size() - pushes);
+        const binary::Body* body = functions_->body_at(first);
+        const bool opens_body = body != nullptr && first - body->range.begin < 16;
+        gates_.push_back({opens_body ? body->range.begin : first, site + 6});
       }
       if (!after.starts_with('\xc3') || number_before(bytes.first(at))) return;  // ret
       const size_t call = before.find(kMuslCall);

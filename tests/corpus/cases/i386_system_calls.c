@@ -4,7 +4,10 @@
 // arch: i386
 // under: by_interrupt syscall getppid 10
 // under: by_thread_pointer syscall getppid 10
+// under: by_vdso syscall clock_gettime64 10
 #include "x86.h"
+
+#include <time.h>
 
 unsigned by_interrupt(void), by_thread_pointer(void);
 
@@ -17,6 +20,11 @@ unsigned by_interrupt(void), by_thread_pointer(void);
 ASM_FUNCTION(by_interrupt, 16, AROUND("int $0x80"));
 ASM_FUNCTION(by_thread_pointer, 16, AROUND("call *%gs:0x10"));
 
+// The vDSO cannot read this clock, and calls its own gate.
+KEEP int by_vdso(void) {
+  return mix(clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &(struct timespec){0}));
+}
+
 int main(void) {
-  for (int i = 0; i < 10; i++) printf("%u %u\n", by_interrupt(), by_thread_pointer());
+  for (int i = 0; i < 10; i++) printf("%u %u %d\n", by_interrupt(), by_thread_pointer(), by_vdso());
 }

@@ -16,3 +16,5 @@ greet:  mov $4, %eax  // write
 
         .data
 text:   .ascii "hello\n"
+
+        .section .note.GNU-stack, "", @progbits
