@@ -33,7 +33,7 @@ def test_planner_covers_debians_libraries(
     links = ["-Wl,--no-as-needed,--allow-shlib-undefined,-rpath,$ORIGIN", library]
     user = program("code_places.c", *links, compiler=f"{board.triple}-gcc")
     folder = board.put(library, user)
-    inside = ["--inside", library.name.split(".")[0] + "*", "--layers", "user"]
+    inside = ["--inside", library.name, "--layers", "user,library"]
     sonde.record(*board.target, *inside, folder / user.name)
     board.run("rm", "-r", folder)
     functions = sonde.json("info")["functions"]
@@ -102,3 +102,13 @@ def test_arm64_imports_through_any_linkers_stubs(
     assert sonde.tree().calls("main", "fopen") == 1
     called = {edge["callee"] for edge in sonde.json("graph", built)["edges"]}
     assert {"fopen", "fgets", "printf"} <= called
+
+
+def test_arm64_graph_agrees_with_objdump(sonde: Sonde) -> None:
+    """On a static program, so that the C library's switches and assembly are in it."""
+    built = program("graph.c", "-static", compiler="aarch64-linux-gnu-gcc")
+    listing = sonde.prepare("aarch64-linux-gnu-objdump", "--disassemble", built)
+    graph = sonde.json("graph", built, "--all")
+    sites = {int(str(site["address"]), 0) for edge in graph["edges"] for site in edge["sites"]}
+    calls = re.findall(r"^ +(\w+):\s+\w+\s+bl\s+[1-9]", listing, re.M)
+    assert len(calls) > 3000 and {int(address, 16) for address in calls} <= sites

@@ -21,6 +21,7 @@ def make_seeds(sonde: Sonde, folder: Path) -> None:
         program("known.c", "-s", "-fno-plt"),
         program("busy.c", "-fuse-ld=lld", "-no-pie"),
         program("names.cpp", PROGRAMS / "namesake.cpp", "-g0", compiler="g++"),
+        program("graph.c", "-g0", "-mbranch-protection=standard", compiler="aarch64-linux-gnu-gcc"),
         program("known.c", "-g0", "-fno-plt", compiler="i686-linux-gnu-gcc"),
     ]
     for number, path in enumerate(programs):

@@ -68,9 +68,9 @@ bool Cpu::splits_exclusive(Bytes body) const {
   bool closes = false;
   each_word(body, [&](Word word, size_t) {
     // With the top bit clear, the form for pairs is casp.
-    if (word.is(0x3fa00000, 0x08000000) || word.is(0xbfa00000, 0x88200000)) {
-      (word.bit(22) ? opens : closes) = true;
-    }
+    if (!word.is(0x3fa07c00, 0x08007c00) && !word.is(0xbfa00000, 0x88200000)) return;
+    closes = closes || !word.bit(22);
+    opens = opens || word.is(0x005f0000, 0x005f0000);  // A load has no register for a status.
   });
   return opens != closes;
 }

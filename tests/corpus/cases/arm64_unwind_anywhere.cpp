@@ -21,7 +21,7 @@ ASM_FUNCTION(leaf, 4, "cbz x0, 1f; add x0, x0, #1; 1: ret");
 ASM_FUNCTION(asks_kernel, 4, "mov x8, #4095; mov x8, x8; add x8, x8, #0; svc #0; nop; ret");
 ASM_FUNCTION(signs, 4, PACIASP OPEN_FRAME "bl leaf" CLOSE_FRAME AUTIASP "b asks_kernel");
 ASM_FUNCTION(scene, 4,
-             OPEN_FRAME
+             BTI_C OPEN_FRAME
              "bl signs\n"
              "adrp x1, :got:labs; ldr x1, [x1, :got_lo12:labs]; blr x1\n"
              "brk #0xf000" CLOSE_FRAME "ret");
