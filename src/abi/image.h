@@ -32,6 +32,18 @@ struct Bootstrap {
   Preset presets[4];
 };
 
+// How a recorder uses a thread of a running process; see abi/ledger.h. All are offsets in the
+// image.
+struct Errands {
+  // Code that runs anywhere. It makes a system call, and then takes the thread's signal mask and
+  // all its registers from the stack. The mask is set by a second system call.
+  uint32_t way_back;
+  uint32_t way_back_size;
+  uint32_t run;  // Functions with no arguments, which return to just after that first call.
+  uint32_t rescue;
+  uint32_t ledger;
+};
+
 // Every traced process maps the image read-only, from one segment.
 struct ImageHead {
   uint8_t jump[8];   // To the agent's start.
@@ -41,6 +53,7 @@ struct ImageHead {
   uint32_t code_size;
   uint32_t size;  // With the zeroed data that follows the code.
   Bootstrap bootstrap;
+  Errands errands;
 
   // The recorder fills in the rest.
   uint32_t recorder;  // A robust futex: when the recorder dies, the kernel sets kRecorderDead.

@@ -50,6 +50,11 @@ enum RegionFlags : uint32_t {
   kShared = 16,  // With the recorder. A forked child must lose it.
   kTracesCallsOut = 32,
   kCancellable = 64,  // In place of an unwind index it has Plan::cancellable.
+  // The rest are for whoever ends the recording.
+  kPatched = 128,
+  kDetachable = 256,  // As Plan::is_detachable.
+  kHook = 512,        // One of Plan::hooks.
+  kStubs = 1024,      // Their sites follow, in as many bytes.
 };
 
 struct Order {
@@ -61,6 +66,7 @@ struct Order {
     kAddRegion,     // Begin, end, RegionFlags, the address of its .eh_frame_hdr.
     kForgetSites,   // Begin, end: other code is there now.
     kReserveSites,  // How many to have at least, once the request is over.
+    kPlaceStubs,    // Begin, end: the free addresses that all stubs must be within.
     kLock,          // Begin, end.
     kGuardCode,     // Begin, end: about to be patched. If the recorder dies first, that is undone.
     kKeepQuiet,     // The agent's system calls would be fatal from now on. If so is its clock.

@@ -56,6 +56,19 @@ struct Segment {
   bool executable = false;
 };
 
+// An instruction that has moved into the area.
+struct Copy {
+  enum class Way : uint8_t {  // What becomes of a thread at its old address.
+    kNone,                    // It must not be there.
+    kDoor,                    // It is led to the copy.
+    kStays,                   // It makes the system call there, but has missed the probe before.
+  };
+  uint64_t address = 0;
+  uint32_t offset = 0;  // Past the probe of a function's entry. As for Probe::resume.
+  uint8_t size = 0;
+  Way way = Way::kNone;
+};
+
 struct Plan {
   uint16_t machine = 0;           // ELF's e_machine.
   std::vector<Segment> segments;  // Every PT_LOAD.
@@ -77,6 +90,12 @@ struct Plan {
   std::vector<Export> exports;  // By name.
   std::vector<Extent>
       extents;  // By address. Excluded functions are kNoFunction, and skipped ones have none.
+
+  // The patches by which unwinders learn of the tracer's code. They also work without the others.
+  std::vector<Span> hooks;  // By address.
+  // For a process that runs already. The area then works whether or not the patches are there.
+  bool is_detachable = false;
+  std::vector<Copy> copies;  // By address; only if so.
 
   // The code that a redirected call may return into: all but that of runtimes which inspect their
   // own stacks. By address, and merged into as few spans as can be.

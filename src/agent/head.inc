@@ -26,6 +26,11 @@
         .long   (2f - 1f) / 8
 1:      .long   \presets
 2:      .org    1b + 4 * 8
+        .long   sonde_way_back - sonde_image
+        .long   sonde_way_back_size
+        .long   sonde_run_errand - sonde_image
+        .long   sonde_rescue - sonde_image
+        .long   sonde_ledger - sonde_image
         .fill   4, 4                            // What the recorder fills in.
         .balign 8, 0
         .quad   0

@@ -12,7 +12,8 @@ uint32_t regions_lock;
 
 bool add_region(const Region& region) {
   const Lock lock(regions_lock);
-  for (RegionBlock* block = &first_regions; block != nullptr; block = block->next) {
+  for (RegionBlock* block = &first_regions; block != nullptr;
+       block = at<RegionBlock>(block->next)) {
     for (uint32_t i = 0; i < RegionBlock::kCapacity; ++i) {
       Region& entry = block->regions[i];
       if (load(entry.flags) != 0) continue;
@@ -23,13 +24,13 @@ bool add_region(const Region& region) {
       if (i >= block->used) store(block->used, i + 1);
       return true;
     }
-    if (block->next == nullptr) store(block->next, at<RegionBlock>(map_data(sizeof(RegionBlock))));
+    if (block->next == 0) store(block->next, map_data(sizeof(RegionBlock)));
   }
   return false;
 }
 
 void forget_modules_in(uintptr_t begin, uintptr_t end) {
-  find_region(abi::kModule | abi::kCancellable, [=](Region& region) {
+  find_region(abi::kModule | abi::kCancellable | abi::kPatched | abi::kHook, [=](Region& region) {
     if (begin <= region.begin && region.end <= end) store(region.flags, 0);
     return false;
   });

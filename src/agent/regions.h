@@ -3,26 +3,15 @@
 
 #include <stdint.h>
 
+#include "abi/ledger.h"
 #include "abi/mailbox.h"
 #include "agent/system.h"
 
 #pragma GCC visibility push(hidden)
 namespace sonde::agent {
 
-struct Region {
-  uintptr_t begin;
-  uintptr_t end;
-  uintptr_t unwind_index;
-  uint32_t flags;  // abi::RegionFlags; 0 while the entry is not in use.
-};
-
-// Blocks are never freed, so readers need no lock.
-struct RegionBlock {
-  static constexpr uint32_t kCapacity = 127;
-  RegionBlock* next;
-  uint32_t used;
-  Region regions[kCapacity];
-};
+using Region = abi::RegionOf<uintptr_t>;
+using RegionBlock = abi::RegionBlockOf<uintptr_t>;
 
 extern RegionBlock first_regions;
 
@@ -32,7 +21,8 @@ bool add_region(const Region& region);
 // Visits the regions that have one of the flags, until `visit` returns true for one.
 template <typename Visit>
 Region* find_region(uint32_t flags, Visit visit) {
-  for (RegionBlock* block = &first_regions; block != nullptr; block = load(block->next)) {
+  for (RegionBlock* block = &first_regions; block != nullptr;
+       block = at<RegionBlock>(load(block->next))) {
     for (uint32_t i = 0, used = load(block->used); i < used; ++i) {
       Region& region = block->regions[i];
       if ((load(region.flags) & flags) != 0 && visit(region)) return &region;

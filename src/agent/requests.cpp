@@ -60,6 +60,18 @@ uintptr_t connect(uintptr_t segment, uint32_t cookie) {
 
 void disconnect() { store(mailbox, nullptr); }
 
+void hang_up(bool is_in_use) {
+  // A recorder that died at once has not made it a region.
+  if (const uintptr_t box = address_of(mailbox);
+      box != 0 && region_at(box, abi::kShared) == nullptr) {
+    detach_shared(box);
+  }
+  disconnect();
+  if (doorbell != nullptr && !is_in_use)
+    system_call(__NR_munmap, address_of(doorbell), sizeof *doorbell);
+  doorbell = nullptr;
+}
+
 bool recorder_listens() {
   return load(mailbox) != nullptr && (load(sonde_image.recorder) & abi::kRecorderDead) == 0;
 }
@@ -172,6 +184,9 @@ void Pause::carry_out(abi::Order& order) {
       break;
     case Kind::kReserveSites:
       sites_wanted_ = static_cast<uint32_t>(values[0]);
+      break;
+    case Kind::kPlaceStubs:
+      place_stubs(values[0], values[1]);
       break;
     case Kind::kLock:
       system_call(__NR_mlock, values[0], values[1] - values[0]);

@@ -62,6 +62,8 @@ class Pause {
 
 // For a forked child that cannot make a system call.
 void disconnect();
+// At the end of a recording. `is_in_use`: a thread may still be about to ring the doorbell.
+void hang_up(bool is_in_use);
 
 }  // namespace sonde::agent
 #pragma GCC visibility pop

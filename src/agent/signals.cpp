@@ -139,6 +139,26 @@ void after_sigaction(uintptr_t action, bool may_write, uintptr_t old_action) {
   if (old_action != 0) unwrap(*at<Action>(old_action));
 }
 
+// Until the patches are there, an unwinder could not pass a wrapper.
+void wrap_handlers(uint64_t signals, bool wrap) {
+  if (wrap ? syscall_board() == nullptr : load(handlers_return_to) == 0) return;
+  for (uintptr_t signal = 1; signals != 0; ++signal, signals >>= 1) {
+    if ((signals & 1) == 0 || (wrap && may_unwind(signal))) continue;
+    struct {
+      Action action;
+      uintptr_t restorer;
+      uint64_t mask;
+    } whole;
+    const uintptr_t address = address_of(&whole);
+    if (system_call(__NR_rt_sigaction, signal, 0, address, sizeof whole.mask) != 0) continue;
+    const uintptr_t handler = load(whole.action.handler);
+    unwrap(whole.action);
+    if (wrap) before_sigaction(signal, address, true);
+    if (whole.action.handler != handler)
+      system_call(__NR_rt_sigaction, signal, address, 0, sizeof whole.mask);
+  }
+}
+
 uint32_t flags_of_handler(uintptr_t return_address) {
   if (return_address == 0 || return_address != load(handlers_return_to)) return 0;
   return abi::kSignal | (spares_unwinders() ? uint32_t{abi::kUntimed} : 0);

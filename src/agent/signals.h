@@ -15,6 +15,9 @@ namespace sonde::agent {
 bool before_sigaction(uintptr_t signal, uintptr_t action, bool may_write);
 void after_sigaction(uintptr_t action, bool may_write, uintptr_t old_action);
 
+// For the handlers of a running process. `signals` has a bit for each, from signal 1.
+void wrap_handlers(uint64_t signals, bool wrap);
+
 // abi::SiteFlags, if a wrapper's handler returns there; otherwise 0.
 uint32_t flags_of_handler(uintptr_t return_address);
 

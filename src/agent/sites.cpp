@@ -51,6 +51,9 @@ uint32_t capacity;
 uint32_t claimed;
 uint32_t growth_lock;
 bool cannot_grow;
+uintptr_t next_stubs;  // Where they must be, or 0.
+uintptr_t stubs_end;
+SiteIndex* retired;
 Site forgotten;  // Fills a bucket, and matches nothing.
 struct {
   SiteIndex head;
@@ -63,8 +66,7 @@ uintptr_t hash_of(uintptr_t return_address, uintptr_t resume) {
 
 uint8_t rule_of(uintptr_t resume) { return at<const uint8_t>(code_address(resume))[-1]; }
 
-Site* look_up(uintptr_t return_address, uintptr_t resume) {
-  SiteIndex& index = *load(sonde_site_index);
+Site* look_up(SiteIndex& index, uintptr_t return_address, uintptr_t resume) {
   for (uintptr_t hash = hash_of(return_address, resume);; ++hash) {
     Site* site = load(index.bucket(hash));
     if (site == nullptr || (site->return_address == return_address && site->resume == resume)) {
@@ -79,10 +81,12 @@ void publish(SiteIndex& index, Site* site) {
   while (!replace(index.bucket(hash), nullptr, site)) ++hash;
 }
 
+size_t index_size(uintptr_t buckets) { return sizeof(SiteIndex) + buckets * sizeof(uintptr_t); }
+
 bool grow_index(Pause& pause, uint32_t sites) {
   uintptr_t buckets = 1;
   while (buckets <= 2 * uintptr_t{sites}) buckets *= 2;
-  const size_t size = sizeof(SiteIndex) + buckets * sizeof(uintptr_t);
+  const size_t size = index_size(buckets);
   auto* index = at<SiteIndex>(map_data(size));
   if (index == nullptr) return false;
   pause.announce(address_of(index), size);
@@ -100,12 +104,14 @@ bool grow_index(Pause& pause, uint32_t sites) {
 // no memory is ever writable and then executable, which some processes forbid.
 bool add_batch(Pause& pause, uint32_t count) {
   const uint32_t half = page_above(kStubsHeadSize + count * kStubSize);
-  const uintptr_t code = map_code(0, 2 * size_t{half});
+  if (next_stubs != 0 && 2 * size_t{half} > stubs_end - next_stubs) return false;
+  const uintptr_t code = map_code(next_stubs, 2 * size_t{half});
+  if (next_stubs != 0) next_stubs += 2 * size_t{half};
   if (code == 0 || !cover_with_data(code + half, half)) return false;
   pause.announce(code, 2 * uint64_t{half});
   compose_stubs(at<uint8_t>(code + half), count, half);
   if (!pause.ask(abi::Ask::kCopy, code + half, code, half) ||
-      !add_region({code, code + half, code, abi::kTracerCode}) ||
+      !add_region({code, code + half, code, abi::kTracerCode | abi::kStubs}) ||
       !grow_index(pause, capacity + count)) {
     return false;
   }
@@ -144,6 +150,16 @@ bool is_recorded_elsewhere(uintptr_t return_address) {
          }) != nullptr;
 }
 
+bool find_retired_number(uintptr_t return_address, uintptr_t resume, uint32_t& number) {
+  const Site* site = retired != nullptr ? look_up(*retired, return_address, resume) : nullptr;
+  if (site == nullptr) return false;
+  const Batch& batch = *find_batch([=](const Batch& each) {
+    return address_of(site) - address_of(each.sites) < each.count * sizeof(Site);
+  });
+  number = batch.first + static_cast<uint32_t>(site - batch.sites);
+  return true;
+}
+
 bool claim_number(Thread& thread, uint32_t& number) {
   for (;;) {
     number = load(claimed);
@@ -172,7 +188,8 @@ uint32_t flags_for(uintptr_t return_address) {
 
 Site* claim_site(Thread& thread, uintptr_t return_address, uintptr_t resume, uint32_t flags) {
   uint32_t number = 0;
-  if (!claim_number(thread, number)) return nullptr;
+  if (!find_retired_number(return_address, resume, number) && !claim_number(thread, number))
+    return nullptr;
   const Batch& batch = *find_batch([=](const Batch& each) { return each.first <= number; });
   Site& site = batch.sites[number - batch.first];
   const bool redirected = (flags & (abi::kTail | abi::kUntimed | kUnrecorded)) == 0;
@@ -213,6 +230,31 @@ void reserve_sites(Pause& pause, uint32_t count) {
   }
 }
 
+void place_stubs(uintptr_t begin, uintptr_t end) {
+  next_stubs = begin;
+  stubs_end = end;
+}
+
+void retire_sites() {
+  SiteIndex& index = *sonde_site_index;
+  if (retired == nullptr || retired->mask != index.mask) {
+    if (retired != nullptr)
+      system_call(__NR_munmap, address_of(retired), index_size(retired->mask + 1));
+    retired = at<SiteIndex>(map_data(index_size(index.mask + 1)));
+    if (retired != nullptr) retired->mask = index.mask;
+  }
+  find_batch([](const Batch& batch) {
+    for (uint32_t i = 0; retired != nullptr && i < batch.count && batch.first + i < claimed; ++i) {
+      Site& site = batch.sites[i];
+      if (look_up(*retired, site.return_address, site.resume) == nullptr) publish(*retired, &site);
+    }
+    return false;
+  });
+  for (uintptr_t i = 0; i <= index.mask; ++i) {
+    if (index.bucket(i) != nullptr) store(index.bucket(i), nullptr);
+  }
+}
+
 uint32_t sites_claimed() { return load(claimed); }
 
 void forget_sites_in(uintptr_t begin, uintptr_t end) {
@@ -242,7 +284,7 @@ extern "C" uintptr_t sonde_enter_slowly(uintptr_t* stack, uintptr_t resume) {
   }
 
   Thread* thread = current_thread();
-  const Site* site = look_up(key, resume);
+  const Site* site = look_up(*load(sonde_site_index), key, resume);
   if (site == nullptr && thread != nullptr && thread->ring != nullptr) {
     uint32_t flags = jumper != nullptr ? uint32_t{abi::kTail} : flags_for(key);
     if (keep) flags |= abi::kUntimed;

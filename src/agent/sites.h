@@ -23,6 +23,10 @@ struct alignas(kStubSize) Site {
 
 void start_sites();
 void reserve_sites(Pause& pause, uint32_t count);
+void place_stubs(uintptr_t begin, uintptr_t end);
+// At the end of a recording, while no other thread runs. The next has each site defined again, and
+// gives it the stub that it had.
+void retire_sites();
 uint32_t sites_claimed();
 void forget_sites_in(uintptr_t begin, uintptr_t end);
 

@@ -12,6 +12,7 @@
 #include "agent/regions.h"
 #include "agent/requests.h"
 #include "agent/signals.h"
+#include "agent/start.h"
 #include "agent/syscall_records.h"
 #include "agent/system.h"
 #include "agent/threads.h"
@@ -20,8 +21,6 @@ namespace sonde::agent {
 namespace {
 
 constexpr uint32_t kNumberNotShown = ~uint32_t{0};
-
-uint32_t told_unprobed;  // A bit for each abi::Unprobed. Children inherit what the recorder did.
 
 template <typename... Values>
 bool ask(abi::Ask what, Values... values) {
@@ -32,9 +31,9 @@ bool ask(abi::Ask what, Values... values) {
 
 void tell(abi::Unprobed what) {
   const uint32_t bit = 1U << static_cast<uint32_t>(what);
-  if ((load(told_unprobed) & bit) != 0 || syscall_board() == nullptr) return;
+  if ((load(sonde_ledger.told_unprobed) & bit) != 0 || syscall_board() == nullptr) return;
   if (ask(abi::Ask::kUnprobed, static_cast<uint32_t>(what))) {
-    __atomic_fetch_or(&told_unprobed, bit, __ATOMIC_RELAXED);
+    __atomic_fetch_or(&sonde_ledger.told_unprobed, bit, __ATOMIC_RELAXED);
   }
 }
 

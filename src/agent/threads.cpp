@@ -145,8 +145,10 @@ Thread* current_thread() {
 }
 
 Thread* add_first_thread() {
-  spare_threads = first_threads;
-  spare_count = kFirstThreads;
+  if (spare_threads == nullptr) {
+    spare_threads = first_threads;
+    spare_count = kFirstThreads;
+  }
   return add_thread(thread_pointer(), own_tid(), false);
 }
 
@@ -194,6 +196,15 @@ void stop_recording(Thread& thread) {
 void stop_all_recording() {
   for (Thread* thread : sonde_threads) {
     for (; thread != nullptr; thread = thread->next) store(thread->ring, nullptr);
+  }
+}
+
+void forget_threads() {
+  for (Thread* thread : sonde_threads) {
+    for (; thread != nullptr; thread = thread->next) {
+      store(thread->ring, nullptr);
+      store(thread->key, 0);
+    }
   }
 }
 

@@ -56,6 +56,8 @@ void after_fork(uintptr_t result);
 void before_thread_exit();
 void forget_thread_pointer(uintptr_t pointer);
 void stop_recording(Thread& thread);
+// At the end of a recording, while no other thread runs.
+void forget_threads();
 void stop_all_recording();
 
 }  // namespace sonde::agent

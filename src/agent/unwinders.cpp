@@ -4,6 +4,7 @@
 #include <linux/elf.h>
 
 #include "agent/regions.h"
+#include "agent/start.h"
 #include "agent/system.h"
 
 namespace sonde::agent {
@@ -45,6 +46,11 @@ struct Backtrace {
   uintptr_t (*get_ip)(void* context);
 };
 
+// The load spares the cache line.
+void note_unwinding() {
+  if (load(sonde_ledger.has_unwound) == 0) store(sonde_ledger.has_unwound, 1);
+}
+
 int offer(const Region& region, PhdrCallback callback, void* argument) {
   using Header = Elf<sizeof(uintptr_t)>::Header;
   const auto header = [&](uint32_t type, uintptr_t begin, uintptr_t size) {
@@ -73,6 +79,7 @@ int visit_frame(void* context, void* argument) {
 
 extern "C" int sonde_find_object(uintptr_t address, FoundObject* found, uintptr_t /*unused*/,
                                  int (*original)(uintptr_t, FoundObject*)) {
+  note_unwinding();
   const Region* region = region_at(address, abi::kTracerCode);
   if (region == nullptr) return original(address, found);
   *found = {0, region->begin, region->end, 0, region->unwind_index};
@@ -86,6 +93,7 @@ extern "C" int sonde_iterate_phdr(PhdrCallback callback, void* argument, uintptr
   if (caller != nullptr && (caller->flags & abi::kHasUnwinder) == 0) {
     return original(callback, argument);
   }
+  note_unwinding();
   int result = original(callback, argument);
   if (result != 0) return result;
   find_region(abi::kTracerCode, [&](const Region& region) {

@@ -1,4 +1,5 @@
 #include "capture/address_space.h"
+#include "base/error.h"
 
 namespace sonde::capture {
 namespace {
@@ -42,6 +43,18 @@ void AddressSpace::connect(RunAddress address) {
   connected = true;
   layout.tracer.add({address, address + first_segment.size()}, std::nullopt);
   rings.cut(first_segment, address, sizeof(abi::Mailbox), first_ring_size);
+}
+
+void AddressSpace::prepare_first_ring() {
+  std::ranges::fill(std::span(first_segment.at<char>(sizeof(abi::Mailbox)), first_ring_size), 0);
+}
+
+void AddressSpace::tell_of_fibers() try {
+  if (!fibers.exist || !connected || std::exchange(has_told_of_fibers, true)) return;
+  memory.write(
+      layout.agent + layout.image->head().errands.ledger + offsetof(abi::Ledger, has_fibers),
+      std::array<uint8_t, 1>{1});
+} catch (const Error&) {  // It has ended.
 }
 
 }  // namespace sonde::capture

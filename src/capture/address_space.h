@@ -14,6 +14,7 @@
 #include "capture/ring.h"
 #include "capture/site_table.h"
 #include "capture/syscall_reader.h"
+#include "inject/live_patch.h"
 #include "inject/procfs.h"
 #include "inject/segment.h"
 
@@ -67,6 +68,10 @@ struct AddressSpace {
   [[nodiscard]] abi::Mailbox& mailbox() const { return *first_segment.at<abi::Mailbox>(); }
   // Once the agent has attached the first segment.
   void connect(RunAddress address);
+  // Does beforehand what would take longest then.
+  void prepare_first_ring();
+  // Whoever ends the recording must know that some frames are on no thread's stack.
+  void tell_of_fibers();
 
   pid_t pid;
   std::string name;
@@ -91,6 +96,9 @@ struct AddressSpace {
   };
   std::vector<Pending> pending;
   uint32_t first_sites = 0;
+  // While sonde attaches: the code that is to be patched once all is ready.
+  std::optional<std::vector<inject::Prepared>> prepared;
+  bool has_told_of_fibers = false;
 };
 
 }  // namespace sonde::capture

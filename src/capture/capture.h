@@ -21,6 +21,8 @@ struct Options {
   std::string version;
   bool kernel_clock = false;         // Even if the CPU has a counter.
   bool syscall_tracepoints = false;  // For all system calls, and not only where probes cannot go.
+  pid_t pid = 0;                     // A running process, instead of a command.
+  std::optional<Nanos> duration;
 };
 
 class Observer {
@@ -29,6 +31,8 @@ class Observer {
   // The program runs, so this recording replaces any earlier one.
   virtual void started() = 0;
   virtual void waits_for_descendants() = 0;
+  // Options::duration is over, and the program runs on.
+  virtual void waits_for_program() = 0;
   // The trace can take no more. If this returns true, the program goes on untraced.
   virtual bool must_stop() = 0;
   // It has stopped for that reason, and now waits for the program's status.

@@ -12,29 +12,6 @@
 #include "inject/tracee.h"
 
 namespace sonde::capture {
-namespace {
-
-// Stubs made in advance spare a wait later. The program gets one for each of its calls, within
-// reason; those that it starts are mostly short-lived.
-constexpr uint32_t kSpareSites = 1024;
-constexpr uint32_t kMostSitesOfProgram = 32 << 10;
-constexpr uint32_t kMostSitesOfOthers = 4 << 10;
-
-std::string base_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
-
-std::optional<Refusal> why_not_to_redirect(const abi::Plan& program, bool is_static) {
-  if (program.has_sanitizer) {
-    return Refusal{"timing would spoil the stacks in its sanitizer's reports and suppressions",
-                   "record a build without the sanitizer"};
-  }
-  if (is_static && program.has_unwinder && !program.guides_unwinder) {
-    return Refusal{"it is static and stripped, so an exception could not pass a timed call",
-                   "record the unstripped program"};
-  }
-  return std::nullopt;
-}
-
-}  // namespace
 
 ExecWatch::~ExecWatch() {
   for (const auto& [tid, held] : held_) {
@@ -206,26 +183,17 @@ void ExecWatch::inject_agent(const Arrival& arrival) {
   const abi::Plan& plan = arrival.program->plan;
   const inject::AgentImage& agent = agents_->for_machine(plan.machine);
   const bool is_static = arrival.loader == nullptr;
-  const bool is_loader = is_static && base_name(arrival.path).starts_with("ld-");
-  // A static program may have the C library's dlopen(). Or it is an emulator, whose guest's code
-  // must stay as it is.
-  const bool loads_libraries = is_loader || (is_static && plan.guides_unwinder);
-  const std::optional<Refusal> untimed = why_not_to_redirect(plan, is_static && !is_loader);
-  if (untimed && (layers_.has(Layer::kUser) || layers_.has(Layer::kLibrary))) {
-    catalog_->gap(fmt::format("the calls in {} were counted, but not timed", arrival.path),
-                  untimed->reason, untimed->remedy);
-  }
+  const bool loads_libraries = is_static && loads_libraries_itself(plan, arrival.path);
 
   std::vector<AddressSpace::Pending> pending;
-  RunRange slack;
+  std::vector<inject::CodeSegment> segments;  // The program's first.
   for (const inject::MemoryArea& area : arrival.code) {
     const bool own = area.inode == arrival.inode;
     const PlannedModule* module = own ? arrival.program : arrival.loader;
     const auto segment = inject::segment_mapped_at(module->plan, area.range.begin, area.offset);
     if (!segment) continue;
     pending.push_back({*segment, {module, segment->module.bias, loads_libraries || !own}});
-    const RunRange spare = inject::bootstrap_place(agent, inject::slack_after(*segment));
-    if (spare.size() != 0 && (!own || slack.size() == 0)) slack = spare;
+    segments.insert(own ? segments.begin() : segments.end(), *segment);
   }
   if (const PlannedModule* vdso = arrival.vdso_area ? vdsos_[plan.machine] : nullptr) {
     if (const auto segment =
@@ -233,7 +201,21 @@ void ExecWatch::inject_agent(const Arrival& arrival) {
       pending.push_back({*segment, {vdso, segment->module.bias}});
     }
   }
-  if (slack.size() == 0) fail("its code leaves no spare bytes to start the agent from");
+  const inject::Memory memory(pid);
+  const RunAddress spare =
+      inject::spare_code(memory, segments, inject::memory_areas(pid), agent.head().bootstrap.size);
+
+  std::optional<Refusal> untimed = why_not_to_redirect(plan);
+  std::optional<inject::StaticTables> tables;
+  if (!untimed && is_static && !segments.empty() && hides_its_unwinder(plan, arrival.path)) {
+    try {
+      tables.emplace(pid, memory, segments.front().module, agent);
+    } catch (const Error& error) {
+      untimed = {fmt::format("it is static and stripped, and {}", error.what()),
+                 "record the unstripped program"};
+    }
+  }
+  if (untimed) note_untimed(*catalog_, layers_, arrival.path, *untimed);
 
   const auto space =
       spaces_->add(pid, base_name(arrival.path), is_program ? kLargestRing : kRingAfterExec);
@@ -243,9 +225,10 @@ void ExecWatch::inject_agent(const Arrival& arrival) {
   space->layout.may_redirect = !untimed;
   space->layout.program = arrival.program->id;
   space->pending = std::move(pending);
-  space->first_sites = std::min(plan.call_sites + kSpareSites,
-                                is_program ? kMostSitesOfProgram : kMostSitesOfOthers);
-  inject::divert_to_agent(pid, space->memory, agent, slack.begin, space->first_segment);
+  space->layout.static_tables = tables;
+  space->first_sites = first_sites_for(plan, is_program);
+  inject::divert_to_agent(pid, space->memory, agent, spare, space->first_segment,
+                          tables ? std::optional(tables->agent()) : std::nullopt);
   arrival.task->enter_space(space);
   let_go(arrival, std::nullopt);
 }

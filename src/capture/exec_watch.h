@@ -9,18 +9,13 @@
 
 #include "capture/clock.h"
 #include "capture/plan_queue.h"
+#include "capture/program_rules.h"
 #include "capture/request.h"
 #include "capture/spaces.h"
 #include "capture/task_table.h"
 #include "inject/agent_image.h"
 
 namespace sonde::capture {
-
-// Why the program itself has no agent.
-struct Refusal {
-  std::string reason;
-  std::string remedy;
-};
 
 class ExecWatch {
  public:
@@ -49,6 +44,7 @@ class ExecWatch {
 
   // For what waitpid() tells of a thread. The streams must have been brought up to `now`.
   [[nodiscard]] bool holds(pid_t tid) const { return held_.contains(tid); }
+  [[nodiscard]] bool holds_any() const { return !held_.empty(); }
   void stopped(pid_t tid, int wait_status, Ticks now);
   void ended(pid_t tid);
 

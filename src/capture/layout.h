@@ -1,12 +1,15 @@
 // What lies where in one address space: the program's modules, and the tracer's own memory.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 
 #include "capture/planner.h"
 #include "inject/agent_image.h"
 #include "inject/apply.h"
+#include "inject/resident.h"
+#include "inject/static_tables.h"
 
 namespace sonde::capture {
 
@@ -64,6 +67,23 @@ struct Layout {
   const inject::AgentImage* image = nullptr;
   RunAddress agent;
   trace::ModuleId program = 0;
+  std::optional<inject::StaticTables> static_tables;
+  std::vector<inject::Resident::Region> left_behind;  // By earlier recordings.
+
+  // For an address in a copy, that of the instruction. Any other stays as it is.
+  [[nodiscard]] RunAddress original_of(RunAddress address) const {
+    const auto* area = tracer.find(address);
+    if (area == nullptr || !area->value) return address;
+    const std::vector<abi::Copy>& copies = area->value->planned->plan.copies;
+    const auto next =
+        std::ranges::upper_bound(copies, address - area->range.begin + 1, {}, &abi::Copy::offset);
+    return next == copies.begin() ? address : RunAddress{next[-1].address + area->value->bias};
+  }
+  [[nodiscard]] bool was_left(uint32_t flag, RunRange range) const {
+    return std::ranges::any_of(left_behind, [&](const inject::Resident::Region& region) {
+      return (region.flags & flag) != 0 && region.range.overlaps(range);
+    });
+  }
 
   [[nodiscard]] std::optional<trace::Location> locate(RunAddress address) const {
     const auto* module = modules.find(address);

@@ -44,6 +44,29 @@ void Loop::expect_program(pid_t pid, const std::string& path, ExecWatch::Settled
                         std::move(began));
 }
 
+void Loop::attach(pid_t pid, const Attachment::Settled& settled, const Task::Began& began) {
+  // A turn that leaves the stops of threads to the attachment.
+  const auto idle = [this] {
+    if (!services_.has_waiting()) parts_.doorbell.wait(rings_heard_, kLongestNap);
+    rings_heard_ = parts_.doorbell.rings();
+    const Clock::Reading now = parts_.clock.read();
+    services_.collect(now.ticks);
+    catch_up(now);
+    plans_.deliver();
+    services_.answer(now.ticks);
+  };
+  Attachment({catalog_, tasks_, spaces_, plans_, parts_.planner, agents_, parts_.session,
+              parts_.clock, parts_.layers, idle},
+             pid)
+      .attach(settled, began);
+}
+
+std::vector<pid_t> Loop::processes() const {
+  std::vector<pid_t> pids;
+  for (const auto& space : spaces_.all()) pids.push_back(space->pid);
+  return pids;
+}
+
 Ticks Loop::turn(bool must_flush) {
   if (nap_ >= kShortestNap) parts_.doorbell.wait(rings_heard_, nap_);
   rings_heard_ = parts_.doorbell.rings();

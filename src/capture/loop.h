@@ -5,6 +5,7 @@
 #include <functional>
 #include <vector>
 
+#include "capture/attachment.h"
 #include "capture/clock.h"
 #include "capture/services.h"
 #include "capture/supervisor.h"
@@ -29,6 +30,11 @@ class Loop {
 
   void expect_program(pid_t pid, const std::string& path, ExecWatch::Settled settled,
                       Task::Began began);
+  // Instead of that. Returns once the process is being recorded.
+  void attach(pid_t pid, const Attachment::Settled& settled, const Task::Began& began);
+  // Those that have an agent.
+  [[nodiscard]] std::vector<pid_t> processes() const;
+  [[nodiscard]] bool follows_any() const { return !spaces_.all().empty() || execs_.holds_any(); }
   [[nodiscard]] bool program_is_settled() const { return execs_.program_is_settled(); }
 
   // Sleeps until there is likely to be work, and does it. With `must_flush`, the writer has all

@@ -79,20 +79,24 @@ void ModuleLoader::load(const Job& job) {
     });
   }
   const abi::Plan& plan = job.module.planned->plan;
-  if (!plan.unprobed_syscalls.empty()) {
+  if (!plan.unprobed_syscalls.empty() && !space.prepared) {
     job.request->task->lacks_probes({"some system calls of " + job.name, plan.unprobed_syscalls});
   }
   if (plan.area.empty()) return complete(job);
-  if (plan.cancellable != 0) {
+  if (plan.cancellable != 0 && !space.layout.was_left(abi::kCancellable, job.segment.range)) {
     job.request->order(Order::kAddRegion, job.segment.range.begin.value,
                        job.segment.range.end.value, abi::kCancellable,
                        plan.cancellable + job.segment.module.bias);
   }
   attempt(job, [&] {
-    job.request->order(Order::kGuardCode, job.segment.range.begin.value,
-                       job.segment.range.end.value);
-    const auto area = thunks_of(space, job.module);
+    if (!space.prepared) {
+      job.request->order(Order::kGuardCode, job.segment.range.begin.value,
+                         job.segment.range.end.value);
+    }
+    auto area = thunks_of(space, job.module);
+    if (!area) area = adopt_thunks(space, job);
     if (!area) return map_thunks(job);
+    if (space.prepared) return patch(job, *area);
     job.request->then(
         [this, job, area](uint64_t /*result*/) { attempt(job, [&] { patch(job, *area); }); });
   });
@@ -113,17 +117,39 @@ std::optional<RunAddress> ModuleLoader::thunks_of(const AddressSpace& space,
   return std::nullopt;
 }
 
+// An earlier recording with the same options has left the very same bytes.
+std::optional<RunAddress> ModuleLoader::adopt_thunks(AddressSpace& space, const Job& job) {
+  const size_t size = job.module.planned->plan.area.size();
+  for (const auto& [range, flags, unused] : space.layout.left_behind) {
+    if (flags != abi::kTracerCode || range.size() != round_up(size, inject::page_size()) ||
+        space.memory.read_array<uint8_t>(range.begin, size) !=
+            inject::thunks_at(job.segment.module, range.begin, space.layout.image->head(),
+                              space.layout.agent)) {
+      continue;
+    }
+    space.layout.tracer.add(range, job.module);
+    return range.begin;
+  }
+  return std::nullopt;
+}
+
 void ModuleLoader::map_thunks(Job job) {
   if (++job.attempts > kMostAttempts) fail("its process could not map memory for the probes");
+  const auto& tables = job.request->space->layout.static_tables;
+  const bool is_placed =
+      tables && job.module.planned->id == job.request->space->layout.program && tables->area();
   const RunRange room =
-      inject::find_room(job.segment.module, inject::memory_areas(job.request->task->tid()));
+      is_placed
+          ? *tables->area()
+          : inject::find_room(job.segment.module, inject::memory_areas(job.request->task->tid()));
   job.request->order(Order::kMapCode, room.begin.value, room.size());
   job.request->then([this, job, room](uint64_t address) {
     attempt(job, [&] {
       if (address != room.begin.value) return map_thunks(job);
       AddressSpace& space = *job.request->space;
-      inject::write_thunks(space.memory, job.segment.module, room.begin, space.layout.image->head(),
-                           space.layout.agent);
+      space.memory.write(
+          room.begin, inject::thunks_at(job.segment.module, room.begin, space.layout.image->head(),
+                                        space.layout.agent));
       space.layout.tracer.add(room, job.module);
       job.request->order(Order::kAddRegion, room.begin.value, room.end.value, abi::kTracerCode,
                          room.begin.value + job.module.planned->plan.unwind_index);
@@ -133,7 +159,22 @@ void ModuleLoader::map_thunks(Job job) {
 }
 
 void ModuleLoader::patch(const Job& job, RunAddress area) {
-  inject::write_patches(job.request->space->memory, job.segment, area);
+  AddressSpace& space = *job.request->space;
+  if (space.prepared) {
+    space.prepared->push_back({job.segment, area});
+  } else {
+    inject::write_patches(space.memory, job.segment, area);
+  }
+  const abi::Plan& plan = job.module.planned->plan;
+  job.request->order(Order::kAddRegion, job.segment.range.begin.value, job.segment.range.end.value,
+                     abi::kPatched | (plan.is_detachable ? uint32_t{abi::kDetachable} : 0));
+  for (const abi::Span span : plan.hooks) {
+    const RunRange hook = job.segment.module.at_run_time(span);
+    const bool is_known = std::ranges::any_of(space.layout.left_behind,
+                                              [&](const auto& old) { return old.range == hook; });
+    if (hook.overlaps(job.segment.range) && !is_known)
+      job.request->order(Order::kAddRegion, hook.begin.value, hook.end.value, abi::kHook);
+  }
   complete(job);
 }
 

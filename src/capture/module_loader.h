@@ -34,6 +34,7 @@ class ModuleLoader {
   };
 
   void load(const Job& job);
+  static std::optional<RunAddress> adopt_thunks(AddressSpace& space, const Job& job);
   void map_thunks(Job job);
   void patch(const Job& job, RunAddress area);
   void attempt(const Job& job, const std::function<void()>& step);

@@ -21,17 +21,17 @@ bool is_from_child(const Request& request) {
   return request.ask == Ask::kForked || (request.ask == Ask::kRing && request.values[0] != 0);
 }
 
+bool has_mailbox(pid_t tid, const AddressSpace& space) {
+  const auto mailbox = static_cast<uint64_t>(space.first_segment.id());
+  return inject::has_segment(tid,
+                             [&](const inject::MemoryArea& area) { return area.inode == mailbox; });
+}
+
 // Which thread in a nested PID namespace it is: only the right one has this mailbox.
 std::optional<pid_t> translate(const Request& request, const TaskTable& tasks) {
-  const auto mailbox = static_cast<uint64_t>(request.space->first_segment.id());
   for (const pid_t tid : inject::nested_threads_called(request.own_tid)) {
     const auto known = tasks.find(tid);  // A parent may go by the same number in its own namespace.
-    if ((known != nullptr && known->own_tid != 0) || !inject::is_our_descendant(tid)) continue;
-    if (std::ranges::any_of(inject::memory_areas(tid), [&](const inject::MemoryArea& area) {
-          return area.inode == mailbox && area.path.starts_with("/SYSV");
-        })) {
-      return tid;
-    }
+    if ((known == nullptr || known->own_tid == 0) && has_mailbox(tid, *request.space)) return tid;
   }
   return std::nullopt;
 }
@@ -139,7 +139,9 @@ std::shared_ptr<Task> Services::identify(const Request& request) {
   if (!tid) return nullptr;
   if (auto task = tasks_->find(*tid)) return task->space() == request.space ? task : nullptr;
   const auto status = inject::thread_status(*tid);
-  if (!status || !(status->pid == space.pid || inject::is_our_descendant(*tid))) return nullptr;
+  if (!status ||
+      !(status->pid == space.pid || inject::is_our_descendant(*tid) || has_mailbox(*tid, space)))
+    return nullptr;
   return tasks_->get(status->pid, *tid, request.since);
 }
 
@@ -235,8 +237,35 @@ void Services::start(const RequestPointer& request) {
     request->order(Order::kAddRegion, area.range.begin.value, area.range.end.value,
                    abi::kRedirectable);
   }
+  for (const inject::Resident::Region& old : space.layout.left_behind) {
+    if ((old.flags & abi::kStubs) != 0)
+      space.layout.tracer.add({old.range.begin, old.range.end + old.range.size()}, std::nullopt);
+  }
   request->order(Order::kReserveSites, space.first_sites);
-  loader_->load_pending(request, [this, request] { give_ring(request, 0); });
+  loader_->load_pending(request, [this, request] {
+    request->space->layout.static_tables ? install_static_tables(request) : give_ring(request, 0);
+  });
+}
+
+void Services::install_static_tables(const RequestPointer& request) {
+  Layout& layout = request->space->layout;
+  const RunRange tables = layout.static_tables->tables();
+  const RunRange stubs = layout.static_tables->stubs();
+  request->order(Order::kPlaceStubs, stubs.begin.value, stubs.end.value);
+  request->order(Order::kMapCode, tables.begin.value, tables.size());
+  request->then([this, request, tables, &layout](uint64_t address) {
+    if (address == 0) fail("its process could not map memory for unwind tables");
+    const abi::ImageHead& agent = layout.image->head();
+    std::vector<inject::StaticTables::Code> code{
+        {{layout.agent, layout.agent + agent.code_size}, layout.agent + agent.unwind_index}};
+    for (const auto& [end, area] : layout.tracer) {
+      if (area.value)
+        code.push_back({area.range, area.range.begin + area.value->planned->plan.unwind_index});
+    }
+    layout.static_tables->install(request->space->memory, code);
+    layout.tracer.add(tables, std::nullopt);
+    give_ring(request, 0);
+  });
 }
 
 void Services::welcome_child(const RequestPointer& request) {
@@ -303,6 +332,8 @@ void Services::copy(Request& request) {
   for (uint64_t done = 0; done < size; done += kPiece) {
     memory.write(to + done, memory.read_array<uint8_t>(from + done, std::min(kPiece, size - done)));
   }
+  if (auto& tables = request.space->layout.static_tables; tables && tables->stubs().contains(to))
+    tables->add_stubs(memory, to);
   request.finish(true);
 }
 

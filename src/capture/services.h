@@ -45,6 +45,7 @@ class Services {
   void guard(const RequestPointer& request, const std::function<void()>& step);
 
   void start(const RequestPointer& request);
+  void install_static_tables(const RequestPointer& request);
   void welcome_child(const RequestPointer& request);
   void give_ring(const RequestPointer& request, size_t size);
   static void copy(Request& request);

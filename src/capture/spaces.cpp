@@ -18,6 +18,7 @@ void Spaces::report_troubles(Ticks now) {
 }
 
 void Spaces::report_troubles(AddressSpace& space, Ticks now) {
+  space.tell_of_fibers();
   abi::Mailbox& mailbox = space.mailbox();
   catalog_->lost(Layer::kUser, std::atomic_ref(mailbox.dropped).exchange(0), now);
   const uint32_t troubles = std::atomic_ref(mailbox.troubles).exchange(0);

@@ -70,8 +70,10 @@ void continue_recorder_with(pid_t program, int channel) {
 }  // namespace
 
 Supervisor::Supervisor(pid_t program, const Doorbell& doorbell) : program_(program) {
-  if (prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) fail_errno("cannot adopt the program's orphans");
-  start_witness();
+  if (program != 0) {
+    if (prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) fail_errno("cannot adopt the program's orphans");
+    start_witness();
+  }
   bell = &doorbell;
   const auto handle = [&](int signal, void (*handler)(int)) {
     struct sigaction action {};
@@ -89,6 +91,7 @@ Supervisor::~Supervisor() {
     if (signal != SIGXFSZ) sigaction(signal, &action, nullptr);  // The trace is not closed yet.
   }
   prctl(PR_SET_CHILD_SUBREAPER, 0);
+  if (witness_ < 0) return;
   kill(witness_, SIGKILL);
   waitpid(witness_, nullptr, __WALL);
 }
@@ -123,6 +126,9 @@ std::vector<Supervisor::Change> Supervisor::poll() {
     if (signal == SIGTSTP) terminal_wants_stop_ = true;
     if (signal == SIGUSR1) {
       wants_snapshot_ = wants_snapshot_ || !to_group;
+    } else if (program_ == 0) {
+      // If we stopped, its threads would soon wait for us.
+      interrupted_ = interrupted_ || (signal != SIGTSTP && signal != SIGUSR2);
     } else if (!program_status_) {
       if (!to_group) kill(program_, signal);
     } else if (signal == SIGTSTP) {

@@ -20,7 +20,8 @@ class Supervisor {
     int wait_status = 0;
   };
 
-  // There can be one at a time. Make it before any thread.
+  // There can be one at a time. Make it before any thread. With a `program` of 0, for a
+  // process that is not our child, every signal is meant for the recorder.
   Supervisor(pid_t program, const Doorbell& doorbell);
   ~Supervisor();
   Supervisor(const Supervisor&) = delete;

@@ -64,7 +64,8 @@ void Task::take_call(uint64_t claim, Ticks time) {
   for (Task* other : space_->tasks) other->advance(time + 1);
   site = space_->sites.find(number);
   if (site == nullptr) {
-    ++lost_;
+    // A stub of an earlier recording may return.
+    if (abi::kind_of(claim) != Kind::kExit || space_->layout.left_behind.empty()) ++lost_;
   } else {
     nesting_.take(claim, time, *site, space_->fibers, true);
   }
@@ -230,6 +231,23 @@ void Task::inherit(const Fork& fork, Ticks time) {
   if (fork.files != nullptr) flow_.files().inherit(*fork.files);
 }
 
+void Task::begin_midway(std::span<const Frame> frames,
+                        const std::optional<inject::BlockedCall>& call, Ticks time) {
+  events_ = trace::EventBuffer(identity_.id, time);
+  inherited_ = true;
+  own_tid = inject::thread_status(tid()).value_or(inject::ThreadStatus{}).own_tid;
+  nesting_.inherit(frames, time);
+  if (!call || space_ == nullptr || space_->syscalls.mode() == 0) return;
+  // What its probe would have recorded.
+  for (unsigned slot = 0; slot < abi::kToldArguments; ++slot) {
+    take_syscall(abi::value_claim(abi::kTopSlot, call->arguments[slot] >> 32), time);
+    take_syscall(abi::value_claim(slot, call->arguments[slot]), time);
+  }
+  take_syscall(
+      abi::syscall_claim(abi::SyscallPart::kEnter, call->number % abi::kWideField, call->sp.value),
+      time);
+}
+
 void Task::lacks_probes(const Unprobed& what) {
   goes_blind_ = goes_blind_ || what.from_exec;
   streams_->host.watch_syscalls(*this, what);
@@ -274,7 +292,9 @@ void Task::update(const trace::Thread& identity) {
 
 void Task::flush() {
   streams_->catalog.lost(Layer::kUser, std::exchange(lost_, 0), events_.last());
-  if (nesting_.has_lost_track()) {
+  const bool has_old_frames =
+      space_ != nullptr && space_->layout.was_left(abi::kHook, {{0}, {UINT64_MAX}});
+  if (nesting_.has_lost_track() && !has_old_frames) {
     streams_->catalog.gap(
         fmt::format("some calls in {} may be under the wrong caller; all are counted",
                     identity_.process_name),

@@ -63,6 +63,9 @@ class Task {
   void enter_space(std::shared_ptr<AddressSpace> space);
   void leave_space();
   void inherit(const Fork& fork, Ticks time);
+  // For a thread that sonde has attached to, and that is in those calls.
+  void begin_midway(std::span<const Frame> frames, const std::optional<inject::BlockedCall>& call,
+                    Ticks time);
   // Its program has been replaced.
   void start_anew(Ticks time);
 

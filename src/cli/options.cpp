@@ -99,7 +99,7 @@ bool Options::parse(const std::string& command, const std::string& about,
   } catch (const CLI::ParseError& error) {
     throw UsageError(error.what());
   }
-  if (program_ != nullptr && program_->empty()) throw UsageError("name a program to trace");
+
   return true;
 }
 

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <charconv>
 
 #include "base/duration.h"
 #include "base/text.h"
@@ -28,11 +29,22 @@ trace::SlowRule parse_slow_rule(const std::string& word) {
   return {word.substr(0, equals), static_cast<uint64_t>(limit.count())};
 }
 
+pid_t parse_pid(const std::string& word) {
+  pid_t pid = 0;
+  const char* const end = word.data() + word.size();
+  if (const auto read = std::from_chars(word.data(), end, pid); read.ptr != end || pid <= 0) {
+    throw UsageError(
+        fmt::format("`{}` is not the id of a process; pidof finds one by its name", word));
+  }
+  return pid;
+}
+
 class Record : public Command {
  public:
   [[nodiscard]] std::string_view examples() const override {
     return "sonde record ./app input.txt\n"
            "sonde record -o start.sonde --only 'parse_*' -- ./app --fast\n"
+           "sonde record -p 1234 --duration 10s\n"
            "sonde record --inside libc --layers user,library ./app\n"
            "sonde record --keep-slow control_step=500us --last 2s ./app\n"
            "sonde record --target root@board --symbols build/ -- /usr/bin/player song.ogg\n"
@@ -43,6 +55,13 @@ class Record : public Command {
     record::Selection& selection = job_.selection;
     options.text("-o,--output", "FILE", job_.output,
                  fmt::format("Where to write; {} by default", kDefaultTrace));
+    options.parsed(
+        "-p,--pid", "PID", [this](const std::string& word) { job_.pid = parse_pid(word); },
+        "Attach to a running process, until Ctrl-C");
+    options.parsed(
+        "--duration", "TIME",
+        [this](const std::string& word) { job_.duration = parse_duration(word); },
+        "End the recording after that long; the program runs on");
     options.list("--only", "GLOB", selection.only, "Trace only these functions; may be repeated");
     options.list("--skip", "GLOB", selection.skip,
                  "Leave these functions unpatched; may be repeated");
@@ -82,6 +101,11 @@ class Record : public Command {
   }
 
   int run() final {
+    if (job_.command.empty() == (job_.pid == 0)) {
+      throw UsageError(job_.pid == 0 ? "name a program to trace, or a running process with -p"
+                                     : "-p attaches to a running process, so name no program");
+    }
+    job_.selection.is_detachable = job_.pid != 0;
     check_target(job_.target);
     job_.layers_are_required = !layers_.empty();
     if (job_.layers_are_required) job_.selection.layers = layers_;

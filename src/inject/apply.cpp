@@ -80,14 +80,14 @@ RunRange find_room(const Placement& module, std::span<const MemoryArea> areas) {
   return {begin, begin + size};
 }
 
-void write_thunks(const Memory& memory, const Placement& module, RunAddress area,
-                  const abi::ImageHead& agent, RunAddress agent_address) {
+std::vector<uint8_t> thunks_at(const Placement& module, RunAddress area,
+                               const abi::ImageHead& agent, RunAddress agent_address) {
   auto bytes = relocated(module.plan->area, module.plan->area_fixups, module.bias, area);
   for (size_t i = 0; i < abi::kEntrances; ++i) {
     const uint64_t entrance = agent_address.value + agent.entrances[i];
     std::memcpy(&bytes[i * abi::kEntranceSize], &entrance, sizeof entrance);
   }
-  memory.write(area, bytes);
+  return bytes;
 }
 
 void write_patches(const Memory& memory, const CodeSegment& segment, RunAddress area) {

@@ -37,8 +37,9 @@ RunRange slack_after(const CodeSegment& segment);
 // Free addresses for the thunks, within reach of the module and out of the way of heap and stack.
 RunRange find_room(const Placement& module, std::span<const MemoryArea> areas);
 
-void write_thunks(const Memory& memory, const Placement& module, RunAddress area,
-                  const abi::ImageHead& agent, RunAddress agent_address);
+// What the area holds if it is at that address.
+std::vector<uint8_t> thunks_at(const Placement& module, RunAddress area,
+                               const abi::ImageHead& agent, RunAddress agent_address);
 
 // Touches only the pages that have a patch, so that loading the others still faults as it would.
 void write_patches(const Memory& memory, const CodeSegment& segment, RunAddress area);

@@ -1,18 +1,30 @@
 #include "inject/bootstrap.h"
 
+#include "base/error.h"
 #include "inject/registers.h"
+#include "inject/thread_abi.h"
 
 namespace sonde::inject {
 
-RunRange bootstrap_place(const AgentImage& agent, RunRange unused) {
+RunAddress spare_code(const Memory& memory, std::span<const CodeSegment> segments,
+                      std::span<const MemoryArea> areas, size_t size) {
   constexpr uint64_t kAlignment = 4;
-  const RunAddress begin{round_up(unused.begin.value, kAlignment)};
-  const RunRange place{begin, begin + agent.head().bootstrap.size};
-  return place.end <= unused.end ? place : RunRange{};
+  size = round_up(size, kAlignment);
+  for (auto segment = segments.rbegin(); segment != segments.rend(); ++segment) {
+    const RunRange unused = slack_after(*segment);
+    const MemoryArea* area = area_at(areas, unused.begin);
+    if (unused.size() >= size && area != nullptr && area->inode != 0) return unused.end - size;
+  }
+  for (const MemoryArea& area : areas) {
+    if (area.path != "[vdso]") continue;
+    const RunAddress place = area.range.end - size;
+    if (memory.read_array<uint8_t>(place, size) == std::vector<uint8_t>(size)) return place;
+  }
+  fail("its code leaves no spare bytes to start the agent from");
 }
 
 void divert_to_agent(pid_t pid, const Memory& memory, const AgentImage& agent, RunAddress place,
-                     const Segment& mailbox) {
+                     const Segment& mailbox, std::optional<RunAddress> agent_address) {
   const abi::Bootstrap& bootstrap = agent.head().bootstrap;
   Registers registers(pid, agent.machine());
   memory.write(place, agent.bytes().subspan(bootstrap.code, bootstrap.size));
@@ -26,6 +38,9 @@ void divert_to_agent(pid_t pid, const Memory& memory, const AgentImage& agent, R
   registers.set(bootstrap.cookie, mailbox.offer_to(pid));
   for (const auto& preset : std::span(bootstrap.presets, bootstrap.preset_count)) {
     registers.set(preset.place, preset.value);
+  }
+  if (agent_address && word_size(agent.machine()) == 8) {
+    registers.set(thread_abi(agent.machine()).arguments[1], agent_address->value);  // Of shmat.
   }
   registers.write_back();
 }

@@ -4,17 +4,19 @@
 #include <sys/types.h>
 
 #include "inject/agent_image.h"
+#include "inject/apply.h"
 #include "inject/procfs.h"
 
 namespace sonde::inject {
 
-// The part of some unused, executable bytes that the bootstrap would take. Empty if it does not
-// fit.
-RunRange bootstrap_place(const AgentImage& agent, RunRange unused);
+// Finds unused, executable bytes: after the last of the segments that leaves enough, or else at the
+// end of the vDSO.
+RunAddress spare_code(const Memory& memory, std::span<const CodeSegment> segments,
+                      std::span<const MemoryArea> areas, size_t size);
 
 // For a process that is stopped at its exec. It needs nothing more from us, so it survives our
-// death at any moment.
+// death at any moment. Only a 64-bit agent can be given an address.
 void divert_to_agent(pid_t pid, const Memory& memory, const AgentImage& agent, RunAddress place,
-                     const Segment& mailbox);
+                     const Segment& mailbox, std::optional<RunAddress> agent_address);
 
 }  // namespace sonde::inject

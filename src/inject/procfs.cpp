@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <charconv>
 #include <climits>
 #include <cstring>
@@ -60,8 +61,15 @@ std::optional<ThreadStatus> thread_status(pid_t tid) {
     if (fields[0] == "NSpid:") {
       status.own_tid = number<pid_t>(fields.back());
       status.nested = fields.size() > 2;
-      break;
     }
+    if (fields[0] == "State:")
+      status.has_ended = fields[1].starts_with('Z') || fields[1].starts_with('X');
+    if (fields[0] == "TracerPid:") status.tracer = number<pid_t>(fields[1]);
+    if (fields[0] == "SigCgt:") status.caught_signals = number<uint64_t>(fields[1], 16);
+    if (fields[0] == "Seccomp:") status.seccomp_mode = number<int>(fields[1]);
+    if (fields[0] == "Seccomp_filters:") status.seccomp_filters = number<int>(fields[1]);
+    if (fields[0] == "x86_Thread_features:")
+      status.has_shadow_stack = fields[1].starts_with("shstk");
   }
   return status;
 }
@@ -77,10 +85,44 @@ bool is_our_descendant(pid_t tid) {
   return false;
 }
 
+bool is_alive(pid_t tid) {
+  const auto status = thread_status(tid);
+  return status && !status->has_ended;
+}
+
+std::vector<pid_t> threads_of(pid_t pid) {
+  return numbered_entries(fmt::format("/proc/{}/task", pid));
+}
+
+pid_t live_thread(pid_t pid) {
+  if (is_alive(pid)) return pid;
+  const std::vector<pid_t> threads = threads_of(pid);
+  const auto found = std::ranges::find_if(threads, is_alive);
+  return found == threads.end() ? pid : *found;
+}
+
+std::vector<pid_t> children_of(std::span<const pid_t> parents) {
+  std::vector<pid_t> children = numbered_entries("/proc");
+  std::erase_if(children, [&](pid_t pid) {
+    const auto status = thread_status(pid);
+    return !status || std::ranges::find(parents, status->parent) == parents.end();
+  });
+  return children;
+}
+
+Machine machine_of_process(pid_t tid) {
+  Elf32_Ehdr header{};  // Of either class, as far as this reads.
+  const Descriptor file = open_to_read(fmt::format("/proc/{}/exe", tid));
+  const bool is_whole = pread(file.get(), &header, sizeof header, 0) == sizeof header;
+  const auto machine = machine_of(header.e_machine, header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4);
+  if (!is_whole || !machine) fail("it is built for a CPU that sonde does not support");
+  return *machine;
+}
+
 std::vector<pid_t> nested_threads_called(pid_t own_tid) {
   std::vector<pid_t> found;
   for (const pid_t pid : numbered_entries("/proc")) {
-    for (const pid_t tid : numbered_entries(fmt::format("/proc/{}/task", pid))) {
+    for (const pid_t tid : threads_of(pid)) {
       const auto status = thread_status(tid);
       if (status && status->nested && status->own_tid == own_tid) found.push_back(tid);
     }
@@ -99,13 +141,33 @@ std::vector<MemoryArea> memory_areas(pid_t tid) {
     MemoryArea& area = areas.emplace_back();
     area.range.begin.value = number<uint64_t>(take(line, '-'), 16);
     area.range.end.value = number<uint64_t>(take(line, ' '), 16);
-    area.executable = take(line, ' ').find('x') != std::string_view::npos;
+    const std::string_view rights = take(line, ' ');
+    area.executable = rights.find('x') != std::string_view::npos;
+    area.writable = rights.find('w') != std::string_view::npos;
     area.offset.value = number<uint64_t>(take(line, ' '), 16);
     take(line, ' ');  // The device.
     area.inode = number<uint64_t>(take(line, ' '));
     area.path = line;
   }
   return areas;
+}
+
+const MemoryArea* area_at(std::span<const MemoryArea> areas, RunAddress address) {
+  const auto found = std::ranges::upper_bound(
+      areas, address, {}, [](const MemoryArea& area) { return area.range.end; });
+  return found != areas.end() && found->range.contains(address) ? &*found : nullptr;
+}
+
+bool has_segment(pid_t tid, const std::function<bool(const MemoryArea&)>& matches) try {
+  return std::ranges::any_of(memory_areas(tid), [&](const MemoryArea& area) {
+    return area.path.starts_with("/SYSV") && matches(area);
+  });
+} catch (const Error&) {
+  return false;
+}
+
+RunRange pages_of(RunRange range) {
+  return {{round_down(range.begin.value, page_size())}, {round_up(range.end.value, page_size())}};
 }
 
 Memory::Memory(pid_t pid)

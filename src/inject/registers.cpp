@@ -27,10 +27,21 @@ void Registers::set(size_t place, uint64_t value) {
   std::memcpy(&bytes_.at(place * word_size_), &value, word_size_);
 }
 
-void Registers::write_back() {
-  iovec span{bytes_.data(), size_};
-  if (ptrace(PTRACE_SETREGSET, tid_, NT_PRSTATUS, &span) != 0)
+void Registers::write_back() const { write_register_set(tid_, NT_PRSTATUS, bytes()); }
+
+std::vector<uint8_t> read_register_set(pid_t tid, uint32_t set) {
+  constexpr size_t kLargestSet = 16 << 10;
+  std::vector<uint8_t> bytes(kLargestSet);
+  iovec span{bytes.data(), bytes.size()};
+  bytes.resize(ptrace(PTRACE_GETREGSET, tid, uintptr_t{set}, &span) == 0 ? span.iov_len : 0);
+  return bytes;
+}
+
+void write_register_set(pid_t tid, uint32_t set, Bytes bytes) {
+  iovec span{const_cast<uint8_t*>(bytes.data()), bytes.size()};
+  if (!bytes.empty() && ptrace(PTRACE_SETREGSET, tid, uintptr_t{set}, &span) != 0) {
     fail_errno("cannot set its registers");
+  }
 }
 
 }  // namespace sonde::inject

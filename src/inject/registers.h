@@ -5,7 +5,9 @@
 
 #include <array>
 #include <cstdint>
+#include <vector>
 
+#include "base/file.h"
 #include "base/machine.h"
 
 namespace sonde::inject {
@@ -18,7 +20,9 @@ class Registers {
   [[nodiscard]] uint64_t get(size_t place) const;
   void set(size_t place, uint64_t value);
 
-  void write_back();
+  [[nodiscard]] Bytes bytes() const { return {bytes_.data(), size_}; }
+
+  void write_back() const;
 
  private:
   pid_t tid_;
@@ -26,5 +30,9 @@ class Registers {
   size_t size_;
   alignas(uint64_t) std::array<uint8_t, 512> bytes_{};
 };
+
+// `set` is one of NT_*. Empty if the thread has none of that kind, and then nothing is written.
+std::vector<uint8_t> read_register_set(pid_t tid, uint32_t set);
+void write_register_set(pid_t tid, uint32_t set, Bytes bytes);
 
 }  // namespace sonde::inject

@@ -129,6 +129,13 @@ constexpr Call kAgentCalls[] = {
     {"mmap", {kSomething, kSomething, PROT_READ | PROT_WRITE, kAnonymous | MAP_FIXED}, true},
 };
 
+constexpr Call kErrandCalls[] = {
+    {"madvise", {kSomething, kSomething, MADV_DONTNEED}},
+    {"mremap", {kSomething, kSomething, kSomething, MREMAP_MAYMOVE | MREMAP_FIXED}, true},
+    {"rt_sigaction", {SIGINT, kSomething, kSomething, 8}, true},
+    {"restart_syscall", {}},
+};
+
 bool admits(std::span<const sock_filter> filter, Machine machine, Call call) {
   if (call.name == "mmap" && syscall_number(machine, "mmap2")) call.name = "mmap2";
   if (call.name == "shmat" && syscall_number(machine, "ipc")) {
@@ -155,6 +162,12 @@ std::vector<sock_filter> read_filter(const Memory& memory, Machine machine, RunA
 
 bool filter_admits_agent(std::span<const sock_filter> filter, Machine machine) {
   return std::ranges::all_of(kAgentCalls,
+                             [&](const Call& call) { return admits(filter, machine, call); });
+}
+
+bool filter_admits_errands(std::span<const sock_filter> filter, Machine machine) {
+  return filter_admits_agent(filter, machine) &&
+         std::ranges::all_of(kErrandCalls,
                              [&](const Call& call) { return admits(filter, machine, call); });
 }
 

@@ -14,6 +14,8 @@ namespace sonde::inject {
 std::vector<sock_filter> read_filter(const Memory& memory, Machine machine, RunAddress program);
 
 bool filter_admits_agent(std::span<const sock_filter> filter, Machine machine);
+// And what it takes to enter a running process, and to leave it.
+bool filter_admits_errands(std::span<const sock_filter> filter, Machine machine);
 // For an agent that uses the kernel's clock.
 bool filter_admits_clock(std::span<const sock_filter> filter, Machine machine);
 

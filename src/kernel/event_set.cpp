@@ -74,6 +74,10 @@ int EventSet::open_owners(bool switches) {
     attributes.comm_exec = 1;
     attributes.context_switch = switches ? 1 : 0;
   }
+  if (pid_ == 0) {
+    patterns_.emplace_back(attributes, nullptr);
+    attributes.inherit = attributes.enable_on_exec = 0;
+  }
   for (const int cpu : cpus_) {
     Descriptor owner = open_event(attributes, pid_, cpu);
     if (!owner) return errno;
@@ -134,10 +138,57 @@ int EventSet::open_all(pid_t tid, const std::vector<Source>& sources,
 }
 
 int EventSet::add(const std::vector<Source>& sources, bool user_only) {
-  return open_all(pid_, sources, events_, [&](perf_event_attr& attributes) {
+  const size_t first = sources_.size();
+  const int error = open_all(pid_, sources, events_, [&](perf_event_attr& attributes) {
     attributes.exclude_kernel = user_only ? 1 : 0;
     if (pid_ == kWholeMachine) attributes.disabled = attributes.inherit = 0;
+    if (pid_ == 0) attributes.inherit = attributes.enable_on_exec = 0;
   });
+  for (size_t i = first; pid_ == 0 && i < sources_.size(); ++i) {
+    patterns_.emplace_back(attributes_of(sources_[i]), &sources_[i]).first.exclude_kernel =
+        user_only ? 1 : 0;
+  }
+  return error;
+}
+
+void EventSet::copy_to(std::span<const pid_t> threads) {
+  copies_.clear();
+  copy_error_ = 0;
+  // Each kind for all threads first, in case the descriptors run out.
+  for (auto [attributes, source] : patterns_) {
+    attributes.enable_on_exec = 0;
+    for (const pid_t tid : threads) {
+      for (size_t i = 0; i < cpus_.size(); ++i) {
+        Descriptor event = open_event(attributes, tid, cpus_[i]);
+        uint64_t id = 0;
+        if (event.get() >= first_reserved_) errno = EMFILE;
+        if (!event || event.get() >= first_reserved_ ||
+            ioctl(event.get(), PERF_EVENT_IOC_SET_OUTPUT, owners_[i].get()) != 0 ||
+            ioctl(event.get(), PERF_EVENT_IOC_ID, &id) != 0) {
+          if (errno != ESRCH) copy_error_ = errno;
+          continue;
+        }
+        if (source != nullptr && !source->filter.empty())
+          ioctl(event.get(), PERF_EVENT_IOC_SET_FILTER, source->filter.c_str());
+        if (source != nullptr) decoder_->add(id, *source, attributes.sample_type);
+        copies_.push_back(std::move(event));
+      }
+    }
+  }
+}
+
+// A thread that starts later inherits them. One that starts meanwhile may get only some.
+void EventSet::prepare(pid_t pid) {
+  const std::vector<pid_t> threads = threads_of(pid);
+  copy_to(threads);
+  copies_are_whole_ = std::ranges::all_of(
+      threads_of(pid), [&](pid_t tid) { return std::ranges::count(threads, tid) != 0; });
+}
+
+int EventSet::start(std::span<const pid_t> threads) {
+  if (!copies_are_whole_) copy_to(threads);
+  for (const Descriptor& event : copies_) ioctl(event.get(), PERF_EVENT_IOC_ENABLE, 0);
+  return copy_error_;
 }
 
 int EventSet::add_to_process(pid_t pid, const std::vector<Source>& sources, bool from_exec) {
@@ -178,6 +229,7 @@ void EventSet::disable() {
     for (const Descriptor& event : events) ioctl(event.get(), PERF_EVENT_IOC_DISABLE, 0);
   };
   std::ranges::for_each(added_, disable_all);
+  disable_all(copies_);
   disable_all(events_);
   disable_all(owners_);
 }

@@ -6,6 +6,7 @@
 
 #include <deque>
 #include <functional>
+#include <span>
 #include <vector>
 
 #include "base/file.h"
@@ -37,6 +38,11 @@ class EventSet {
   // moment that all have them, or else from the process's next exec.
   int add_to_process(pid_t pid, const std::vector<Source>& sources, bool from_exec);
 
+  // With a pid of 0, the events so far are our own and stay off. These give the same to each thread
+  // of a running process, as in Session.
+  void prepare(pid_t pid);
+  int start(std::span<const pid_t> threads);
+
   void disable();
   // Adds one descriptor of each source, for the keeper.
   void list(Kept& kept) const;
@@ -44,6 +50,7 @@ class EventSet {
   void nudge(size_t ring);
 
  private:
+  void copy_to(std::span<const pid_t> threads);
   // Opens each source on each CPU. `adjust` sees to its attributes.
   int open_all(pid_t tid, const std::vector<Source>& sources, std::vector<Descriptor>& opened,
                const std::function<void(perf_event_attr&)>& adjust);
@@ -57,6 +64,11 @@ class EventSet {
   std::vector<Descriptor> events_;
   std::vector<std::vector<Descriptor>> added_;  // By add_to_process(), for each thread.
   uint32_t listeners_ = 0;
+  // What a thread of a running process gets: the notices, with no source, and the rest.
+  std::vector<std::pair<perf_event_attr, const Source*>> patterns_;
+  std::vector<Descriptor> copies_;
+  int copy_error_ = 0;
+  bool copies_are_whole_ = false;
 };
 
 }  // namespace sonde::kernel

@@ -249,6 +249,16 @@ Session::Session(pid_t pid, const Options& options)
 
 Session::~Session() = default;
 
+void Session::prepare(pid_t pid) {
+  if (state_->merger) state_->events.prepare(pid);
+}
+
+Coverage Session::start(std::span<const pid_t> threads) {
+  const int error = state_->merger ? state_->events.start(threads) : 0;
+  return error != 0 ? refused(explain_refusal(error, kParanoidForUserSpace))
+                    : Coverage{.recorded = true};
+}
+
 const Coverage& Session::watch_syscalls(pid_t pid, bool from_exec) {
   if (state_->merger && state_->options.syscalls == Options::Syscalls::kOnDemand) {
     state_->syscalls = state_->add_syscalls(pid, from_exec);

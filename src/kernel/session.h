@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -34,6 +35,10 @@ class Session {
   // this may raise our limit on descriptors. Throws only if one of `options.events` cannot be had.
   // Births, deaths, execs and renames are recorded even if no layer is asked for.
   Session(pid_t pid, const Options& options);
+  // For a process that runs already, the pid is 0, and these two follow. The first does what takes
+  // long. The second begins the recording, while the threads are held, and tells of those left out.
+  void prepare(pid_t pid);
+  Coverage start(std::span<const pid_t> threads);
   // Leaves a detached process behind for a moment (see keeper.h), so wait for children before.
   ~Session();
   Session(const Session&) = delete;

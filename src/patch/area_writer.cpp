@@ -41,6 +41,16 @@ void AreaWriter::write_all() {
 }
 
 void AreaWriter::move_into(abi::Plan& plan) {
+  if (probes_.self_contained) {
+    plan.copies.reserve(copies_.size());
+    for (const Copy& copy : copies_) {
+      using Way = abi::Copy::Way;
+      const Way way = layout_.stays(copy.original)      ? Way::kStays
+                      : layout_.has_door(copy.original) ? Way::kDoor
+                                                        : Way::kNone;
+      plan.copies.push_back({copy.original.value, pointer_to(copy.inner), copy.size, way});
+    }
+  }
   plan.unwind_index = append_unwind_tables();
   plan.area = std::move(area_.bytes);
   plan.area_fixups = std::move(area_.fixups);
@@ -56,7 +66,7 @@ uint32_t AreaWriter::offset_of(Label label) const {
 
 void AreaWriter::write_moved(const Instruction& in) {
   const LinkAddress at = in.address;
-  copies_.push_back({.original = at, .outer = area_.size()});
+  copies_.push_back({.original = at, .outer = area_.size(), .size = static_cast<uint8_t>(in.size)});
   if (const EntryProbe* entry = seek(probes_.entries, next_entry_, at, &EntryProbe::point)) {
     write_entry(*entry);
   }

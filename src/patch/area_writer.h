@@ -31,6 +31,8 @@ class AreaWriter {
   virtual void write_way_back(const code::Instruction& last) = 0;
   // Completes what refer_to() left open at `field`, now that the label's offset is known.
   virtual void link(uint32_t field, uint32_t offset) = 0;
+  // What a register holds that points to the code at that offset.
+  [[nodiscard]] virtual uint32_t pointer_to(uint32_t offset) const { return offset; }
   // Gives Plan::unwind_index.
   virtual uint32_t append_unwind_tables() = 0;
 
@@ -58,6 +60,7 @@ class AreaWriter {
     uint32_t outer = 0;
     uint32_t inner = 0;
     uint32_t after = 0;
+    uint8_t size = 0;
   };
   struct Reference {
     uint32_t field = 0;

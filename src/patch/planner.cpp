@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "patch/backend.h"
+#include "patch/detaching.h"
 #include "patch/imports.h"
 #include "patch/placement.h"
 #include "patch/pointers.h"
@@ -105,7 +106,11 @@ class Planner {
 
     abi::Plan& plan = result_.plan;
     set_reach(backend, plan);
+    plan.is_detachable = probes_.self_contained = options_.is_detachable;
     backend.write(layout, probes_, plan);
+    plan.hooks = find_hooks(layout, probes_, plan);
+    if (plan.is_detachable && (options_.trace_function || options_.trace_import))
+      result_.calls = list_calls(map_, probes_);
     plan.redirectable = redirectable_code(module_, list_, runtimes, sites);
     describe_import_probes(result_);
     plan.has_sanitizer = has_sanitizer(map_);

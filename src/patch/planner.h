@@ -32,6 +32,7 @@ struct Options {
   std::function<bool(std::string_view name)> trace_import;
   // For a library in which neither are traced: whether traced code has a pointer to an export.
   std::function<bool(std::string_view name)> is_pointed_to;
+  bool is_detachable = false;  // As in the Plan.
   std::function<SyscallProbes(std::optional<std::string_view> name)> probe_syscall =
       lifecycle_probes;
 };
@@ -56,12 +57,20 @@ struct MissedSyscall {
   bool by_design = false;  // The C library leaves no safe place for a probe, in any program.
 };
 
+// What a return address on the stack of a running process tells.
+struct KnownCall {
+  LinkAddress end;
+  LinkAddress target;                  // 0 if the code does not show it.
+  uint32_t import = abi::kNoFunction;  // An index into Result::functions.
+};
+
 struct Result {
   abi::Plan plan;
   // What Probe::function indexes: functions by address, then imports. It leaves out unnamed
   // functions that the code shows to be parts of others, and imports that no code calls.
   std::vector<Outcome> functions;
   std::vector<MissedSyscall> missed_syscalls;
+  std::vector<KnownCall> calls;  // By address. Only with Options::is_detachable.
   // Traced imports whose address the module takes. Their libraries must catch such calls.
   std::vector<std::string_view> escaped_imports;
   // Exports that are pointed to, and not sure to be caught.

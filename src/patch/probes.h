@@ -45,6 +45,7 @@ struct Probes {
   std::vector<ImportProbe> imports;
   std::vector<ImportUse> import_uses;  // By address.
   LinkAddress unwind_get_ip;
+  bool self_contained = false;  // As Plan::is_detachable.
 };
 
 }  // namespace sonde::patch

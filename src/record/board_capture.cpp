@@ -91,6 +91,11 @@ void BoardCapture::handle(const remote::RuleWanted& wanted) {
   parts_.answer(remote::RuleFound{parts_.names.rule_of(wanted.site)});
 }
 
+void BoardCapture::handle(const capture::StackSamples& stacks) {
+  expect(!wanted_ && !has_started_ && stacks.modules.size() <= plans_sent_);
+  parts_.answer(remote::Unwound{parts_.planner.unwind(stacks)});
+}
+
 void BoardCapture::handle(const trace::Site& site) {
   expect((!site.function || site.function->module < plans_sent_) &&
          (!site.from || site.from->module < plans_sent_));
@@ -121,6 +126,10 @@ void BoardCapture::handle(const remote::Started& /*started*/) {
 
 void BoardCapture::handle(const remote::WaitsForDescendants& /*waits*/) {
   parts_.observer.waits_for_descendants();
+}
+
+void BoardCapture::handle(const remote::WaitsForProgram& /*waits*/) {
+  parts_.observer.waits_for_program();
 }
 
 void BoardCapture::handle(const remote::Stopped& stopped) {

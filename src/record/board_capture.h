@@ -32,12 +32,14 @@ class BoardCapture {
   void handle(remote::PlanWanted& wanted);
   void handle(const remote::FilePiece& piece);
   void handle(const remote::RuleWanted& wanted);
+  void handle(const capture::StackSamples& stacks);
   void handle(const trace::Site& site);
   void handle(const remote::Chunks& chunks);
   void handle(const remote::ReducedBegins& begins);
   void handle(const remote::ReducedEnds& ends);
   void handle(const remote::Started& started);
   void handle(const remote::WaitsForDescendants& waits);
+  void handle(const remote::WaitsForProgram& waits);
   void handle(const remote::Stopped& stopped);
   void handle(const remote::Snapshot& snapshot);
   void handle(const remote::LinkUse& use);

@@ -16,8 +16,12 @@ class Idle final : public capture::Planner, public capture::Observer, public Out
   std::shared_ptr<const capture::PlannedModule> plan(capture::ModuleFile /*file*/) override {
     return std::make_shared<capture::PlannedModule>(capture::PlannedModule{modules_++});
   }
+  std::vector<capture::OpenCalls> unwind(const capture::StackSamples& /*stacks*/) override {
+    return {};
+  }
   void saw(const trace::Site& /*site*/) override {}
   void started() override {}
+  void waits_for_program() override {}
   void waits_for_descendants() override {}
   bool must_stop() override { return false; }
   void stopped(const trace::End& /*end*/) override {}

@@ -7,6 +7,7 @@
 #include <malloc.h>
 #include <sys/stat.h>
 
+#include <fcntl.h>
 #include <algorithm>
 #include <iterator>
 #include <map>
@@ -18,6 +19,7 @@
 #include "patch/inference.h"
 #include "patch/planner.h"
 #include "record/module_planner_notes.h"
+#include "record/open_calls.h"
 #include "record/page_shedder.h"
 #include "record/selection_matcher.h"
 #include "record/source_lines.h"
@@ -135,6 +137,7 @@ struct ModulePlanner::State {
   State(Selection selection, trace::Writer& trace_writer, SlowNames* names)
       : layers(selection.layers),
         probes_syscalls(layers.has(Layer::kSyscall) && !selection.syscall_tracepoints),
+        is_detachable(selection.is_detachable),
         matcher(selection),
         search(std::move(selection.symbols)),
         writer(trace_writer),
@@ -212,6 +215,7 @@ struct ModulePlanner::State {
     NameSet exports = exports_of(functions);
 
     patch::Options options;
+    options.is_detachable = is_detachable;
     if (probes_syscalls) options.probe_syscall = patch::recording_probes;
     const bool imports = layers.has(Layer::kLibrary) && (inside || is_program);
     if (inside || imports) {
@@ -257,6 +261,14 @@ struct ModulePlanner::State {
       known.has_lines = inside && debug->dwarf_file();
     }
 
+    if (is_detachable && !has_unwound) {
+      const abi::Plan& plan = result.plan;
+      unwindables.push_back({Descriptor(fcntl(file.file.get(), F_DUPFD_CLOEXEC, 0)), plan.extents,
+                             std::move(result.calls),
+                             plan.segments.empty() ? LinkRange{}
+                                                   : LinkRange{{plan.segments.front().span.begin},
+                                                               {plan.segments.back().span.end}}});
+    }
     if (known.has_lines) {
       for (const trace::Function& function : record.functions) {
         known.entries.push_back(function.imported ? LinkAddress{} : function.address);
@@ -333,6 +345,7 @@ struct ModulePlanner::State {
 
   const LayerSet layers;
   const bool probes_syscalls;
+  const bool is_detachable;
   SelectionMatcher matcher;
   symbols::DebugSearch search;
   trace::Writer& writer;
@@ -341,6 +354,8 @@ struct ModulePlanner::State {
   std::map<FileKey, Cached> cache;
   std::vector<Known> modules;  // By id.
   size_t kept_files = 0;
+  std::vector<Unwindable> unwindables;  // By id, until the one unwind().
+  bool has_unwound = false;
   SiteLog sites;
 
   Asides asides;
@@ -362,6 +377,11 @@ ModulePlanner::~ModulePlanner() = default;
 
 std::shared_ptr<const capture::PlannedModule> ModulePlanner::plan(capture::ModuleFile file) {
   return state_->plan(std::move(file));
+}
+
+std::vector<capture::OpenCalls> ModulePlanner::unwind(const capture::StackSamples& stacks) {
+  state_->has_unwound = true;
+  return find_open_calls(stacks, std::exchange(state_->unwindables, {}));
 }
 
 void ModulePlanner::saw(const trace::Site& site) { state_->sites.add(site); }

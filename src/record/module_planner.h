@@ -30,6 +30,7 @@ class ModulePlanner final : public capture::Planner {
   ~ModulePlanner() override;
 
   std::shared_ptr<const capture::PlannedModule> plan(capture::ModuleFile file) override;
+  std::vector<capture::OpenCalls> unwind(const capture::StackSamples& stacks) override;
   void saw(const trace::Site& site) override;
 
   // Adds the source lines and the closing notes. Call it once, after the last plan() and saw() and

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "base/duration.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "capture/capture.h"
@@ -27,6 +28,11 @@ class Progress final : public capture::Observer {
 
   void started() override {
     output_->started();
+    if (job_->pid != 0) {
+      job_->tell(fmt::format(
+          "recording process {} {}", job_->pid,
+          job_->duration ? "for " + format_duration(job_->duration->count()) : "until Ctrl-C"));
+    }
     if (!job_->slow_rules.empty()) when_to_doubt_names_ = steady_clock::now() + kPatienceWithNames;
   }
 
@@ -34,6 +40,10 @@ class Progress final : public capture::Observer {
     job_->tell(
         "the program has ended; waiting for the processes that it left. Ctrl-C ends the recording "
         "and leaves them running");
+  }
+
+  void waits_for_program() override {
+    job_->tell("the recording has ended; waiting for the program, which runs on untraced");
   }
 
   bool must_stop() override {
@@ -65,8 +75,9 @@ class Progress final : public capture::Observer {
 };
 
 capture::Options options_of(const Job& job) {
-  return {job.command, job.selection.layers, job.layers_are_required,          job.events,
-          job.version, job.kernel_clock,     job.selection.syscall_tracepoints};
+  return {job.command, job.selection.layers, job.layers_are_required,           job.events,
+          job.version, job.kernel_clock,     job.selection.syscall_tracepoints, job.pid,
+          job.duration};
 }
 
 // Gives no end if the recording broke off, and has then told why.

@@ -12,6 +12,8 @@ namespace sonde::record {
 
 struct Job {
   std::vector<std::string> command;
+  pid_t pid = 0;  // Instead of a command.
+  std::optional<Nanos> duration;
   std::string output;
   Selection selection;
   bool layers_are_required = false;

@@ -15,6 +15,7 @@ struct Selection {
   std::vector<std::string> skip;     // Wins over `only`.
   std::vector<std::string> inside;   // Libraries, as names_library() takes them.
   std::vector<std::string> symbols;  // Files and folders with debug data.
+  bool is_detachable = false;        // The process runs already.
   bool syscall_tracepoints = false;  // Instead of probes.
 };
 

@@ -40,12 +40,17 @@ struct RuleFound {
   std::optional<size_t> rule;
 };
 
+struct Unwound {
+  std::vector<capture::OpenCalls> threads;
+};
+
 struct Failure {
   std::string text;
   std::optional<int> launch_status;  // If the program could not be run.
 };
 
-using ToBoard = std::variant<Record, Diagnose, NewPlan, SamePlan, SendFile, RuleFound, Failure>;
+using ToBoard =
+    std::variant<Record, Diagnose, NewPlan, SamePlan, SendFile, RuleFound, Unwound, Failure>;
 
 // Answered by a plan or a Failure, perhaps after SendFile.
 struct PlanWanted {
@@ -74,6 +79,7 @@ struct ReducedEnds {};
 // As capture::Observer has them.
 struct Started {};
 struct WaitsForDescendants {};
+struct WaitsForProgram {};
 struct Stopped {
   trace::End end;
 };
@@ -87,10 +93,11 @@ struct LinkUse {
   Nanos elapsed{};
 };
 
-// An End, a Diagnosis or a Failure is the last.
-using ToHost = std::variant<PlanWanted, FilePiece, RuleWanted, trace::Site, Chunks, ReducedBegins,
-                            ReducedEnds, Started, WaitsForDescendants, Stopped, Snapshot, LinkUse,
-                            trace::End, capture::Diagnosis, Failure>;
+// StackSamples are answered by Unwound. An End, a Diagnosis or a Failure is the last.
+using ToHost =
+    std::variant<PlanWanted, FilePiece, RuleWanted, capture::StackSamples, trace::Site, Chunks,
+                 ReducedBegins, ReducedEnds, Started, WaitsForDescendants, WaitsForProgram, Stopped,
+                 Snapshot, LinkUse, trace::End, capture::Diagnosis, Failure>;
 
 // Append the message with its length.
 void encode(const ToBoard& message, std::string& out);

@@ -90,6 +90,12 @@ Host::Planned Host::await_plan(const Descriptor& file) {
   return plans_[id] = std::make_shared<capture::PlannedModule>(std::move(module));
 }
 
+std::vector<capture::OpenCalls> Host::unwind(const capture::StackSamples& stacks) {
+  const std::scoped_lock lock(asking_);
+  send(stacks);
+  return std::get<remote::Unwound>(receive()).threads;
+}
+
 void Host::send_file(const Descriptor& file) {
   try {
     remote::read_blocks(file, [&](Bytes block) {

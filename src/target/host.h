@@ -20,6 +20,7 @@ class Host final : public capture::Planner {
   void send(const remote::ToHost& message);
 
   std::shared_ptr<const capture::PlannedModule> plan(capture::ModuleFile file) override;
+  std::vector<capture::OpenCalls> unwind(const capture::StackSamples& stacks) override;
   void saw(const trace::Site& site) override;
   // Which rule of --keep-slow names the site.
   std::optional<size_t> rule_of(const trace::Site& site);

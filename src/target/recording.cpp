@@ -36,6 +36,10 @@ class Recording final : public capture::Observer {
     if (reducer_) reducer_->start_checkpoints();
   }
   void waits_for_descendants() override { host_.send(remote::WaitsForDescendants{}); }
+  void waits_for_program() override {
+    writer().flush();
+    host_.send(remote::WaitsForProgram{});
+  }
   bool must_stop() override {
     return host_.wants_no_more() || (reducer_ && reducer_->has_failed());
   }

@@ -131,7 +131,7 @@ void Thunks::write_jump(const Instruction& in, const Op& op) {
 void Thunks::write_call(const Op& op) {
   const LinkRange last_halfword{{op.end() - 2}, {op.end()}};
   const uint32_t return_address = Place::at(op.end(), op.thumb).pointer;
-  if (op.thumb && layout_.is_vacant(last_halfword)) {
+  if (!probes_.self_contained && op.thumb && layout_.is_vacant(last_halfword)) {
     op.kind == Kind::kCall ? code_.load_constant(kLr, op.target, Base::kModule)
                            : code_.move(kLr, op.rm);
     call_ends_.push_back(last_halfword.begin);

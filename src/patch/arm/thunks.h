@@ -36,6 +36,9 @@ class Thunks final : public AreaWriter {
   void write_copy(const code::Instruction& in, const ImportUse* use) override;
   void write_way_back(const code::Instruction& last) override;
   void link(uint32_t field, uint32_t offset) override;
+  [[nodiscard]] uint32_t pointer_to(uint32_t offset) const override {
+    return code_.pointer_to(offset);
+  }
   uint32_t append_unwind_tables() override;
 
   void write_gates();

@@ -138,7 +138,8 @@ void Thunks::write_call(const Instruction& in, Bytes bytes, const ImportUse* use
              0x48, 0x8b, 0x44, 0x24, 0xe8});  // mov -24(%rsp), %rax
 
   const LinkAddress call_end = in.end() - kCallEndSize;
-  if (in.size >= kCallEndSize && layout_.is_vacant({call_end, in.end()})) {
+  if (in.size >= kCallEndSize && !probes_.self_contained &&
+      layout_.is_vacant({call_end, in.end()})) {
     call_ends_.push_back(call_end);
     area_.put({kJumpNear});
     to_module(call_end);
