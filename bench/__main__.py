@@ -10,13 +10,13 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from bench import syscalls
+from bench import attach, syscalls
 from bench.measure import BenchError, Command, Cost, medians_of, peak_megabytes, run
 from bench.tracers import Sonde, Tracer, Uftrace
 
 HERE = Path(__file__).resolve().parent
 WORKLOADS = {"sqlite": "-l:libsqlite3.a", "lua": "-l:liblua5.4.a"}
-PARTS = ("floor", "speed", "syscalls", "memory")
+PARTS = ("floor", "speed", "syscalls", "attach", "memory")
 MEMORY_LIMIT_MB = 100
 FLAT = 1.25  # The most that peak memory may grow while the run grows tenfold.
 
@@ -113,6 +113,13 @@ def measure_syscalls(sonde: Sonde, folder: Path, options: argparse.Namespace) ->
         print_row("against perf", ratio, "≤ 1/10", verdict(ours.wall_ns * 10 <= peer.wall_ns))
 
 
+def measure_attach(sonde: Sonde, binary: Path, repeats: int) -> None:
+    stop, lost = attach.measure(sonde, binary, repeats)
+    print(f"\n{binary.name}: record -p")
+    print_row("attaching stops it for", f"{stop:.1f} ms", "≤ 20 ms", verdict(stop <= 20))
+    print_row("off the CPU in a whole round", f"{lost:.1f} ms")
+
+
 def measure_memory(sonde: Sonde, binary: Path, scale: float) -> None:
     peaks: dict[str, list[float]] = {"untraced": [], "record": [], "report": []}
     calls = []
@@ -173,6 +180,8 @@ def main(options: argparse.Namespace, folder: Path) -> None:
         binary = compile_program(HERE / f"workloads/{name}.c", folder, WORKLOADS[name], "-lm")
         if "speed" in parts:
             measure_speed(tracers, [binary, str(options.scale)], options.repeats)
+        if "attach" in parts and name == "sqlite":
+            measure_attach(sonde, binary, options.repeats)
         if "memory" in parts:
             measure_memory(sonde, binary, options.scale)
 

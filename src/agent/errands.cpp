@@ -47,6 +47,7 @@ void drop_patches(const Region& code, bool spares_hooks) {
 void rescue() {
   const Rescue what = static_cast<Rescue>(load(*at<uint32_t>(address_of(&sonde_ledger.rescue))));
   if (what == Rescue::kNothing) return;
+  store(sonde_ledger.has_failed, 0);
   find_region(abi::kPatched | abi::kHook, [=](const Region& code) {
     drop_patches(code, what == Rescue::kSpareHooks);
     return false;

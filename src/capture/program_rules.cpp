@@ -21,7 +21,8 @@ bool loads_libraries_itself(const abi::Plan& program, const std::string& path) {
 }
 
 bool hides_its_unwinder(const abi::Plan& program, const std::string& path) {
-  return !is_named_loader(path) && program.has_unwinder && !program.guides_unwinder;
+  return !is_named_loader(path) && program.has_unwinder && !program.guides_unwinder &&
+         !program.area_lies_above;
 }
 
 std::optional<Refusal> why_not_to_redirect(const abi::Plan& program) {

@@ -14,6 +14,7 @@ class Build(NamedTuple):
     family: str
     flags: list[str]
     ports: tuple[str, ...] = PORTS
+    is_stripped: bool = False  # It is recorded without its names, which only the reader gets.
 
 
 DEFAULT = {
@@ -62,6 +63,17 @@ DERIVED = {
         ["gcc-O2-static"],
     ),
     "musl-O2-static": (Build("musl", ["-O2", "-static"], PC), ["gcc-O2-static", "musl-O2"]),
+    "clang-O2-llvm-unwind-static-pie": (
+        Build("clang", [*SPECIAL["clang-O2-llvm-unwind"].flags, "-static-pie", "-lgcc"], PC),
+        ["gcc-O2-static", "clang-O2-llvm-unwind"],
+    ),
+}
+DERIVED |= {
+    f"{name}-stripped": (build._replace(is_stripped=True), needs)
+    for name, (build, needs) in {
+        "gcc-O2-static": (SPECIAL["gcc-O2-static"], ["gcc-O2-static"]),
+        **DERIVED,
+    }.items()
 }
 BUILDS = DEFAULT | MODES | WIDE | SPECIAL | {name: each[0] for name, each in DERIVED.items()}
 GROUPS = ("default", "sample", "static", "wide", "all")

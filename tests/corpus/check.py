@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from corpus import toolchain
-from corpus.builds import is_static
+from corpus.builds import BUILDS, is_static
 from corpus.case import Case
 from corpus.expectations import Expectation, Function, Node, plain_name
 from corpus.places import Place
@@ -108,6 +108,8 @@ class Checker:
                 record = [*run.record, *self.record_options, "-o", "trace", "--", run.program]
                 compare_behaviour(native, self.run(record, folder, "record"))
             command: list[Argument] = [self.sonde, "tree", "trace", "--format", "json"]
+            if BUILDS[build].is_stripped:
+                command += ["--symbols", program.with_name(toolchain.NAMED_COPY)]
             tree = parse_tree(self.run(command, folder, "tree"))
         self.judge(case, build, tree)
 

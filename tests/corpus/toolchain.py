@@ -9,6 +9,7 @@ from support import cache
 from support.board import PORTS
 
 COMMON_FLAGS = ["-Wall", "-Wextra", "-U_FORTIFY_SOURCE"]
+NAMED_COPY = "named"  # Beside a program that is stripped.
 STANDARDS = {".c": "-std=gnu11", ".cpp": "-std=gnu++20"}
 COMPILERS = {
     "gcc": {".c": "gcc", ".cpp": "g++"},
@@ -50,7 +51,11 @@ def commands(case: Case, build: str, port: str) -> list[list[str]]:
         # With --as-needed, a library that is only dlopened is not linked in.
         program += ["-L.", "-Wl,--as-needed,--enable-new-dtags,-rpath,$ORIGIN"]
         program += [f"-l:{name}" for name in case.library]
-    return [*libraries, program]
+    if not BUILDS[build].is_stripped:
+        return [*libraries, program]
+    strip = "strip" if port == NATIVE_PORT else f"{PORTS[port].triple}-strip"
+    stem = case.path.stem
+    return [[*program, "-Wl,--build-id"], ["cp", stem, NAMED_COPY], [strip, stem]]
 
 
 def compile_case(case: Case, build: str, port: str) -> Path:

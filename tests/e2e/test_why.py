@@ -159,7 +159,7 @@ def test_a_party_that_lacked_the_cpu_is_not_blamed(sonde: Sonde) -> None:
 
 @needs_kernel
 def test_why_turns_to_system_calls_if_no_function_is_timed(sonde: Sonde) -> None:
-    sonde.record(program("outliers.c", "-pthread", "-static", "-s"))
+    sonde.record("--layers", "syscall,kernel", program("outliers.c", "-pthread"))
     calls = sonde.json("why", "--over", "50ms")["calls"]
     assert "read" in {call["function"] for call in calls}
 
