@@ -65,6 +65,12 @@ def boards() -> Iterator[Callable[[str], board.Board]]:
 
 
 @pytest.fixture(scope="session")
-def browser() -> Iterator[Browser]:
+def chromium() -> Iterator[Browser]:
     with launch(tool("chromium")) as running:
         yield running
+
+
+@pytest.fixture
+def browser(chromium: Browser) -> Browser:
+    chromium.resize(1400, 860)
+    return chromium

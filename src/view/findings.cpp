@@ -11,7 +11,8 @@
 namespace sonde::view {
 namespace {
 
-constexpr size_t kMostPaths = size_t{1} << 21;
+constexpr size_t kMostSitePaths = 1'000'000;  // With more, the rows and trees take passes too.
+constexpr size_t kMostPaths = 8'000'000;
 // The most calls that a timeline has in full. In a time that the user chose, it is what a browser
 // can hold.
 constexpr size_t kMostCalls = 1'500'000;
@@ -59,25 +60,26 @@ std::vector<analyze::SiteCount> Findings::play() {
       close_ups = take_close_ups(sketch, calls);
     });
   });
+  auto added = std::async(std::launch::async, [&, paths] { add_up_trees(paths.get()); });
   std::vector<analyze::SiteCount> counts = add_up_rows(paths.get(), survey);
   const auto is_target = [&](const analyze::SiteCount& count) {
     return rooted.is_target(scope.model().callee_of_site()[count.site]);
   };
   if (rooted.has_function() && std::ranges::none_of(counts, is_target)) rooted.fail_not_called();
-  add_up_trees(paths.get());
+  added.get();
   explained.get();
   return counts;
 }
 
 Findings::Paths Findings::follow_paths() {
-  analyze::TreeBuilder builder(scope.model(), kMostPaths, analyze::TreeBuilder::By::kSites);
+  analyze::TreeBuilder builder(scope.model(), kMostSitePaths, analyze::TreeBuilder::By::kSites);
   calls::Pair drawn(sketch, trends);
   calls::Pair all(builder, drawn);
   Paths paths;
   scope.replay_groups(
       all, [&](const calls::Threads&, const calls::ThreadTimes& times) { paths.times = times; });
   paths.is_whole = !builder.left_out_paths();
-  paths.nodes = builder.take_nodes();
+  if (paths.is_whole) paths.nodes = builder.take_nodes();
   return paths;
 }
 
@@ -112,13 +114,12 @@ std::vector<analyze::SiteCount> Findings::add_up_rows(const Paths& paths,
 void Findings::add_up_trees(const Paths& paths) {
   analyze::TreeBuilder builder(scope.model(), kMostPaths);
   // What an OpenMP worker's share belongs under depends on its time, which the paths lack.
-  if (scope.uses_statistics() || !scope.model().regions().all().empty()) {
+  if (!paths.is_whole || scope.uses_statistics() || !scope.model().regions().all().empty()) {
     scope.sum_groups(builder, ignore_group, calls::Sums::Shape::kTree);
-    has_all_paths = !builder.left_out_paths();
   } else {
     analyze::play_site_tree(paths.nodes, builder);
-    has_all_paths = paths.is_whole;
   }
+  has_all_paths = !builder.left_out_paths();
   trees = pack_trees(rooted, {.nodes = builder.take_nodes()});
 }
 

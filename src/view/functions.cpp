@@ -111,8 +111,12 @@ class FunctionPacker {
     const bool down = far == &callgraph::Edge::callee;
     std::vector<EdgeId> edges;
     for (const EdgeId each : down ? graph.calls_of(node) : graph.callers_of(node)) {
-      const Origin origin = graph.edges[each].origin;
-      if (origin != Origin::kMember && origin != Origin::kFromCopy) edges.push_back(each);
+      const callgraph::Edge& edge = graph.edges[each];
+      // What the kernel did to a function is among its children, and is no call of its code.
+      if (edge.origin != Origin::kMember && edge.origin != Origin::kFromCopy &&
+          graph.nodes[edge.callee].layer != Layer::kKernel) {
+        edges.push_back(each);
+      }
     }
     std::ranges::sort(edges, {}, [&](EdgeId each) {
       const analyze::EdgeRun& run = overlay.edges[each];

@@ -19,6 +19,18 @@ uint64_t events_inside(const analyze::Scope& scope) {
   return events;
 }
 
+// Fine enough for the time that has events, which in a reduced trace may be a tiny part.
+Grid first_grid(const analyze::Scope& scope) {
+  uint64_t ticks = extent_of(scope).size();
+  if (scope.uses_statistics()) {
+    ticks = 0;
+    for (const trace::Stretch& stretch : scope.model().contents().reduced->stretches) {
+      ticks += stretch.end - stretch.begin;
+    }
+  }
+  return {static_cast<unsigned>(std::bit_width(ticks >> kFirstGridBits))};
+}
+
 }  // namespace
 
 calls::Window extent_of(const analyze::Scope& scope) {
@@ -32,7 +44,7 @@ calls::Window extent_of(const analyze::Scope& scope) {
 
 Sketch::Sketch(const analyze::Scope& scope, size_t most_whole)
     : SpanVisitor(scope),
-      sieve_{{static_cast<unsigned>(std::bit_width(extent_of(scope).size() >> kFirstGridBits))}},
+      sieve_{first_grid(scope)},
       // A call has at most three events. With hidden layers, only trying tells.
       whole_(events_inside(scope) / 3 <= most_whole ||
              !std::ranges::all_of(kLayers,

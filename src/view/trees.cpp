@@ -16,19 +16,26 @@ using analyze::NodeId;
 
 constexpr size_t kMostNodes = 80'000;
 
+// Upside down, a tree has many times more lines than it has nodes.
+double first_share_to_try(size_t nodes, bool callers) {
+  if (nodes <= (callers ? kMostNodes / 16 : kMostNodes)) return 0;
+  return callers && nodes > kMostNodes ? 1e-4 : 1e-5;
+}
+
 Packer pack_tree(const analyze::Scope& scope, const analyze::CallTree& tree, bool callers) {
   const analyze::Model& model = scope.model();
-  analyze::TreeView view{.callers = callers, .most_depth = kMostDepth};
-  if (callers || tree.nodes.size() > kMostNodes) {
-    view.least_share = analyze::least_share_to_fit(scope, tree, view, kMostNodes);
+  analyze::TreeView view{callers, first_share_to_try(tree.nodes.size(), callers), kMostDepth};
+  for (;; view.least_share = std::max(view.least_share * 4, 1e-5)) {
+    Packer out;
+    size_t lines = 0;
+    analyze::walk_tree(scope, tree, view, [&](const analyze::TreeLine& line) {
+      if (++lines > kMostNodes) return;
+      const analyze::Weight& weight = line.weight;
+      out.numbers(line.depth, line.callee, line.left_out > 0 ? line.left_out : weight.calls,
+                  model.to_ns(weight.total), model.to_ns(weight.self));
+    });
+    if (lines <= kMostNodes || view.least_share > 1) return out;
   }
-  Packer out;
-  analyze::walk_tree(scope, tree, view, [&](const analyze::TreeLine& line) {
-    const analyze::Weight& weight = line.weight;
-    out.numbers(line.depth, line.callee, line.left_out > 0 ? line.left_out : weight.calls,
-                model.to_ns(weight.total), model.to_ns(weight.self));
-  });
-  return out;
 }
 
 uint64_t rounded(double ns) { return static_cast<uint64_t>(std::round(std::clamp(ns, 0.0, 9e18))); }

@@ -133,6 +133,7 @@ def speedscope(browser, path):
     field = browser.call("Runtime.evaluate", expression="document.querySelector('input')")
     browser.call("DOM.setFileInputFiles", files=[str(path)], objectId=field["result"]["objectId"])
     wait_until(lambda: path.name in browser.evaluate("document.title"), "speedscope has read it")
+    browser.resize(600, 1800)  # It makes only the rows that are in view.
     browser.press("3")
     wait_until(lambda: len(browser.texts("tr")) > 5, "speedscope shows its table")
     assert not browser.seen("Runtime.exceptionThrown")

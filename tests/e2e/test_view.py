@@ -79,7 +79,8 @@ def timeline(browser):
         """import('page/functions.js').then(({callees}) => {
           const {step, closeUps, lanes, arrows} = m.readLanes();
           const calls = lanes.flatMap(({rows}) => rows.flatMap((row, depth) =>
-            [...row.callee].flatMap((id, at) => id ? [[depth, callees[id].name, row.start[at]]] : [])));
+            [...row.callee].flatMap((id, at) =>
+              id ? [[depth, callees[id].name, row.start[at]]] : [])));
           return {step, closeUps, calls: calls.length > 3e4 ? calls.length : calls,
                   arrows: arrows.map(({from, to}) => [from.lane, to.lane])};
         })""",
@@ -271,7 +272,7 @@ def test_deep_recursion(sonde: Sonde, browser: Browser, show) -> None:
 
 @pytest.mark.slow
 def test_millions_of_paths(sonde: Sonde, browser: Browser, show) -> None:
-    record_shape(sonde, "paths", 21)
+    record_shape(sonde, "paths", 22)
     assert show().stat().st_size <= 20e6
     assert_rows_agree(sonde, browser)
     assert "more call paths" in browser.texts("#notes")[0]

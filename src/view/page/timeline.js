@@ -55,7 +55,9 @@ export class Timeline {
       this.drag = undefined;
     });
     this.fold();
-    this.surface.jumpTo(...this.bounded(-Infinity, Infinity));
+    // What a reduced trace has kept may be the last second of a day.
+    const [first, last] = [summary.kept?.at(0)?.[0], summary.kept?.at(-1)?.[1]];
+    this.surface.jumpTo(...this.bounded(first ?? -Infinity, last ?? Infinity));
   }
 
   /** Shares the height among the threads. */
