@@ -120,6 +120,14 @@ label sonde_empty_function
         ret
         .cfi_endproc
 
+// The wrapper of a signal handler jumps here. Without SA_SIGINFO, which an odd w3 tells, the kernel
+// passes no context, but it lies on the stack all the same, after the siginfo_t.
+function sonde_run_handler_probe
+        tbz     w3, #0, 1f
+        add     x2, sp, #128
+1:      b       sonde_run_handler
+        .cfi_endproc
+
 // Calls `handler` with a SyscallFrame, whose first word is the register `first`.
 .macro syscall_probe name, handler, first
 function \name
