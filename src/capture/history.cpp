@@ -53,6 +53,11 @@ void History::end_thread(trace::ThreadId thread) {
   erase_if_over(track);
 }
 
+bool History::all_have_ended() const {
+  return std::ranges::all_of(tracks_,
+                             [](const auto& track) { return track.second.life->has_ended; });
+}
+
 void History::erase_if_over(Tracks::iterator track) {
   if (track->second.life->has_ended && track->second.chunks.empty()) tracks_.erase(track);
 }

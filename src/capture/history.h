@@ -61,6 +61,7 @@ class History {
 
   // Every event from this time on is held.
   [[nodiscard]] Ticks floor() const { return floor_; }
+  [[nodiscard]] bool all_have_ended() const;
   [[nodiscard]] Ticks latest() const { return latest_; }
   // Starts no earlier than the floor.
   [[nodiscard]] Excerpt excerpt(Range<Ticks> time) const;

@@ -32,9 +32,11 @@ struct Reducer::State {
     const double ticks = static_cast<double>(span.count()) / clock.ns_per_tick;
     return ticks < static_cast<double>(time.value) ? time - static_cast<uint64_t>(ticks) : Ticks{};
   }
-  // Even without --last, the end is kept, which shows what led to a crash.
+  // Even without --last, the end is kept, which shows what led to a crash. It is the program's end,
+  // however late the recorder learns of it.
   [[nodiscard]] Ticks start_of_last() const {
-    return before(now, options.last.value_or(SlowCalls::kLeadIn));
+    return before(history.all_have_ended() ? history.latest() : now,
+                  options.last.value_or(SlowCalls::kLeadIn));
   }
 
   void add(const trace::EventBuffer& events) {

@@ -68,7 +68,7 @@ void run_program(unsigned seed, trace::Writer& writer) {
     writer.reach(now);
   }
   for (Thread& thread : threads) end(thread);
-  writer.finish({now});
+  writer.finish({now + 1000 * kMillisecond});  // A busy recorder is late to see the end.
 }
 
 struct Adder : calls::Visitor {
@@ -173,6 +173,8 @@ TEST(Reducer, AgreesWithAFullTrace) {
     const trace::SlowRule& rule = reduced.contents().reduced->rules.at(0);
     EXPECT_GT(rule.slow, 0);
     EXPECT_EQ(rule.kept, rule.slow);
+    const trace::Stretch& last = reduced.contents().reduced->stretches.back();
+    EXPECT_FALSE(replay(reduced, {last.begin, last.end}).starts_of.empty());
     expect_same_statistics(full, reduced);
     expect_same_stretches(full, reduced);
   }
