@@ -211,7 +211,7 @@ void Attachment::sample_stacks(inject::Hold& hold, const Resident& agent) {
     }
     for (inject::Stacks::Piece& piece :
          inject::read_stacks(hold.memory(), machine_, areas, thread).pieces) {
-      piece.bytes.resize(std::min(piece.bytes.size(), round_down(most, 8)));
+      piece.bytes.resize(std::min(piece.bytes.size(), most / 8 * 8));
       for (size_t at = 0; at < piece.bytes.size(); at += word_size(machine_)) {
         const uint64_t word = original(inject::word_at(piece.bytes, at, machine_));
         std::memcpy(&piece.bytes[at], &word, word_size(machine_));
