@@ -81,8 +81,9 @@ Conduct conduct_of(const CodeMap& map, LinkAddress start, const AddressSet& func
       const code::Effects effects = map.effects(*in);
       const std::optional<int32_t> pushes = effects.pushes;
       // On i386, main may align the stack before all else.
-      const bool aligns = effects.reads == code::only(map.cpu().conventions().stack_pointer);
-      if (!pushes && !path.grew && !(aligns && word == 4)) return Conduct::kWrong;
+      const bool aligns = word == 4 && (effects.reads & ~code::only(code::kNoRegister)) ==
+                                           code::only(map.cpu().conventions().stack_pointer);
+      if (!pushes && !path.grew) return aligns && !path.left ? Conduct::kHasFrame : Conduct::kWrong;
       if (!pushes) continue;
       path.depth += *pushes;
       path.grew = path.grew || *pushes > 0;

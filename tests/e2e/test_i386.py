@@ -55,7 +55,9 @@ def test_every_instruction_of_a_probe_unwinds(sonde: Sonde, build: str) -> None:
         if build == "native"
         else narrow("stepped.c", f"{build} {flags}")
     )
-    sonde.record_unchanged(stepped, options=["--skip", "watch_*", "--skip", "_Unwind_*"])
+    # If each step were recorded, as a call or a signal, no probe could ever claim its slot.
+    options = ["--layers", "user,library", "--skip", "watch_*", "--skip", "_Unwind_*"]
+    sonde.record_unchanged(stepped, options=options)
     assert sonde.tree().calls("work", "at_once", "jumper", "leaf") == 2
 
 

@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
+#include <sys/mman.h>
 #include <unwind.h>
 
 static volatile unsigned steps, astray, sink;
@@ -36,7 +36,7 @@ __attribute__((noipa)) static int at_once(int (*callee)(int)) { return callee(1)
 
 __attribute__((noipa)) static void work(void) {
   sink += at_once(jumper);
-  sink += div(sink, 3).rem + getppid();
+  sink += div(sink, 3).rem + madvise(NULL, 0, MADV_NORMAL);  // This site has probes in any case.
 }
 
 // Signals are blocked while a site is made, so the first round is not stepped.
