@@ -163,6 +163,7 @@ Frames::Frames(const Module& module) {
   if (module.machine() == EM_AARCH64) called_ = {.base = 31, .offset = 0};  // sp
   if (module.machine() == EM_X86_64) called_ = {.base = 7, .offset = 8};    // rsp + 8
   if (module.machine() == EM_386) called_ = {.base = 4, .offset = 4};       // esp + 4
+  if (module.machine() == EM_ARM) called_ = {.base = 13, .offset = 0};      // sp
   auto [table, most_frames] = find_table(module);
   frames_.reserve(std::min<size_t>(table.rest().size() / 32, 1 << 20));
   LinkAddress previous;

@@ -219,7 +219,10 @@ class Finder {
           (in.flow == Flow::kJump && !module_.sections().empty())) {
         return Target{in.target};  // A veneer.
       }
-      if (in.refers_to_data()) {
+      // ARM's veneers change state, or compute an address, before they jump.
+      const bool is_veneer = map_.survey() != nullptr && !module_.sections().empty();
+      if (is_veneer && in.flow == Flow::kJump) return Target{in.target};
+      if (in.refers_to_data() && !(is_veneer && in.operand == Operand::kAddress)) {
         const bool fetches = in.flow == Flow::kIndirectJump || !module_.sections().empty();
         return fetches ? words_.in_slot(in.target) : std::nullopt;
       }
@@ -354,10 +357,34 @@ class Finder {
       if (caller == kNone) continue;
       if (site->number) {
         found_.calls.push_back({candidate, caller, {Callee::Kind::kSyscall, *site->number}});
-      } else {
+      } else if (!add_syscalls_of_helper(*site, caller)) {
         found_.functions[caller].hides_syscall = true;
       }
     }
+  }
+
+  // In Thumb code, glibc leaves the instruction to one helper, which gets the number in ip. False
+  // unless it is such a one, and every call of it shows the number.
+  bool add_syscalls_of_helper(const code::SyscallSite& site, uint32_t helper) {
+    const code::Conventions& abi = cpu_.conventions();
+    const std::optional<Instruction> move = map_.falling_into(site.address);
+    const std::optional<Instruction> push = move ? map_.falling_into(move->address) : std::nullopt;
+    if (!push || push->address != found_.functions[helper].entry) return false;
+    const code::Effects effects = map_.effects(*move);
+    if (effects.destination != abi.syscall_number || effects.source == code::kNoRegister ||
+        code::has(abi.arguments | map_.effects(*push).writes, effects.source)) {
+      return false;
+    }
+    bool all_shown = true;
+    for (size_t i = 0, end = found_.calls.size(); i < end; ++i) {
+      Call call = found_.calls[i];
+      if (call.callee != Callee{Callee::Kind::kFunction, helper}) continue;
+      const std::optional<uint32_t> number = constant_in(map_, call.address, effects.source);
+      all_shown = all_shown && number;
+      call.callee = {Callee::Kind::kSyscall, number.value_or(0)};
+      if (number) found_.calls.push_back(call);
+    }
+    return all_shown;
   }
 
   void add_pointers(const Ahead& read) {

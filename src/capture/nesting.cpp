@@ -41,6 +41,15 @@ size_t depth_of_caller(std::span<const Frame> above, FunctionId caller, uint64_t
   return 0;
 }
 
+bool has_frame_at(std::span<const Frame> frames, StackPointer sp) {
+  return std::ranges::find(frames, sp, &Frame::sp) != frames.end();
+}
+
+bool is_parked(const Fibers& fibers, StackPointer sp) {
+  const auto fiber = fibers.parked.lower_bound(sp);
+  return fiber != fibers.parked.end() && has_frame_at(fiber->second, sp);
+}
+
 }  // namespace
 
 void Nesting::follow(Ring& ring, Ticks limit, std::span<const CallSite> sites, size_t most) {
@@ -117,7 +126,12 @@ bool Nesting::take(uint64_t claim, Ticks time, CallSite& site, Fibers& fibers, b
   }
   if ((site.flags & abi::kTail) == 0) return enter(claim, time, site, fibers, in_turn);
 
-  if (depth_ == 0 || top().sp != sp) {
+  // A switch of fibers may leave its own stub in the link register, and start a function with that.
+  const bool is_astray =
+      depth_ != 0 && top().sp - sp + kPlainFrame >= 2 * kPlainFrame && !has_frame_at(frames(), sp);
+  if (is_astray && !in_turn) return false;
+  const bool starts_fiber = is_astray && !is_parked(fibers, sp);
+  if (!starts_fiber && (depth_ == 0 || top().sp != sp)) {
     if (settle({sp - kByte}, time, fibers, in_turn) == Settled::kNotNow) return false;
   }
   if (depth_ != 0 && top().sp == sp) {
@@ -125,9 +139,10 @@ bool Nesting::take(uint64_t claim, Ticks time, CallSite& site, Fibers& fibers, b
     return true;
   }
   // The jumper's entry was lost, and its exit will not be recognised.
-  const CallSite orphan{.function = site.function,
-                        .id = catalog_->call_site(site.function, std::nullopt, 0),
-                        .flags = abi::kUntimed};
+  const CallSite orphan{
+      .function = site.function,
+      .id = catalog_->call_site(site.function, std::nullopt, 0),
+      .flags = static_cast<uint8_t>(abi::kUntimed | (starts_fiber ? abi::kNotCalled : 0))};
   return enter(claim, time, orphan, fibers, true);
 }
 

@@ -149,7 +149,7 @@ class CodeMap {
 
   // survey.cpp
   void take_survey();
-  void scan_surveyed(LinkRange range, bool live);
+  void tell_surveyed(LinkRange range);
 
   // scanner.cpp
   void scan_body(const binary::Body& body);

@@ -43,7 +43,7 @@ void CodeMap::scan_body(const binary::Body& body) {
   if (scanned_[index]) return;
   scanned_[index] = true;
   if (survey_ != nullptr) {
-    scan_surveyed(body.range, true);
+    tell_surveyed(body.range);
     if (!body.stubs && !listener_) undescribed_.push_back(&body);
     return;
   }
@@ -65,8 +65,8 @@ void CodeMap::scan_body(const binary::Body& body) {
 }
 
 void CodeMap::scan_gap(LinkRange gap) {
+  if (survey_ != nullptr) return tell_surveyed(gap);
   const bool entered = runs_into(gap.begin);
-  if (survey_ != nullptr) return scan_surveyed(gap, entered);
   // Where symbols are stripped, whole functions may have nothing to mark them.
   if (functions_.stripped && sweep(gap, true, entered)) return;
   std::vector<LinkAddress> roots;

@@ -7,35 +7,34 @@ namespace sonde::code {
 
 void CodeMap::take_survey() {
   survey_ = cpu_.survey(module_, functions_);
+  starts_.add(survey_->starts);
+  code_.add(survey_->code);
   pinned_.add(survey_->pinned);
   for (const LinkAddress jump : survey_->unclear_jumps) {
     if (const binary::Body* body = functions_.body_at(jump)) irregular_.add(body->range);
   }
-}
-
-// The range is `live` if control reaches its start.
-void CodeMap::scan_surveyed(LinkRange range, bool live) {
-  batch_.clear();
-  cpu_.decode_all(module_.bytes_in(range), range.begin, batch_);
-  LinkAddress end = range.begin;
-  for (const Instruction& in : batch_) {
-    live = live && in.address == end;
-    end = in.end();
-    starts_.add(in.address);
-    code_.add(in.range());
-    if (in.flow == Flow::kFill && !live) {
-      add_fill(in.range());
-      continue;
-    }
-    live = in.falls_through();
+  const LinkAddress end = bounds_.end;
+  for (LinkAddress at = bounds_.begin; (at = survey_->notable.first_in({at, end})) != end;
+       at = at + 1) {
+    const Instruction in = cpu_.decode(module_.bytes_at(at), at);
     if (in.is_call()) ++call_count_;
     if (in.operand == Operand::kShortBranch || in.operand == Operand::kNearBranch) {
       if (bounds_.contains(in.target)) add_branch(in);
     } else if (in.refers_to_data() && import_at(in.target) != nullptr) {
       slot_uses_.push_back(in);
+    } else if (in.flow == Flow::kFill &&
+               ((!fill_.empty() && fill_.back().end == at) || !falling_into(at))) {
+      const binary::Body* body = functions_.body_at(at);
+      if (body == nullptr || body->range.begin != at) add_fill(in.range());
     }
   }
-  if (listener_) listener_(batch_, true);
+}
+
+void CodeMap::tell_surveyed(LinkRange range) {
+  if (!listener_) return;
+  batch_.clear();
+  cpu_.decode_all(module_.bytes_in(range), range.begin, batch_);
+  listener_(batch_, true);
 }
 
 bool is_surveyed(const binary::Module& module) {

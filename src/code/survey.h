@@ -11,10 +11,13 @@
 namespace sonde::code {
 
 struct Survey {
-  explicit Survey(LinkRange bounds) : starts(bounds), pinned(bounds) {}
+  explicit Survey(LinkRange bounds)
+      : starts(bounds), code(bounds), notable(bounds), pinned(bounds) {}
 
-  AddressSet starts;                       // Of the instructions that are surely code.
-  AddressSet pinned;                       // As in CodeMap.
+  AddressSet starts;   // Of the instructions that are surely code.
+  AddressSet code;     // Their bytes.
+  AddressSet notable;  // The starts of all that branch, call, fill or use a slot, and maybe others.
+  AddressSet pinned;   // As in CodeMap.
   std::vector<LinkAddress> unclear_jumps;  // They may lead anywhere in their bodies.
   std::vector<LinkRange> immovable;        // No copy of these instructions would do the same.
   // Where the code shows a function to start that has no symbol. By address, and without names.

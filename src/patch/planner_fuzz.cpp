@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "patch/inference.h"
 #include "patch/planner.h"
 
 namespace sonde::patch {
@@ -25,7 +26,9 @@ void check(const Result& result) {
     require(patch.address >= end && patch.offset + patch.size <= plan.patch_bytes.size());
     end = patch.address + patch.size;
     require(std::ranges::any_of(plan.segments, [&](const abi::Segment& segment) {
-      return segment.executable && segment.span.begin <= patch.address && end <= segment.span.end;
+      // Only a static ARM program has a patch in its exception index.
+      return (segment.executable || plan.area_lies_above) && segment.span.begin <= patch.address &&
+             end <= segment.span.end;
     }));
   }
   check_fixups(plan.area_fixups, plan.area.size());
@@ -46,8 +49,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace sonde;
   try {
     const binary::Module module({data, data + size}, "input");
-    const binary::FunctionList functions = binary::find_functions(module);
+    binary::FunctionList functions = binary::find_functions(module);
     patch::check(patch::plan(module, functions, {}));
+    patch::infer_functions(module, functions);
     patch::check(patch::plan(
         module, functions,
         {.trace_function = [](const binary::Function& each) { return each.range.size() % 8 != 7; },

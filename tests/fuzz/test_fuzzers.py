@@ -10,6 +10,7 @@ from e2e.harness import PROGRAMS, ROOT, Sonde, program
 from support.process import execute
 
 SOURCE = ROOT / "src"
+CASES = ROOT / "tests/corpus/cases"
 FUZZERS = [f"{p.relative_to(SOURCE).parts[0]}_{p.stem}" for p in sorted(SOURCE.rglob("*_fuzz.cpp"))]
 
 
@@ -23,6 +24,9 @@ def make_seeds(sonde: Sonde, folder: Path) -> None:
         program("names.cpp", PROGRAMS / "namesake.cpp", "-g0", compiler="g++"),
         program("graph.c", "-g0", "-mbranch-protection=standard", compiler="aarch64-linux-gnu-gcc"),
         program("known.c", "-g0", "-fno-plt", compiler="i686-linux-gnu-gcc"),
+        program(CASES / "arm_if_then.c", "-g0", compiler="arm-linux-gnueabihf-gcc"),
+        program(CASES / "arm_relative.c", "-s", "-mthumb", compiler="arm-linux-gnueabi-gcc"),
+        program(CASES / "arm_displaced_call.cpp", "-s", compiler="arm-linux-gnueabihf-g++"),
     ]
     for number, path in enumerate(programs):
         shutil.copy(path, folder / f"program-{number}")

@@ -108,7 +108,7 @@ class Decoder : Fields {
       read(0);
     } else if (is(0x0fff0ff0, 0x016f0f10) || is(0xde0, 0x040)) {  // clz; qadd, crc32
       write(12);
-      read_if_any(16);
+      if (bit(6)) read(16);
       read(0);
     } else {
       invalid();
@@ -120,7 +120,8 @@ class Decoder : Fields {
     write(16);
     read(0);
     read(8);
-    read_if_any(12);
+    const bool may_lack_addend = bit(25) && !bit(7) && !is_long;
+    may_lack_addend ? read_if_any(12) : void(read(12));
     if (is_long) write(12);
   }
 
@@ -175,11 +176,12 @@ class Decoder : Fields {
       multiply(group == 0x14);
     } else {
       const bool has_width = group > 0x18 || ((group & 0x1a) == 0x0a && field(5, 3) != 3);
-      if (!has_width) read_if_any(16);
+      const bool has_two = group < 8 || (group == 8 && field(5, 3) != 3);
+      if (!has_width) has_two ? void(read(16)) : read_if_any(16);
       if (group >> 1 == 0x0e) read(12);  // bfi
       if (group < 8 && field(8, 4) != 15) invalid();
       write(12);
-      read_if_any(0);
+      group >> 1 == 0x0e ? read_if_any(0) : void(read(0));
     }
     bar_pc();
   }

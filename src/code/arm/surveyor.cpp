@@ -225,6 +225,7 @@ class Surveyor {
       const Place place = Place::at(at, thumb);
       if (text_.read(place, unit_) && unit_.last().kind == Kind::kNop && !unit_.has_if_then) {
         text_.add_code(place, unit_.end());
+        survey_.notable.add(LinkAddress{at});
         return true;
       }
     }
@@ -243,8 +244,13 @@ class Surveyor {
     const auto end = static_cast<uint32_t>(range.end.value);
     for (auto at = static_cast<uint32_t>(range.begin.value); at + 1 < end; at += 2) {
       if (text_.is_start(at)) {
-        survey_.starts.add(LinkAddress{at});
         thumb = text_.content(at) == Text::kThumb;
+        const LinkAddress begin{at};
+        for (; at + 1 < end && text_.holds_code(at); at += 2) {
+          if (text_.is_start(at)) survey_.starts.add(LinkAddress{at});
+        }
+        survey_.code.add({begin, {at}});
+        at -= 2;
       } else if (text_.content(at) == Text::kUnknown && text_.read(Place::at(at, thumb), unit_)) {
         const Op& op = unit_.last();
         if (op.is_branch() || op.kind == Kind::kCall)

@@ -62,6 +62,9 @@ class Text {
   [[nodiscard]] bool is_start(uint32_t address) const {
     return content(address) == kArm || content(address) == kThumb;
   }
+  [[nodiscard]] bool holds_code(uint32_t address) const {
+    return content(address) >= kArm && content(address) <= kInside;
+  }
   [[nodiscard]] bool is_code(Place place) const {
     return content(place.address()) == (place.thumb() ? kThumb : kArm);
   }

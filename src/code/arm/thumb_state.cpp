@@ -224,8 +224,9 @@ class Wide : Fields {
       set(operation == kMove ? Kind::kConstant : Kind::kMoveTop,
           static_cast<int32_t>(field(16, 4) << 12) | constant);
     } else {  // Saturation and bit fields.
-      read_if_any(16);
+      if (operation != kInsert || field(16, 4) != kPc) read(16);
       if (operation == kInsert) read(8);
+      bar_pc();
       if (operation < 16 || operation > 28 || bit(20) || bit(26) || bit(5)) invalid();
     }
     if (op_.rd == kPc) invalid();
@@ -233,13 +234,15 @@ class Wide : Fields {
 
   // Shifts, extensions, multiplies and divisions.
   void registers_only() {
-    read_if_any(16);
+    const bool extends = is(0x01800080, 0x00000080);
+    extends ? read_if_any(16) : void(read(16));
     read(0);
     op_.rd = write(8);
     if (!bit(24)) {
       if (field(12, 4) != 15) invalid();
     } else if (!bit(23)) {
-      read_if_any(12);
+      const bool subtracts = is(0x00700010, 0x00000010) || field(20, 3) == 6;
+      subtracts ? void(read(12)) : read_if_any(12);
       if (field(6, 2) != 0) invalid();
     } else if (field(4, 4) != 15) {
       write(12);
@@ -282,7 +285,7 @@ class Wide : Fields {
     if (field(12, 4) == kPc && (width < 4 || !bit(20))) {
       op_.pc_fields = 0;  // pld, which may as well miss.
       op_.reads &= ~(1U << kPc);
-      if (!bit(20)) invalid();
+      if (!bit(20) || (op_.rn != kPc && !bit(23) && field(8, 2) != 0)) invalid();
       return;
     }
     transfer(bit(20), width, field(12, 4));

@@ -1,6 +1,7 @@
 // The part of Walker that follows constants through registers. An address is built by two or three
 // instructions, which may lie far apart, and so is the target of a switch.
 #include <algorithm>
+#include <bit>
 #include <string_view>
 
 #include "code/arm/walker.h"
@@ -39,7 +40,7 @@ std::optional<Walker::Value> Walker::value_of(const Path& path, const Op& op, un
 std::optional<Walker::Value> Walker::result_of(const Path& path, const Op& op, uint32_t unit) {
   const auto number_in = [&](unsigned one) {
     const std::optional<Value> value = value_of(path, op, one);
-    return value && value->width == 0 ? std::optional(value->number) : std::nullopt;
+    return value && value->form == Value::kNumber ? std::optional(value->number) : std::nullopt;
   };
   const auto pointer = [&](uint32_t address) {
     refer(unit, address, false);
@@ -51,10 +52,10 @@ std::optional<Walker::Value> Walker::result_of(const Path& path, const Op& op, u
   };
   switch (op.kind) {
     case Kind::kConstant:
-      return Value{static_cast<uint32_t>(op.value)};
+      return Value{static_cast<uint32_t>(op.value), Value::kSmall};
     case Kind::kMoveTop:
-      if (const auto low = number_in(op.rd)) {
-        return constant((*low & 0xffff) | static_cast<uint32_t>(op.value) << 16);
+      if (const std::optional<Value> low = value_of(path, op, op.rd)) {
+        return constant((low->number & 0xffff) | static_cast<uint32_t>(op.value) << 16);
       }
       break;
     case Kind::kMove:
@@ -62,23 +63,38 @@ std::optional<Walker::Value> Walker::result_of(const Path& path, const Op& op, u
       return value_of(path, op, op.rm);
     case Kind::kAddConstant:
       if (op.rn == kPc) return pointer(op.target);
-      if (std::optional<Value> sum = value_of(path, op, op.rn)) {
+      if (std::optional<Value> sum = value_of(path, op, op.rn); sum && sum->form != Value::kEntry) {
         sum->number += op.value;
         return sum;
       }
       break;
     case Kind::kAdd: {
-      std::optional<Value> first = value_of(path, op, op.rn);
-      std::optional<Value> second = value_of(path, op, op.rm);
-      if (!first || !second || (first->width != 0 && second->width != 0)) break;
-      Value sum = first->width != 0 ? *first : *second;
-      if (second->width != 0) sum.shift = (sum.shift + op.shift) % 32;
-      sum.number = first->number + (second->number << op.shift);
-      return sum.width == 0 && op.reads_from(kPc) ? pointer(sum.number) : sum;
+      const std::optional<Value> first = value_of(path, op, op.rn);
+      const std::optional<Value> second = value_of(path, op, op.rm);
+      const std::optional<uint32_t> left = number_in(op.rn);
+      const std::optional<uint32_t> right = op.shift == 0 ? number_in(op.rm) : std::nullopt;
+      if (left && right)
+        return op.reads_from(kPc) ? pointer(*left + *right) : Value{*left + *right};
+      const std::optional<Value> other = left ? second : first;
+      if (!left && !right) break;
+      const uint32_t base = left ? *left : *right;
+      if (!other || other->form != Value::kEntry) return Value{base, Value::kOnwards};
+      return Value::entry(other->table, other->width, other->number + base,
+                          (other->shift + op.shift) % 32);
     }
     case Kind::kLoad:
-      if (op.rn != kPc) break;
-      if (const auto literal = text_.number_at(op.target, 4)) return constant(*literal);
+    case Kind::kAccess:
+    case Kind::kLoadMultiple:
+      if (op.rn == kPc) {
+        const auto literal = op.kind == Kind::kLoad ? text_.number_at(op.target, 4) : std::nullopt;
+        if (literal) return constant(*literal);
+      } else if (const std::optional<uint32_t> base = number_in(op.rn)) {
+        // A literal that is too wide or too far for a load of its own.
+        const uint32_t at = *base + op.value;
+        if (at % 4 == 0 && text_.content(at) == Text::kUnknown && !text_.has(at, Text::kEntry)) {
+          text_.add_data(at, std::max<uint32_t>(op.width, 4 * std::popcount(op.data)));
+        }
+      }
       break;
     case Kind::kLoadIndexed: {
       const std::optional<uint32_t> base = number_in(op.rn);
@@ -87,12 +103,12 @@ std::optional<Walker::Value> Walker::result_of(const Path& path, const Op& op, u
           text_.content(*base + *index) == Text::kOutside) {
         refer(unit, *base + *index, true);  // A slot of the GOT.
       } else if (base || (index && op.shift == 0)) {
-        return Value{.table = base ? *base : *index, .width = op.width};
+        return Value::entry(base ? *base : *index, op.width);
       }
       break;
     }
     case Kind::kTableBranch:
-      if (const auto table = number_in(op.rn)) return Value{op.pc(), *table, op.width, 1};
+      if (const auto table = number_in(op.rn)) return Value::entry(*table, op.width, op.pc(), 1);
       break;
     default:
       break;
@@ -107,19 +123,21 @@ void Walker::refer(uint32_t unit, uint32_t target, bool loads) {
     return;
   }
   text_.add(unit, Text::kHasValue);
+  if (loads) survey_.notable.add(LinkAddress{unit});
   references.push_back({unit, target, loads});
 }
 
 void Walker::jump_to_computed(Path& path, const Op& op, std::optional<Value> value) {
-  if (op.condition == kLowerOrSame) path.cases = path.compared + 1;
+  if (op.condition == kLowerOrSame && path.compared) path.cases = *path.compared + 1;
   const bool keeps_state = op.thumb && (op.kind == Kind::kMove || op.kind == Kind::kAdd);
-  if (value && value->width != 0) return follow_table(path, op, *value);
-  if (value) {  // A veneer, which may also lead out of the module: to the kernel's helpers.
+  if (value && value->form == Value::kEntry) return follow_table(path, op, *value);
+  if (value && value->form == Value::kNumber) {  // A veneer.
     const Place target{value->number | (keeps_state ? 1 : 0)};
     survey_.pinned.add(LinkAddress{target.address()});
-    if (op.kind == Kind::kExchange || op.kind == Kind::kAddConstant) {
-      refer(op.address, value->number, false);
-    }
+    // Only one that follows its own load leads there on every path.
+    const bool is_sure = op.reads_from(kPc) || (op.kind == Kind::kExchange && op.rm == kIp);
+    if (is_sure && !text_.has(op.address, Text::kHasValue))
+      refer(op.address, target.pointer, false);
     if (op.is_conditional() || !text_.may_be_code(target)) return;
     if (path.frame.is_bare()) bare_jumps.push_back({op.address, target});
     return add(path, target);
@@ -129,13 +147,11 @@ void Walker::jump_to_computed(Path& path, const Op& op, std::optional<Value> val
     const uint32_t load = text_.number_at(op.address - 4, 2).value_or(0) >> 6;
     if (load == 0x1e4 || load == 0x222) {
       const uint8_t width = load == 0x1e4 ? 1 : 2;
-      return follow_table(path, op, {op.pc(), op.address + 2, width, 1});
+      return follow_table(path, op, Value::entry(op.address + 2, width, op.pc(), 1));
     }
   }
-  if (op.kind == Kind::kAdd && op.reads_from(kPc)) {
-    follow_branches(path, Place::at(op.pc(), op.thumb));
-  } else if (path.cases != 0 && !op.is_conditional()) {
-    follow_branches(path, Place::at(op.end(), op.thumb));
+  if (value && value->form == Value::kOnwards) {
+    follow_branches(path, Place::at(value->number, op.thumb));
   }
   // In ARM state, any instruction has room for its own door.
   const bool is_tail_call =
@@ -179,7 +195,7 @@ void Walker::follow_branches(const Path& path, Place first) {
     --table_allowance_;
     const bool is_branch = unit.last().kind == Kind::kBranch && !unit.falls_through();
     // The last case may do without its branch.
-    if (is_branch || !first.thumb()) add_case(path, place);
+    if (is_branch || i == 0 || !first.thumb()) add_case(path, place);
     if (!is_branch) return;
     place = place_after(unit);
   }
@@ -192,7 +208,7 @@ bool Walker::follow_switch_helper(const Path& path, const Op& call) {
     if (!callee.starts_with(helper.opening)) continue;
     const bool of_words = helper.width == 4;
     const uint32_t table = of_words ? (call.end() + 2) & ~3U : call.end();
-    follow_table(path, call, {table, table, helper.width, static_cast<uint8_t>(of_words ? 0 : 1)},
+    follow_table(path, call, Value::entry(table, helper.width, table, of_words ? 0 : 1),
                  helper.is_signed);
     return true;
   }

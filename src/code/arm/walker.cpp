@@ -81,7 +81,11 @@ bool Walker::pass(Path& path, const Unit& unit) {
   std::optional<Value> result;
   for (const Op& op : unit.ops()) {
     if (op.has_literal()) text_.add_data(op.target, op.width);
-    if (op.kind == Kind::kCompare) path.compared = op.value;
+    if (op.kind == Kind::kCompare) {
+      path.compared = op.value;
+      path.known &= ~op.reads;  // If it is a table's entry, it is the index into another.
+    }
+    if (op.kind == Kind::kOther && op.writes == 0) path.compared.reset();
     if (op.kind == Kind::kIfThen ||
         (op.thumb && op.size == 4 && op.kind != Kind::kCall && op.kind != Kind::kToArm)) {
       saw_thumb2 = true;
@@ -101,6 +105,9 @@ bool Walker::pass(Path& path, const Unit& unit) {
   if (++path.cases_age > kLongestDispatch) path.cases = 0;
 
   const Op& last = unit.last();
+  if (unit.links || last.is_branch() || last.writes_to(kPc) || last.kind == Kind::kNop) {
+    survey_.notable.add(LinkAddress{unit.address});
+  }
   if (unit.links || last.kind == Kind::kSyscall) {
     if (call(path, last)) add(path, place_after(unit), true);
     return false;
@@ -116,14 +123,15 @@ bool Walker::pass(Path& path, const Unit& unit) {
 void Walker::branch(Path& path, const Op& op) {
   const Place target = Place::at(op.target, op.thumb);
   if (path.frame.is_bare()) {
-    bare_jumps.push_back({op.address, target, op.is_conditional()});
+    bare_jumps.push_back(
+        {op.address, target, op.is_conditional() || text_.has(op.address, Text::kLabel)});
   } else if (path.frame.depth) {
     text_.add(op.target, Text::kLabel);
   }
   // A switch tests its index right before it jumps.
   const auto let_pass = [&](uint8_t condition) {
-    if (condition != kLowerOrSame && condition != kLower) return;
-    path.cases = path.compared + (condition == kLowerOrSame ? 1 : 0);
+    if (!path.compared || (condition != kLowerOrSame && condition != kLower)) return;
+    path.cases = *path.compared + (condition == kLowerOrSame ? 1 : 0);
     path.cases_age = 0;
   };
   const uint32_t cases = path.cases;
@@ -148,6 +156,7 @@ bool Walker::call(Path& path, const Op& op) {
   }
   path.known &= kPreserved;
   path.cases = 0;
+  path.compared.reset();
   return true;
 }
 

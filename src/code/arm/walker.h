@@ -37,12 +37,22 @@ class Walker {
   bool saw_thumb2 = false;
 
  private:
-  // number, or with a width: number + (an entry of the table << shift)
   struct Value {
+    enum Form : uint8_t {
+      kNumber,
+      kSmall,    // A number on this path, but as likely an index that varies, and so of little use.
+      kEntry,    // number + (an entry of the table << shift)
+      kOnwards,  // number + something unknown
+    };
     uint32_t number = 0;
-    uint32_t table = 0;
+    Form form = kNumber;
     uint8_t width = 0;
     uint8_t shift = 0;
+    uint32_t table = 0;
+
+    static Value entry(uint32_t table, uint8_t width, uint32_t base = 0, uint8_t shift = 0) {
+      return {base, kEntry, width, shift, table};
+    }
   };
   struct Path {
     Place place;
@@ -50,8 +60,8 @@ class Walker {
     bool after_call = false;  // So there may be no code here at all.
     uint16_t known = 0;       // A bit for each of the values.
     std::array<Value, 16> values;
-    uint32_t compared = 0;  // The constant of the last comparison.
-    uint32_t cases = 0;     // How many values a test has just let pass; 0 if unknown.
+    std::optional<uint32_t> compared;  // The constant of the last comparison.
+    uint32_t cases = 0;                // How many values a test has just let pass; 0 if unknown.
     uint32_t cases_age = 0;
   };
   struct Waiting {
