@@ -71,6 +71,11 @@ class Examiner {
         !map_.irregular().has(branch_.in.address)) {
       return false;
     }
+    // ARM's switches take their target from no one register, but compute it as they jump.
+    if (map_.survey() != nullptr && branch_.effects.source == code::kNoRegister &&
+        (!branch_.effects.loads || branch_.effects.loads->indexed)) {
+      return true;
+    }
     if (fetch && fetch->effects.loads && fetch->effects.loads->indexed) {
       const code::Indirection from = *fetch->effects.loads;
       LinkAddress table{static_cast<uint64_t>(from.offset)};

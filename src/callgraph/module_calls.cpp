@@ -234,6 +234,7 @@ class Finder {
 
   [[nodiscard]] bool may_be_stub(LinkAddress address) const {
     const binary::Body* body = body_at(address);
+    if (body == nullptr && map_.survey() != nullptr) return true;  // gold names no veneer.
     if (!module_.sections().empty()) return body != nullptr && body->stubs;
     return body == nullptr || body->owner == binary::kNoOwner ||
            list_.functions[body->owner].name.empty();

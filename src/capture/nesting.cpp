@@ -143,7 +143,8 @@ bool Nesting::take(uint64_t claim, Ticks time, CallSite& site, Fibers& fibers, b
       .function = site.function,
       .id = catalog_->call_site(site.function, std::nullopt, 0),
       .flags = static_cast<uint8_t>(abi::kUntimed | (starts_fiber ? abi::kNotCalled : 0))};
-  return enter(claim, time, orphan, fibers, true);
+  // A fiber's first function never returns, so it may call with nothing pushed.
+  return enter(starts_fiber ? claim + kByte : claim, time, orphan, fibers, true);
 }
 
 bool Nesting::enter(uint64_t claim, Ticks time, const CallSite& site, Fibers& fibers,

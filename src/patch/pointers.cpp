@@ -20,8 +20,19 @@ using code::Instruction;
 constexpr uint64_t kDisturbed = 160;
 
 bool starts_function(const CodeMap& map, LinkAddress address) {
+  if (map.survey() != nullptr &&
+      std::ranges::binary_search(map.survey()->functions, address, {}, &binary::Symbol::address)) {
+    return true;
+  }
   const binary::Function* function = map.functions().function_at(address);
   return function != nullptr && function->range.begin == address && !function->mid_frame;
+}
+
+// A survey knows only one value for each register.
+bool hides_choice(const CodeMap& map, const Instruction& in) {
+  if (map.survey() == nullptr) return false;
+  const code::Effects effects = map.effects(in);
+  return (effects.writes & ~effects.replaces & ~effects.reads) != 0 && in.falls_through();
 }
 
 // A resolver picks among addresses that it computes. One that calls out may return anything, as
@@ -33,7 +44,8 @@ void add_implementations(CodeMap& map, LinkAddress resolver, Pointee& pointee) {
   for (LinkAddress at = body.begin; (at = map.starts().first_in({at, body.end})) != body.end;
        at = at + 1) {
     const Instruction in = map.at(at).value_or(Instruction{});
-    if (in.is_call() || in.is_indirect() || (in.is_jump() && !body.contains(in.target)) ||
+    if (in.is_call() || in.is_indirect() || hides_choice(map, in) ||
+        (in.is_jump() && !body.contains(in.target)) ||
         (in.refers_to_data() && map.import_at(in.target) != nullptr)) {
       understood = false;
     } else if (in.operand == code::Operand::kAddress && starts_function(map, in.target)) {

@@ -136,6 +136,9 @@ class Decoder : Fields {
     read(16);
     if (bit(20) || is_swap || bit(9)) write(12);
     if (!bit(20)) read(0);
+    if (!is_swap && !is_pair && bit(9)) {
+      op_.kind = bit(20) ? Kind::kLoadExclusive : Kind::kStoreExclusive;
+    }
     if (is_pair) bit(20) ? writes(field(12, 4) | 1) : reads(field(0, 4) | 1);
     bar_pc();
   }

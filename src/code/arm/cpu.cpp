@@ -168,6 +168,18 @@ Effects Cpu::effects(Bytes bytes) const {
   return effects;
 }
 
+bool Cpu::splits_exclusive(Bytes body) const {
+  const LinkAddress begin = found_->text.address_of(body);
+  const std::vector<Op>& all = found_->exclusives;
+  bool opens = false;
+  bool closes = false;
+  for (auto op = std::ranges::lower_bound(all, begin.value, {}, &Op::address);
+       op != all.end() && op->address - begin.value < body.size(); ++op) {
+    (op->kind == Kind::kLoadExclusive ? opens : closes) = true;
+  }
+  return opens != closes;
+}
+
 std::vector<LinkAddress> Cpu::find_syscall_bytes(Bytes bytes, LinkAddress address) const {
   std::vector<LinkAddress> places;
   for (size_t at = address.value % 2; at + 2 <= bytes.size(); at += 2) {

@@ -15,6 +15,7 @@ class Cpu final : public code::Cpu {
   Instruction decode(Bytes bytes, LinkAddress address) override;
   void decode_all(Bytes bytes, LinkAddress address, std::vector<Instruction>& out) override;
   [[nodiscard]] Effects effects(Bytes bytes) const override;
+  [[nodiscard]] bool splits_exclusive(Bytes body) const override;
   [[nodiscard]] std::vector<LinkAddress> find_syscall_bytes(Bytes bytes,
                                                             LinkAddress address) const override;
   [[nodiscard]] std::optional<Fixture> fixture_at(Bytes bytes, LinkAddress address,

@@ -52,8 +52,10 @@ enum class Kind : uint8_t {
   kLoadMultiple,   // Of `data`, from rn + value on.
   kStore,          // Of `data`, likewise; one register or more.
   kAccess,         // Any other use of the `width` bytes at rn + value.
-  kToArm,          // Thumb's `bx pc` and the halfword that it skips.
-  kStub,           // A whole entry of a PLT: ip = target, and a jump to the address found there.
+  kLoadExclusive,  // Of up to a word. That of a pair also serves alone, as an atomic load.
+  kStoreExclusive,
+  kToArm,  // Thumb's `bx pc` and the halfword that it skips.
+  kStub,   // A whole entry of a PLT: ip = target, and a jump to the address found there.
 };
 
 struct Op {

@@ -47,6 +47,8 @@ class Surveyor {
     for (const LinkRange range : module_.text()) list_starts(range);
     if (list_.stripped) list_functions();
     found.has_thumb2 = binary::arm::needs_thumb2(module_).value_or(walker_.saw_thumb2);
+    found.exclusives = std::move(walker_.exclusives);
+    std::ranges::sort(found.exclusives, {}, &Op::address);
     found.references = std::move(walker_.references);
     std::ranges::stable_sort(found.references, {}, &Reference::unit);
   }
@@ -69,6 +71,21 @@ class Surveyor {
       }
       fill_to(range.end);
     }
+    // gold puts veneers between functions, and does not say what they are.
+    LinkAddress from = module_.text().front().begin;
+    const auto forget_code_to = [&](LinkAddress end) {
+      for (uint64_t at = round_up(from.value, 2); at < end.value; at += 2) {
+        const Text::Content content = text_.content(at);
+        if (content == Text::kMappedArm || content == Text::kMappedThumb)
+          text_.set(at, Text::kUnknown);
+      }
+    };
+    for (const binary::Body& body : list_.bodies) {
+      if (body.open_ended || list_.stripped) continue;
+      forget_code_to(body.range.begin);
+      from = body.range.end;
+    }
+    if (!list_.stripped) forget_code_to(module_.text().back().end);
     for (const Symbol& symbol : list_.symbols) {
       const LinkRange object{symbol.address, symbol.address + symbol.size};
       if (symbol.kind == Symbol::Kind::kObject &&
@@ -197,7 +214,7 @@ class Surveyor {
   void walk_gaps(LinkRange range) {
     bool at_border = true;  // Nothing but fill has come since what is known.
     const auto end = static_cast<uint32_t>(range.end.value);
-    for (auto at = static_cast<uint32_t>(range.begin.value); at + 1 < end; at += 2) {
+    for (uint32_t at = round_up(range.begin.value, 2); at + 1 < end; at += 2) {
       const Text::Content content = text_.content(at);
       if (content >= Text::kArm) {
         if (content <= Text::kThumb) in_thumb_ = content == Text::kThumb;
@@ -242,7 +259,7 @@ class Surveyor {
   void list_starts(LinkRange range) {
     bool thumb = false;
     const auto end = static_cast<uint32_t>(range.end.value);
-    for (auto at = static_cast<uint32_t>(range.begin.value); at + 1 < end; at += 2) {
+    for (uint32_t at = round_up(range.begin.value, 2); at + 1 < end; at += 2) {
       if (text_.is_start(at)) {
         thumb = text_.content(at) == Text::kThumb;
         const LinkAddress begin{at};

@@ -16,6 +16,7 @@ struct Findings {
   Survey survey;
   Text text;
   std::vector<Reference> references;  // By unit.
+  std::vector<Op> exclusives;         // By address.
   bool has_thumb2 = false;            // Code for the module may use it.
 };
 

@@ -318,11 +318,14 @@ class Wide : Fields {
       return;
     }
     bit(20) ? write(12) : read(12);
+    if (!bit(23) || (bit(6) && field(4, 2) != 3)) {
+      op_.kind = bit(20) ? Kind::kLoadExclusive : Kind::kStoreExclusive;
+    }
     if (!bit(23)) {
       if (!bit(20)) write(8);
     } else {
       if (field(4, 3) == 7) bit(20) ? write(8) : read(8);
-      if (!bit(20) && field(0, 4) != kPc) write(0);
+      if (!bit(20) && bit(6)) write(0);
       if (field(6, 2) == 0) invalid();
     }
     bar_pc();

@@ -86,7 +86,9 @@ bool Walker::pass(Path& path, const Unit& unit) {
       path.known &= ~op.reads;  // If it is a table's entry, it is the index into another.
     }
     if (op.kind == Kind::kOther && op.writes == 0) path.compared.reset();
-    if (op.kind == Kind::kIfThen ||
+    if (op.kind == Kind::kLoadExclusive || op.kind == Kind::kStoreExclusive)
+      exclusives.push_back(op);
+    if (unit.has_if_then ||
         (op.thumb && op.size == 4 && op.kind != Kind::kCall && op.kind != Kind::kToArm)) {
       saw_thumb2 = true;
     }

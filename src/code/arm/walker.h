@@ -34,6 +34,7 @@ class Walker {
   std::vector<Jump> bare_jumps;  // With nothing on the stack, as a tail call is made.
   std::vector<Reference> references;
   std::vector<uint32_t> pointers;  // Addresses in the text that code computes.
+  std::vector<Op> exclusives;
   bool saw_thumb2 = false;
 
  private:

@@ -10,6 +10,7 @@ namespace sonde::patch::arm {
 // As they lie in memory, with no distance. Of Thumb's two halfwords, the first is the lower.
 inline constexpr uint32_t kArmJump = 0xea000000;       // b
 inline constexpr uint32_t kArmCall = 0xeb000000;       // bl
+inline constexpr uint32_t kArmCallThumb = 0xfa000000;  // blx; one more bit adds a halfword
 inline constexpr uint32_t kThumbJump = 0xb800f000;     // b.w
 inline constexpr uint32_t kThumbCall = 0xf800f000;     // bl
 inline constexpr uint32_t kThumbCallArm = 0xe800f000;  // blx

@@ -100,7 +100,7 @@ void Thunks::write_op(const Instruction& in, const Unit& unit, const Op& op,
   } else if (op.is_branch()) {
     write_jump(in, op);
   } else if (op.is_call()) {
-    write_call(op);
+    write_call(in, op);
   } else if (op.kind == Kind::kStub) {
     code_.load_constant(kIp, op.target, Base::kModule);
     code_.load(kPc, kIp);
@@ -116,22 +116,29 @@ void Thunks::write_jump(const Instruction& in, const Op& op) {
     return jump_to_module(Place::at(op.target, op.thumb).pointer);
   }
   if (op.thumb && !cpu_.has_thumb2()) {
-    code_.jump_to_next_word();
-    refer_to(layout_.label_for(in));
-    area_.put(Base::kArea, 0);
+    jump_by_word(layout_.label_for(in));
   } else {
     refer_to(layout_.label_for(in));
     code_.jump(area_.size());
   }
 }
 
+// This reaches a copy in any state.
+void Thunks::jump_by_word(Label label) {
+  code_.jump_to_next_word();
+  refer_to(label);
+  area_.put(Base::kArea, 0);
+}
+
 // The callee must see the original return address: exception tables are searched by it, and the
 // trace names the call site by it. Where there is room, the call is even made from the old place,
 // so that the CPU foresees the return.
-void Thunks::write_call(const Op& op) {
+void Thunks::write_call(const Instruction& in, const Op& op) {
   const LinkRange last_halfword{{op.end() - 2}, {op.end()}};
   const uint32_t return_address = Place::at(op.end(), op.thumb).pointer;
-  if (!probes_.self_contained && op.thumb && layout_.is_vacant(last_halfword)) {
+  const bool to_copy = op.kind == Kind::kCall && layout_.moved().has(in.target) &&
+                       layout_.map().starts().has(in.target) && !layout_.has_door(in.target);
+  if (!probes_.self_contained && op.thumb && !to_copy && layout_.is_vacant(last_halfword)) {
     op.kind == Kind::kCall ? code_.load_constant(kLr, op.target, Base::kModule)
                            : code_.move(kLr, op.rm);
     call_ends_.push_back(last_halfword.begin);
@@ -143,7 +150,9 @@ void Thunks::write_call(const Op& op) {
     add_row(return_address - op.size, 8);
   }
   code_.load_constant(kLr, return_address, Base::kModule);
-  if (op.kind == Kind::kCall) {
+  if (to_copy) {
+    jump_by_word({in.target});
+  } else if (op.kind == Kind::kCall) {
     jump_to_module(op.target);
   } else if (through_lr) {
     code_.pop(1U | 1U << kPc);

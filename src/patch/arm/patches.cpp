@@ -61,9 +61,7 @@ class Patches : public PatchList {
         to_area(kThumbJump, true, thunks_.offset_of(jump.label));
       } else {
         put16(0xb501);  // push {r0, lr}
-        // blx counts from a whole word.
-        to_area(kThumbCallArm, true, thunks_.add_landing(jump.label) + here().value % 4);
-        reach_ = kThumb1Reach;
+        call_other_state(true, thunks_.add_landing(jump.label));
       }
     }
     for (const ShortJump& jump : layout_.short_jumps()) {
@@ -80,12 +78,21 @@ class Patches : public PatchList {
     }
   }
 
-  // Calls need none of this, since the survey pins their targets.
   void retarget_branches() {
     each_branch_to_retarget(layout_, [&](const Instruction& branch, Label label) {
+      if (!layout_.map().starts().has(label.address)) return;  // Data has passed for a branch.
       const Op op = cpu_.unit_at(branch.address).last();
+      const uint32_t copy = thunks_.offset_of(label);
+      const bool links = op.kind == code::arm::Kind::kCall;
       start({op.address});
-      to_area(op.thumb ? kThumbJump : op.bits & 0xff000000, op.thumb, thunks_.offset_of(label));
+      if (links && thunks_.is_thumb(copy) != op.thumb) {
+        call_other_state(op.thumb, copy);
+      } else if (op.thumb) {
+        to_area(links ? kThumbCall : kThumbJump, true, copy);
+      } else {
+        to_area(uint32_t{op.condition} << 28 | ((links ? kArmCall : kArmJump) & 0x0fffffff), false,
+                copy);
+      }
     });
   }
 
@@ -118,6 +125,14 @@ class Patches : public PatchList {
     out().put({static_cast<uint8_t>(bits), static_cast<uint8_t>(bits >> 8)});
   }
 
+  void call_other_state(bool from_thumb, uint32_t offset) {
+    if (from_thumb) {
+      to_area(kThumbCallArm, true, offset + here().value % 4);  // It counts from a whole word.
+    } else {
+      to_area(kArmCallThumb | (offset & 2) << 23, false, offset & ~3U);
+    }
+  }
+
   void aim_at_island(const Op& branch, LinkAddress island) {
     const uint64_t distance = island.value - branch.address;
     start({branch.address});
@@ -128,7 +143,7 @@ class Patches : public PatchList {
   }
 
   void to_area(uint32_t opcode, bool thumb, uint32_t offset) {
-    if (thumb) reach_ = std::min(reach_, kThumb2Reach);
+    if (thumb) reach_ = cpu_.has_thumb2() ? kThumb2Reach : kThumb1Reach;
     out().put(Base::kToArea, near_branch(opcode, thumb, offset - here().value),
               branch_field(thumb));
   }
@@ -151,6 +166,8 @@ void write(const Layout& layout, const Probes& probes, abi::Plan& plan) {
   patches.guide_unwinder(plan);
   patches.move_into(plan);
   plan.reach = patches.reach();
+  if (plan.cancellable != 0 && cpu_of(layout.map()).is_thumb({plan.cancellable}))
+    plan.cancellable |= 1;
 }
 
 // The survey has seen every branch.

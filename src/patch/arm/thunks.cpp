@@ -57,6 +57,7 @@ void Thunks::write_entry(const EntryProbe& entry) {
   }
   if (!entry.wrapper) return;
   add_row(0);
+  if (entry.wrapper == Entrance::kCancellable) return code_.jump(gate_to(*entry.wrapper));
   const uint32_t original = code_.load_address_ahead(3);
   code_.jump(gate_to(*entry.wrapper));
   code_.arrive(original);

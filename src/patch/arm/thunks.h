@@ -23,6 +23,7 @@ class Thunks final : public AreaWriter {
   [[nodiscard]] uint32_t import_thunk(uint32_t import) const { return import_thunks_[import]; }
   // Where the module must get Thumb's `blx lr`, which ends a moved call.
   [[nodiscard]] const std::vector<LinkAddress>& call_ends() const { return call_ends_; }
+  [[nodiscard]] bool is_thumb(uint32_t offset) const { return code_.pointer_to(offset) % 2 != 0; }
   // Thumb-1 gets here by `push {r0, lr}; blx`. This adds what undoes that, and gives its offset.
   uint32_t add_landing(Label label);
 
@@ -56,7 +57,8 @@ class Thunks final : public AreaWriter {
                 const SyscallProbe* probe);
   void write_probed_svc(const Op& op, SyscallProbe probe);
   void write_jump(const code::Instruction& in, const Op& op);
-  void write_call(const Op& op);
+  void write_call(const code::Instruction& in, const Op& op);
+  void jump_by_word(Label label);
   void write_relative(const Op& op);
   void jump_to_module(uint32_t pointer);
 

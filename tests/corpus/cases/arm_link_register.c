@@ -50,6 +50,11 @@ KEEP unsigned divides(unsigned x) {
 // Its retry must pass the probe by, whose own exclusive access would make it fail for ever.
 #if __ARM_ARCH >= 7
 THUMB(add_to, "1: ldrex r2, [r0]; add r2, r1; strex r3, r2, [r0]; cmp r3, #0; bne 1b; bx lr");
+
+// No probe may come between these two.
+THUMB(reserve, "ldrex r0, [r0]; bx lr");
+THUMB(try_to_store, "mov r2, r0; strex r0, r1, [r2]; bx lr");
+unsigned reserve(unsigned*), try_to_store(unsigned*, unsigned);
 #else
 ARM(add_to, "ldr r2, [r0]; add r2, r1; swp r3, r2, [r0]; bx lr");
 #endif
@@ -58,6 +63,10 @@ void add_to(unsigned*, unsigned);
 KEEP unsigned exclusive(unsigned x) {
   static unsigned total;
   add_to(&total, x);
+#if __ARM_ARCH >= 7
+  int tries = 0;
+  while (try_to_store(&total, reserve(&total) + 1) != 0) CHECK(++tries < 1000);
+#endif
   return total;
 }
 
