@@ -19,6 +19,10 @@ demo_packages=(gcc graphviz libjpeg-dev)
 workload_packages=(gcc liblua5.4-dev libsqlite3-dev)
 
 bench_packages=(python3 time uftrace)
+if ! command -v perf >/dev/null; then
+  grep -qs '^ID=ubuntu' /etc/os-release && bench_packages+=(linux-tools-generic) ||
+    bench_packages+=(linux-perf)
+fi
 
 lint_packages=(black clang-format clang-tidy flake8 mypy python3 python3-pytest shellcheck)
 

@@ -31,13 +31,16 @@ enum class Kind : uint8_t {
   kFork = 8,        // It is about to make a process. Index: a token. Payload: the clone flags.
   kForkOver = 9,    // That failed, or the child has left this address space. Index: the token.
   kPathBytes = 10,  // The next kPathBytesPerRecord bytes of a path, from the index upwards.
-  kOpened = 11,     // The path was given to the call that has just returned. Index: its length.
-  kMapped = 12,     // The agent took memory. Payload: the address, and index: the size, in kUnits.
-  kGone = 13,       // The thread ends.
+  // The path was given to the call that has just returned. Index: its length. Payload: a Text.
+  kText = 11,
+  kMapped = 12,  // The agent took memory. Payload: the address, and index: the size, in kUnits.
+  kGone = 13,    // The thread ends.
   // Payload: the ticks that kCalibrationEvents entries and exits add. Index: 1 for system calls.
   kProbeCost = 14,
   kSyscall = 15,  // See abi/syscalls.h.
 };
+
+enum class Text : uint8_t { kOpenedPath, kThreadName };
 
 enum SiteFlags : uint8_t {
   kTail = 1,       // Reached by a jump: the return address is already a stub.

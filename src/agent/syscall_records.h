@@ -16,6 +16,13 @@ inline abi::SyscallBoard* syscall_board() {
   return records ? &box->syscalls : nullptr;
 }
 
+// Only a signal handler can compete for the slot, so a CPU may offer a quicker overload.
+template <typename Word>
+bool claim_slot(Word& slot, Word expected, Word claim) {
+  __builtin_prefetch(&slot + 64, 1);
+  return replace(slot, expected, claim);
+}
+
 // Appends records that share one reading of the clock. If a signal handler comes between, or the
 // ring is full, the rest take the slow way.
 class Burst {
@@ -30,9 +37,8 @@ class Burst {
   [[gnu::always_inline]] void put(uint64_t claim) {
     abi::Record& record = *at<abi::Record>(records_ + (position_ & mask_));
     if (time_ != 0 &&
-        replace(record.claim, position_, claim | abi::lap_mark(position_, mask_ + 1))) {
+        claim_slot(record.claim, position_, claim | abi::lap_mark(position_, mask_ + 1))) {
       store(record.time, time_);
-      __builtin_prefetch(&record + 32, 1);
       position_ += sizeof record;
       store(thread_->cursor, position_);
     } else {

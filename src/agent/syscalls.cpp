@@ -21,6 +21,7 @@ namespace sonde::agent {
 namespace {
 
 constexpr uint32_t kNumberNotShown = ~uint32_t{0};
+constexpr uint32_t kLongestName = 15;
 
 template <typename... Values>
 bool ask(abi::Ask what, Values... values) {
@@ -55,6 +56,21 @@ void before_clone3(uintptr_t address, uintptr_t size) {
   before_clone(arguments.flags, static_cast<uintptr_t>(arguments.tls));
 }
 
+void record_text(abi::Text what, uintptr_t address, uint32_t longest) {
+  Thread* thread = current_thread();
+  const auto* text = at<const uint8_t>(address);
+  uint32_t length = 0;
+  while (length < longest && text[length] != 0) {
+    uint64_t bytes = 0;
+    for (unsigned i = 0; i < abi::kPathBytesPerRecord && length < longest && text[length] != 0;
+         ++i) {
+      bytes |= uint64_t{text[length++]} << 8 * i;
+    }
+    append(thread, bytes << abi::kIndexShift | abi::make_claim(abi::Kind::kPathBytes, 0));
+  }
+  append(thread, abi::make_claim(abi::Kind::kText, length, static_cast<uint64_t>(what)));
+}
+
 // The path is only known to be readable once the kernel has read it.
 void after_open(uintptr_t result, uintptr_t path) {
   if (path == 0) return;
@@ -63,17 +79,7 @@ void after_open(uintptr_t result, uintptr_t path) {
       error != EISDIR && error != EROFS) {
     return;
   }
-  Thread* thread = current_thread();
-  const auto* text = at<const uint8_t>(path);
-  uint32_t length = 0;
-  while (length < abi::kLongestPath && text[length] != 0) {
-    uint64_t bytes = 0;
-    for (unsigned i = 0; i < abi::kPathBytesPerRecord && text[length] != 0; ++i) {
-      bytes |= uint64_t{text[length++]} << 8 * i;
-    }
-    append(thread, bytes << abi::kIndexShift | abi::make_claim(abi::Kind::kPathBytes, 0));
-  }
-  append(thread, abi::make_claim(abi::Kind::kOpened, length));
+  record_text(abi::Text::kOpenedPath, path, abi::kLongestPath);
 }
 
 // The kernel refuses MCL_CURRENT when all mappings together pass the limit, the agent's too.
@@ -220,6 +226,11 @@ void follow(long number, const SyscallFrame& frame) {
     case __NR_openat:
     case __NR_openat2:
       return after_open(result, arguments[1]);
+    case __NR_prctl:
+      if (result == 0 && arguments[0] == PR_SET_NAME) {
+        record_text(abi::Text::kThreadName, arguments[1], kLongestName);
+      }
+      return;
     case __NR_rt_sigaction:
       return after_sigaction(arguments[1], is_just_above(&frame, arguments[1]),
                              result == 0 ? arguments[2] : 0);

@@ -47,12 +47,13 @@ void state_agent_layers(trace::Writer& writer, const Options& options,
   }
   if (options.syscall_tracepoints) return;
   const kernel::Coverage& fallback = session.syscalls();
-  state_layer(writer, options,
-              !refusal || fallback.recorded
-                  ? trace::LayerState{Layer::kSyscall, true}
-                  : trace::LayerState{Layer::kSyscall, false,
-                                      fmt::format("{}, and {}", refusal->reason, fallback.reason),
-                                      fallback.remedy});
+  trace::LayerState syscalls{Layer::kSyscall, !refusal || fallback.recorded};
+  if (!syscalls.recorded) {
+    const bool was_tried = !fallback.reason.empty();
+    syscalls.reason = refusal->reason + (was_tried ? ", and " + fallback.reason : "");
+    syscalls.remedy = was_tried ? fallback.remedy : refusal->remedy;
+  }
+  state_layer(writer, options, syscalls);
 }
 
 kernel::Options::Syscalls syscall_tracepoints(const Options& options) {
@@ -233,7 +234,7 @@ trace::End capture(const Options& options, Planner& planner, trace::Writer& writ
     described.command = target.command();
     return Recording(described, 0, planner, writer, observer).follow(target);
   }
-  inject::Launch launch(options.command);
+  inject::Launch launch(options.command, options.user);
   return Recording(options, launch.pid(), planner, writer, observer).follow(launch);
 }
 

@@ -9,6 +9,7 @@
 
 #include "base/layer.h"
 #include "capture/planner.h"
+#include "inject/user.h"
 #include "trace/writer.h"
 
 namespace sonde::capture {
@@ -23,6 +24,7 @@ struct Options {
   bool syscall_tracepoints = false;  // For all system calls, and not only where probes cannot go.
   pid_t pid = 0;                     // A running process, instead of a command.
   std::optional<Nanos> duration;
+  std::optional<inject::User> user;
 };
 
 class Observer {

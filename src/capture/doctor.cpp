@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "inject/launch.h"
 #include "kernel/perf.h"
 #include "kernel/session.h"
 
@@ -135,6 +136,7 @@ trace::LayerState layer_from(Layer layer, const kernel::Coverage& coverage) {
 }  // namespace
 
 Diagnosis diagnose() {
+  inject::allow_tracing_of_children();
   const Patient patient;
   const kernel::Session session(patient.pid(), {});
   Diagnosis diagnosis;

@@ -12,6 +12,14 @@
 #include "inject/tracee.h"
 
 namespace sonde::capture {
+namespace {
+
+// Then not even tracepoints see its system calls.
+bool would_detach_events(const Task& task, int folder, const std::string& path) {
+  return inject::would_gain_privileges(task.tid(), folder, path);
+}
+
+}  // namespace
 
 ExecWatch::~ExecWatch() {
   for (const auto& [tid, held] : held_) {
@@ -49,7 +57,7 @@ std::optional<Refusal> ExecWatch::seize(Task& task, int folder, const std::strin
 void ExecWatch::expect_program(const std::shared_ptr<Task>& task, const std::string& path,
                                Settled settled, Task::Began began) {
   if (const auto refusal = seize(*task, AT_FDCWD, path, true)) {
-    task->lacks_probes({.from_exec = true});
+    if (!would_detach_events(*task, AT_FDCWD, path)) task->lacks_probes({.from_exec = true});
     return settled(refusal);
   }
   on_settled_ = std::move(settled);
@@ -75,7 +83,11 @@ void ExecWatch::expect(const std::shared_ptr<Request>& asked) {
   // A search of PATH tries files that are not there.
   if (refusal && (!path.starts_with('/') || access(path.c_str(), F_OK) == 0)) {
     catalog_->gap("the functions of " + path, refusal->reason, refusal->remedy);
-    request.task->lacks_probes({"the system calls of " + path, refusal->reason, true});
+    if (!would_detach_events(*request.task, static_cast<int>(request.values[0]), path)) {
+      request.task->lacks_probes({"the system calls of " + path, refusal->reason, true});
+    } else if (layers_.has(Layer::kSyscall)) {
+      catalog_->gap("the system calls of " + path, refusal->reason, refusal->remedy);
+    }
   }
   request.finish(true);
 }

@@ -256,7 +256,8 @@ void KernelFlow::pop(Ticks time) {
   stack_.pop_back();
   Detail detail(detail_);
   if (open.span == Span::kSyscall) {
-    describe_call();
+    describe_call(*call_.syscall, call_.value, call_.result, call_.file.descriptor,
+                  call_.file.name.get());
   } else if (open.span == Span::kFault) {
     add_number(detail, DetailField::kAddress, open.value);
     if (open.major) add_number(detail, DetailField::kMajor, 1);
@@ -282,20 +283,6 @@ std::optional<size_t> KernelFlow::find(Span span, kernel::Family family) const {
     if (stack_[depth].span == span && stack_[depth].family == family) return depth;
   }
   return std::nullopt;
-}
-
-void KernelFlow::describe_call() {
-  using Value = kernel::Syscall::Value;
-  Detail detail(detail_);
-  if (call_.result) detail.add_sint64(DetailField::kResult, *call_.result);
-  if (call_.file.descriptor >= 0)
-    detail.add_sint64(DetailField::kDescriptor, call_.file.descriptor);
-  if (call_.file.name) detail.add_string(DetailField::kFile, *call_.file.name);
-  if (!call_.value) return;
-  if (call_.syscall->value == Value::kBytes) add_number(detail, DetailField::kBytes, *call_.value);
-  if (call_.syscall->value == Value::kAddress) {
-    add_number(detail, DetailField::kAddress, *call_.value);
-  }
 }
 
 void KernelFlow::write_exit(Ticks time) {

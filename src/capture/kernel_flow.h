@@ -76,6 +76,8 @@ class KernelFlow {
   // What the probes tell. None of it may come once uses_tracepoints() holds.
   void enter_probed(const kernel::Event& event, Ticks time);
   void exit_probed(RunAddress sp, int64_t result, uint64_t time_ns, Ticks time);
+  // Both at once, for a call without an Effect. Does nothing if its file has to be looked up.
+  bool take_whole(const kernel::Event& event, int64_t result, Ticks begin, Ticks end);
   std::optional<Interrupted> interrupt(Ticks time);
   void go_on(Interrupted interrupted, Ticks time);
   // An exec has no probe after it. The call ends with the next pause, or else `at_once`.
@@ -141,6 +143,8 @@ class KernelFlow {
   void exit_unseen_syscall(const kernel::Event& event, Ticks time);
   void end_call(Ticks time);
   void return_from_signal(int64_t result, Ticks time);
+  void describe_call(const kernel::Syscall& syscall, std::optional<uint64_t> value,
+                     std::optional<int64_t> result, int descriptor, const std::string* file);
   bool postpone(const kernel::Event& event, Ticks time);
   void stop_waiting_for_path(std::optional<std::string_view> path);
 
@@ -155,7 +159,6 @@ class KernelFlow {
   [[nodiscard]] bool in_syscall() const {
     return !stack_.empty() && stack_.front().span == Span::kSyscall;
   }
-  void describe_call();
   void write_exit(Ticks time);
 
   KernelHost* host_;

@@ -44,6 +44,11 @@ class FileTracker {
   void inherit(Legacy& legacy);
   [[nodiscard]] bool is_shared() const { return table_->use_count() > 1; }
 
+  // Null unless the table has it, if only as one that has no name.
+  const DescriptorTable::Entry* known(int descriptor) {
+    const DescriptorTable::Entry* entry = table().find(descriptor);
+    return entry != nullptr && (entry->name || entry->from_proc) ? entry : nullptr;
+  }
   FileUse enter(const kernel::Event& event);
   // Of the call that entered last. May find the name that `use` lacks.
   void exit(const kernel::Event& event, FileUse& use);

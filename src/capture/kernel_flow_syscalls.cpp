@@ -1,5 +1,7 @@
 // The part of KernelFlow that begins and ends system calls.
 #include <cerrno>
+#include <climits>
+#include <protozero/varint.hpp>
 #include <utility>
 
 #include "capture/kernel_flow.h"
@@ -37,6 +39,19 @@ void KernelFlow::exit_probed(RunAddress sp, int64_t result, uint64_t time_ns, Ti
   call_.result = result;
   if (is_interrupted()) abandon_to(1);
   end_call(time);
+}
+
+bool KernelFlow::take_whole(const Event& event, int64_t result, Ticks begin, Ticks end) {
+  const std::string* file = nullptr;
+  if (event.descriptor >= 0) {
+    const DescriptorTable::Entry* entry = files_.known(event.descriptor);
+    if (entry == nullptr || result == -EBADF) return false;
+    file = entry->name.get();
+  }
+  out_->enter(host_->cached_site(Layer::kSyscall, event.syscall->name.c_str(), false), begin);
+  describe_call(*event.syscall, event.value, result, event.descriptor, file);
+  out_->put(trace::Op::kExit, end);
+  return true;
 }
 
 std::optional<KernelFlow::Interrupted> KernelFlow::interrupt(Ticks time) {
@@ -183,6 +198,32 @@ void KernelFlow::exit_unseen_syscall(const Event& event, Ticks time) {
   call_ = {.syscall = &syscall, .result = static_cast<int64_t>(event.value)};
   push({Span::kSyscall}, host_->cached_site(Layer::kSyscall, syscall.name.c_str(), false), time);
   pop(time);
+}
+
+// A pbf_builder would take longer than the call did.
+void KernelFlow::describe_call(const kernel::Syscall& syscall, std::optional<uint64_t> value,
+                               std::optional<int64_t> result, int descriptor,
+                               const std::string* file) {
+  using Value = kernel::Syscall::Value;
+  using trace::DetailField;
+  constexpr uint32_t kLengthFollows = 2;
+  std::array<char, PATH_MAX + 64> message;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  char* end = message.data();
+  const auto add = [&](DetailField field, uint64_t number, uint32_t type = 0) {
+    *end++ = static_cast<char>(static_cast<uint32_t>(field) << 3 | type);
+    end += protozero::add_varint_to_buffer(end, number);
+  };
+  if (result) add(DetailField::kResult, protozero::encode_zigzag64(*result));
+  if (descriptor >= 0) add(DetailField::kDescriptor, protozero::encode_zigzag64(descriptor));
+  if (file != nullptr && file->size() <= PATH_MAX) {
+    add(DetailField::kFile, file->size(), kLengthFollows);
+    end += file->copy(end, file->size());
+  }
+  if (value && (syscall.value == Value::kBytes || syscall.value == Value::kAddress)) {
+    add(syscall.value == Value::kBytes ? DetailField::kBytes : DetailField::kAddress,
+        protozero::encode_zigzag64(static_cast<int64_t>(*value)));
+  }
+  if (end != message.data()) out_->detail({message.data(), end});
 }
 
 // A call's detail must precede its exit, but an open's path comes only afterwards. So the exit

@@ -54,8 +54,18 @@ class Thread {
   Thread& event(Event event) {
     event.time_ns = ++now;
     event.pid = event.tid = static_cast<uint32_t>(getpid());
-    flow_.handle(event, {now});
+    flow_.handle(last_ = event, {now});
     return *this;
+  }
+  // The last event again, from a second listener.
+  Thread& echo() {
+    ++last_.listener;
+    return event(last_);
+  }
+  Thread& probe(std::string_view name) {
+    Event entry{.probed = true, .number = number_ = number_of(name)};
+    kernel::describe_entry(entry, std::array<uint64_t, kernel::kTellingArguments>{});
+    return flow_.enter_probed(entry, {++now}), *this;
   }
   Thread& operator()(kernel::Kind kind, uint64_t value = 0) {
     return event({.kind = kind, .value = value});
@@ -101,6 +111,11 @@ class Thread {
         text += host_->names[op - trace::kFirstSiteOp] + (times ? fmt::format("({} ", time) : "(");
       } else if (op == static_cast<uint16_t>(trace::Op::kExit)) {
         text += times ? fmt::format("{})", time) : ")";
+      } else if (op == static_cast<uint16_t>(trace::Op::kSuspend)) {
+        text += "...)";
+      } else if (op == static_cast<uint16_t>(trace::Op::kResume)) {
+        text += host_->names[static_cast<uint8_t>(extras[0])] + "(...";
+        extras.remove_prefix(2);
       } else {
         const auto size = static_cast<size_t>(static_cast<uint8_t>(extras[0]));
         if (!times) text += detail(extras.substr(1, size));
@@ -139,6 +154,7 @@ class Thread {
   Host* host_;
   trace::EventBuffer out_{0, {}};
   KernelFlow flow_;
+  Event last_;
   int32_t number_ = 0;
 };
 
@@ -165,7 +181,7 @@ TEST_F(KernelFlowTest, NestsEverythingUnderItsCause) {
 TEST_F(KernelFlowTest, CountsCallsAsStraceDoes) {
   EXPECT_EQ(t_(kRunning).exit(0, "clone").take(), "") << "a new thread made no call";
   EXPECT_EQ(t_.enter("pause").exit(-514).enter("rt_sigreturn").exit(-4, "none").take(),
-            "pause(result=-514)rt_sigreturn(result=-4)");
+            "pause(...)rt_sigreturn()pause(...result=-4)");
   EXPECT_EQ(t_.exit(-EPERM, "getpid").take(), "getpid(result=-1)") << "seccomp hides the entry";
   EXPECT_EQ(t_.enter("execve")(kExec).exit(0, "munmap").take(), "execve(result=0)");
   EXPECT_EQ(t_.enter("getpid").take(), "getpid()");
@@ -193,11 +209,40 @@ TEST_F(KernelFlowTest, RecoversFromLostEvents) {
   EXPECT_EQ(t_.name_of(kUnused), "");
 }
 
+TEST_F(KernelFlowTest, CountsARestartedCallOnce) {
+  EXPECT_EQ(
+      t_.enter("pause").exit(-512).enter("rt_sigreturn").exit(0).enter("pause").exit(1).take(),
+      "pause(...)rt_sigreturn()pause(...result=1)");
+  EXPECT_EQ(t_.enter("nanosleep").exit(-516).enter("restart_syscall").exit(0).take(),
+            "nanosleep(...)nanosleep(...result=0)");
+  EXPECT_EQ(t_.enter("pause").exit(-512).enter("getpid").exit(1).enter("pause").exit(1).take(),
+            "pause(...)getpid(result=1)pause(result=1)")
+      << "the handler left by longjmp";
+}
+
+TEST_F(KernelFlowTest, ChangesOverFromProbesWithoutATwin) {
+  t_.probe("getpid").exit(1);  // The tracepoints began inside this call.
+  t_.flow().exit_probed({}, 1, 0, {++Thread::now});
+  t_.probe("getuid").enter("futex", -1, 0, 0, kTracerMemory).exit(0).enter("getuid").exit(2);
+  EXPECT_TRUE(t_.flow().uses_tracepoints());
+  t_.enter("getgid")
+      .echo()
+      .exit(3)
+      .echo()
+      .exit(-EPERM, "getsid")
+      .echo()
+      .exit(-EPERM, "getsid")
+      .echo();
+  EXPECT_EQ(t_.take(),
+            "getpid(result=1)getuid(result=2)getgid(result=3)getsid(result=-1)getsid(result=-1)");
+}
+
 TEST_F(KernelFlowTest, HidesTheTracer) {
+  t_.enter("getpid").exit(1).take();
   t_.enter("futex", -1, 0, 0, kTracerMemory)(kBlocked)(kRunning).exit(0);
   t_(kFaultBegin, kTracerMemory.value)(kPageAlloc, 1)(kMinorFaultEnd);
   t_.pause().pause().enter("mmap").resume().exit(0)(kFaultBegin).resume()(kMinorFaultEnd);
-  EXPECT_EQ(t_.take(true), "tracer(1 4)tracer(5 7)tracer(8 14)");
+  EXPECT_EQ(t_.take(true), "tracer(4 7)tracer(8 10)tracer(11 17)");
 }
 
 TEST_F(KernelFlowTest, NamesTheOtherPartyOfAWait) {

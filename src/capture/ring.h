@@ -48,6 +48,8 @@ class Ring {
     return after.claim != 0 && has_time && Ticks{after.time} < limit;
   }
 
+  void prefetch() const { __builtin_prefetch(&slot(64), 1); }
+
   void consume(Ticks time) {
     free(slot(0), position_ + size_);
     skip(1, time);

@@ -87,6 +87,7 @@ class RingRig final : private Planner, private TaskHost {
   }
   uint64_t ns_at(Ticks time) override { return time.value; }
   void catch_up(Ticks /*time*/) override {}
+  void expect_renames() override {}
   uint32_t syscall_mode(const Layout& /*layout*/) override { return abi::SyscallBoard::kRecord; }
   void watch_syscalls(Task& /*task*/, const Unprobed& /*what*/) override {}
 

@@ -29,7 +29,10 @@ void Task::drain(Ticks limit, bool all) {
       flush();
     }
     if (!flow_.in_kernel()) {
-      nesting_.follow(ring, limit, space_->sites.all(), streams_->chunk_events - events_.size());
+      if (abi::kind_of(ring.peek().claim) != Kind::kSyscall) {
+        nesting_.follow(ring, limit, space_->sites.all(), streams_->chunk_events - events_.size());
+      }
+      if (!flow_.uses_tracepoints() && take_plain_syscall(ring, limit)) continue;
     }
     const auto [claim, ticks] = ring.peek();
     const Kind kind = abi::kind_of(claim);
@@ -71,35 +74,6 @@ void Task::take_call(uint64_t claim, Ticks time) {
   }
 }
 
-void Task::take_syscall(uint64_t claim, Ticks time) {
-  const abi::SyscallPart part = abi::part_of(claim);
-  if (part == abi::SyscallPart::kValue) return syscalls_.take_value(claim);
-  if (flow_.uses_tracepoints()) return;
-  SyscallBooks& books = space_->syscalls;
-  time.value &= 0 - streams_->grain;
-  if (flow_.files().is_shared()) streams_->host.catch_up(time);
-  const uint64_t time_ns = streams_->host.ns_at(time);
-  if (part == abi::SyscallPart::kExit) {
-    paused_ = false;
-    return flow_.exit_probed({abi::payload_of(claim)}, syscalls_.result(claim, books.machine()),
-                             time_ns, time);
-  }
-  kernel::Event event = part == abi::SyscallPart::kEnter
-                            ? syscalls_.entry(claim, books.machine())
-                            : kernel::Event{.probed = true, .machine = books.machine()};
-  event.time_ns = time_ns;
-  event.pid = identity_.pid;
-  event.tid = identity_.tid;
-  if (part == abi::SyscallPart::kSignal) {
-    if (!flow_.in_kernel()) nesting_.saw_stack_pointer({abi::payload_of(claim)}, time);
-    return syscalls_.take_signal(claim, event, flow_, time);
-  }
-  leave_kernel(time);
-  nesting_.saw_stack_pointer(event.sp, time);
-  books.count_close(event);
-  flow_.enter_probed(event, time);
-}
-
 void Task::take_other(uint64_t claim, Ticks time) {
   const uint32_t index = abi::index_of(claim);
   switch (abi::kind_of(claim)) {
@@ -137,8 +111,9 @@ void Task::take_other(uint64_t claim, Ticks time) {
         if (path_.size() < 2 * abi::kLongestPath) path_ += static_cast<char>(bytes);
       }
       return;
-    case Kind::kOpened:
-      if (path_.size() == index) flow_.opened(path_);  // Unless a handler's open came between.
+    case Kind::kText:
+      // Unless a handler's came between.
+      if (path_.size() == index) take_text(static_cast<abi::Text>(abi::payload_of(claim)));
       return path_.clear();
     case Kind::kMapped: {
       const RunAddress begin{abi::payload_of(claim) * abi::kUnit};
@@ -154,6 +129,12 @@ void Task::take_other(uint64_t claim, Ticks time) {
     default:
       ++lost_;
   }
+}
+
+void Task::take_text(abi::Text what) {
+  if (what == abi::Text::kThreadName) return rename(path_);
+  if (path_.ends_with("/comm")) streams_->host.expect_renames();
+  flow_.opened(path_);
 }
 
 void Task::handle(const kernel::Event& event, Ticks time) {
@@ -288,6 +269,13 @@ void Task::update(const trace::Thread& identity) {
   }
   identity_ = identity;
   streams_->writer.add(identity_);
+}
+
+void Task::rename(const std::string& name) {
+  trace::Thread identity = identity_;
+  identity.name = name;
+  if (identity.tid == identity.pid) identity.process_name = name;
+  update(identity);
 }
 
 void Task::flush() {

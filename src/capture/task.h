@@ -26,6 +26,8 @@ class TaskHost : public KernelHost {
   virtual uint64_t ns_at(Ticks time) = 0;
   // Brings all tasks up to that time, since threads must use their descriptors in order.
   virtual void catch_up(Ticks time) = 0;
+  // A thread may be about to rename another, through /proc.
+  virtual void expect_renames() = 0;
   // Of abi::SyscallBoard::Mode.
   virtual uint32_t syscall_mode(const Layout& layout) = 0;
   // As Task::lacks_probes().
@@ -77,6 +79,7 @@ class Task {
   void release_rings();
 
   void update(const trace::Thread& identity);
+  void rename(const std::string& name);
   void flush();
   void end(Ticks time);
 
@@ -103,7 +106,9 @@ class Task {
  private:
   void drain(Ticks limit, bool all);
   void take_call(uint64_t claim, Ticks time);
+  bool take_plain_syscall(Ring& ring, Ticks limit);
   void take_syscall(uint64_t claim, Ticks time);
+  void take_text(abi::Text what);
   void take_other(uint64_t claim, Ticks time);
   void leave_kernel(Ticks time);
   void drop_old_program();

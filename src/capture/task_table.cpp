@@ -81,7 +81,7 @@ void TaskTable::dispatch(const kernel::Event& event, Ticks time) {
     notice_failed_start(task, event, time);
   task.handle(event, time);
   if (event.kind == Kind::kBirth) note_birth(task, event, time);
-  if (event.kind == Kind::kRename) rename(task, *event.text);
+  if (event.kind == Kind::kRename) task.rename(*event.text);
   if (event.kind == Kind::kExec) note_exec(task, *event.text, time);
   if (event.kind == Kind::kDeath) end(task, time);
 }
@@ -102,7 +102,7 @@ void TaskTable::note_birth(Task& parent, const kernel::Event& event, Ticks time)
 }
 
 void TaskTable::note_exec(Task& task, const std::string& name, Ticks time) {
-  rename(task, name);
+  task.rename(name);
   task.start_anew(time);
   if (std::exchange(task.exec_is_expected, false) || !expects_agents_) return;
   streams_.catalog.gap(fmt::format("the functions of {}", name),
@@ -143,20 +143,15 @@ void TaskTable::take_over(const std::shared_ptr<Task>& task, pid_t pid) {
   tasks_.insert(std::move(entry)).position->second->update(identity);
 }
 
-void TaskTable::rename(Task& task, const std::string& name) {
-  trace::Thread identity = task.identity();
-  identity.name = name;
-  if (identity.tid == identity.pid) identity.process_name = name;
-  task.update(identity);
-}
-
 void TaskTable::read_name(Task& task) {
-  if (const auto status = inject::thread_status(task.tid())) rename(task, status->name);
+  if (const auto status = inject::thread_status(task.tid())) task.rename(status->name);
 }
 
 double TaskTable::advance_all(Ticks limit) {
   streams_.chunk_events =
       std::clamp(kEventsInAllChunks / (tasks_.size() + 1), kSmallestChunk, kLargestChunk);
+  const bool reads_names = turns_to_read_names_ > 0 && !session_->follows_threads();
+  if (reads_names) --turns_to_read_names_;
   double fullest = 0;
   std::vector<Task*> gone;
   for (const auto& [tid, task] : tasks_) {
@@ -166,6 +161,7 @@ double TaskTable::advance_all(Ticks limit) {
                                       static_cast<double>(ring->size()));
       task->polled_position = ring->position();
     }
+    if (reads_names) read_name(*task);
     if (task->has_said_goodbye() && !session_->follows_threads()) gone.push_back(task.get());
   }
   for (Task* task : gone) end(*task, limit);

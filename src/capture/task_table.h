@@ -42,6 +42,7 @@ class TaskTable final : public TaskHost {
   bool may_have_closed(const kernel::Event& call, int descriptor, uint64_t since_ns) override;
   uint64_t ns_at(Ticks time) override { return clock_->ns_at(time); }
   void catch_up(Ticks time) override;
+  void expect_renames() override { turns_to_read_names_ = 2; }
   uint32_t syscall_mode(const Layout& layout) override;
   void watch_syscalls(Task& task, const Unprobed& what) override;
 
@@ -53,7 +54,6 @@ class TaskTable final : public TaskHost {
 
   std::shared_ptr<Task> add(trace::Thread identity, Ticks time);
   [[nodiscard]] Task* thread_of(pid_t pid, pid_t except) const;
-  void rename(Task& task, const std::string& name);
   void note_birth(Task& parent, const kernel::Event& event, Ticks time);
   void note_exec(Task& task, const std::string& name, Ticks time);
   void notice_failed_start(Task& task, const kernel::Event& event, Ticks time);
@@ -66,6 +66,7 @@ class TaskTable final : public TaskHost {
   const Clock* clock_;
   LayerSet layers_;
   std::optional<std::vector<Turn>> turns_;  // A heap, which is made when a turn first needs it.
+  unsigned turns_to_read_names_ = 0;
   bool expects_agents_ = false;
   std::unordered_map<pid_t, std::shared_ptr<Task>> tasks_;
   Task* current_ = nullptr;  // Whose kernel event was the latest.

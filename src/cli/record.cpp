@@ -96,6 +96,7 @@ class Record : public Command {
           job_.kernel_clock = word == "kernel";
         },
         "The CPU's counter, if it has one, or the kernel's slower clock");
+    options.flag("--user", job_.as_caller, "Under sudo, run the program as the user who called it");
     declare_target(options, job_.target);
     options.program(job_.command);
   }
@@ -107,6 +108,11 @@ class Record : public Command {
     }
     job_.selection.is_detachable = job_.pid != 0;
     check_target(job_.target);
+    if (job_.as_caller && job_.pid != 0)
+      throw UsageError("--user starts a program, and -p does not");
+    if (job_.as_caller && !job_.target.host.empty()) {
+      throw UsageError("--user is for this machine; give --target the user to run as: USER@HOST");
+    }
     job_.layers_are_required = !layers_.empty();
     if (job_.layers_are_required) job_.selection.layers = layers_;
     if (!job_.events.empty() && !job_.selection.layers.has(Layer::kKernel)) {

@@ -1,6 +1,8 @@
 #include "inject/launch.h"
 
 #include <fcntl.h>
+#include <grp.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -52,6 +54,15 @@ void drop_inherited_descriptors() {
   }
 }
 
+bool become(const User& user) {
+  for (const std::string& change : user.environment) {
+    change.find('=') == std::string::npos ? unsetenv(change.c_str())
+                                          : putenv(const_cast<char*>(change.c_str()));
+  }
+  return setgroups(user.groups.size(), user.groups.data()) == 0 && setgid(user.gid) == 0 &&
+         setuid(user.uid) == 0;
+}
+
 std::string explain(const std::string& program, int error) {
   const bool exists = access(program.c_str(), F_OK) == 0;
   if (error != ENOENT) return errno_text(error);
@@ -68,7 +79,14 @@ LaunchError::LaunchError(const std::string& program, int error)
     : Error(fmt::format("cannot run {}: {}", program, explain(program, error))),
       status(error == ENOENT ? kNotFound : kNotExecutable) {}
 
-Launch::Launch(const std::vector<std::string>& command) : path_(find_program(command.at(0))) {
+// File capabilities close a process to ptrace, and its children with it. Those who lack the
+// capabilities still cannot trace us.
+void allow_tracing_of_children() {
+  if (getuid() == geteuid() && getgid() == getegid()) prctl(PR_SET_DUMPABLE, 1);
+}
+
+Launch::Launch(const std::vector<std::string>& command, const std::optional<User>& user)
+    : path_(find_program(command.at(0))) {
   std::vector<char*> arguments;
   arguments.reserve(command.size() + 1);
   for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
@@ -80,12 +98,25 @@ Launch::Launch(const std::vector<std::string>& command) : path_(find_program(com
     fail_errno("cannot make a socket pair");
   }
   channel_ = Descriptor(ends[0]);
+  allow_tracing_of_children();
   const Descriptor theirs(ends[1]);
   pid_ = fork();
   if (pid_ < 0) fail_errno("cannot start a process");
-  if (pid_ > 0) return;
+  if (pid_ > 0) {
+    // Whether the exec would gain privileges depends on who runs it, so this must be over first.
+    int error = 0;
+    if (!user || (recv(channel_.get(), &error, sizeof error, 0) == sizeof error && error == 0))
+      return;
+    waitpid(pid_, nullptr, 0);
+    fail("cannot run the program as user {}: {}", user->uid, errno_text(error));
+  }
 
   close(channel_.get());
+  if (user) {
+    const int error = become(*user) ? 0 : errno;
+    send(theirs.get(), &error, sizeof error, MSG_NOSIGNAL);
+    if (error != 0) _exit(kNotExecutable);
+  }
   char go = 0;
   if (read(theirs.get(), &go, 1) == 1) {
     // As in a shell, a file that the kernel cannot run is a script, unless it is no text.

@@ -3,11 +3,13 @@
 
 #include <sys/types.h>
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/error.h"
 #include "base/file.h"
+#include "inject/user.h"
 
 namespace sonde::inject {
 
@@ -18,10 +20,13 @@ class LaunchError : public Error {
   int status;
 };
 
+// Call it before a fork. A Launch does.
+void allow_tracing_of_children();
+
 // A child that waits before its exec. Make it before changing any signal, limit or priority.
 class Launch {
  public:
-  explicit Launch(const std::vector<std::string>& command);
+  explicit Launch(const std::vector<std::string>& command, const std::optional<User>& user = {});
   // Ends the child if it was never let go.
   ~Launch();
   Launch(const Launch&) = delete;

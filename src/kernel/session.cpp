@@ -243,7 +243,8 @@ Session::Session(pid_t pid, const Options& options)
       fail("cannot record --event {}: {}; {}", name, obstacle.reason, obstacle.remedy);
     }
   }
-  if (watches_all_syscalls()) state.syscalls = state.open_syscalls();
+  if (state.wants_syscalls())
+    state.syscalls = watches_all_syscalls() ? state.open_syscalls() : Coverage{};
   if (options.kernel) state.kernel = state.open_kernel();
 }
 

@@ -83,7 +83,7 @@ class Planner {
     find_wrappers(backend);
     std::vector<Pointee> pointees;
     if (options_.is_pointed_to) pointees = find_pointees(map_, backend, options_);
-    const std::vector<code::SyscallSite> sites = find_syscalls(map_, backend, options_);
+    const std::vector<code::SyscallSite> sites = find_syscalls(map_, options_);
     if (options_.trace_function) roles_ = find_roles(map_);
 
     Layout layout(map_, backend.forms,

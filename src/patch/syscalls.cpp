@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/syscall_names.h"
+#include "patch/backend.h"
 #include "patch/placement.h"
 
 namespace sonde::patch {
@@ -37,23 +38,40 @@ std::optional<LinkAddress> cancellable_entry(const code::CodeMap& map,
                                                                           : begin;
 }
 
-void scan_callers(code::CodeMap& map, const Backend& backend, LinkAddress entry) {
+// A place in each run of bytes that would be a branch to the entry.
+std::vector<LinkAddress> possible_callers(const code::CodeMap& map, LinkAddress entry) {
   code::AddressSet target(map.bounds());
   target.add({entry, entry + 1});
+  std::vector<LinkAddress> all;
   for (const LinkRange text : map.module().text()) {
-    for (const LinkAddress from :
-         backend.find_branch_bytes(map.module().bytes_in(text), text.begin, target)) {
-      map.scan_around(from);
-    }
+    const std::vector<LinkAddress> some =
+        backend_for(map.module().machine())
+            ->find_branch_bytes(map.module().bytes_in(text), text.begin, target);
+    all.insert(all.end(), some.begin(), some.end());
   }
+  return all;
 }
 
 // Its first instruction gets a copy, for the calls to lead to, but no door: the function stays as
 // it is, and the agent calls it.
 bool divert_callers(Layout& layout, LinkAddress entry) {
-  const std::optional<code::Instruction> first = layout.map().at(entry);
-  return first && layout.map().called().has(entry) &&
-         layout.move({.range = first->range(), .no_door = true});
+  const code::CodeMap& map = layout.map();
+  const std::optional<code::Instruction> first = map.at(entry);
+  std::vector<LinkAddress> listed;
+  map.each_branch([&](LinkAddress from, LinkAddress to, bool /*is_call*/) {
+    if (to == entry) listed.push_back(from);
+  });
+  bool is_called = !listed.empty();
+  // The map does not list the calls in stripped code without unwind tables. Those must move.
+  for (LinkAddress at : possible_callers(map, entry)) {
+    if (!map.code().has(at)) continue;
+    while (!map.starts().has(at) && map.code().has(at - 1)) at = at - 1;
+    const std::optional<code::Instruction> call = map.at(at);
+    if (!call || call->target != entry || std::ranges::count(listed, at) != 0) continue;
+    if (!layout.move({.range = call->range(), .effort = Effort::kIslands})) return false;
+    is_called = true;
+  }
+  return first && is_called && layout.move({.range = first->range(), .no_door = true});
 }
 
 // musl ends a detached thread so: munmap, and straight on to exit. A probe would need the stack,
@@ -69,16 +87,16 @@ bool unmaps_own_stack(const code::CodeMap& map, const code::SyscallSite& first,
 
 }  // namespace
 
-std::vector<code::SyscallSite> find_syscalls(code::CodeMap& map, const Backend& backend,
-                                             const Options& options) {
+std::vector<code::SyscallSite> find_syscalls(code::CodeMap& map, const Options& options) {
   const std::vector<LinkAddress> candidates = find_syscall_candidates(map);
   for (const LinkAddress candidate : candidates) {
     map.scan_around(candidate);
     const std::optional<code::SyscallSite> site = examine_syscall(map, candidate);
     if (site && probes_for(map, *site, options) != SyscallProbes::kNone) {
       scan_surroundings(map, candidate);
-      if (const auto entry = cancellable_entry(map, *site, options))
-        scan_callers(map, backend, *entry);
+      if (const auto entry = cancellable_entry(map, *site, options)) {
+        for (const LinkAddress from : possible_callers(map, *entry)) scan_surroundings(map, from);
+      }
     }
   }
   map.finish();

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "code/syscall_sites.h"
-#include "patch/backend.h"
 #include "patch/layout.h"
 #include "patch/planner.h"
 #include "patch/probes.h"
@@ -12,8 +11,7 @@
 namespace sonde::patch {
 
 // Scans what more the sites need, finishes the map, and gives the sites by address.
-std::vector<code::SyscallSite> find_syscalls(code::CodeMap& map, const Backend& backend,
-                                             const Options& options);
+std::vector<code::SyscallSite> find_syscalls(code::CodeMap& map, const Options& options);
 
 // Comes before any move. Freezes the code that must stay as it is.
 void choose_syscalls(Layout& layout, const std::vector<code::SyscallSite>& sites,

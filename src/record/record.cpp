@@ -10,6 +10,7 @@
 #include "inject/launch.h"
 #include "record/board.h"
 #include "record/board_capture.h"
+#include "record/caller.h"
 #include "record/module_planner.h"
 #include "record/output.h"
 #include "record/standard_streams.h"
@@ -75,9 +76,16 @@ class Progress final : public capture::Observer {
 };
 
 capture::Options options_of(const Job& job) {
-  return {job.command, job.selection.layers, job.layers_are_required,           job.events,
-          job.version, job.kernel_clock,     job.selection.syscall_tracepoints, job.pid,
-          job.duration};
+  return {job.command,
+          job.selection.layers,
+          job.layers_are_required,
+          job.events,
+          job.version,
+          job.kernel_clock,
+          job.selection.syscall_tracepoints,
+          job.pid,
+          job.duration,
+          job.as_caller ? caller() : std::nullopt};
 }
 
 // Gives no end if the recording broke off, and has then told why.

@@ -9,9 +9,11 @@
 #include <array>
 #include <climits>
 #include <cstdlib>
+#include <tuple>
 #include <vector>
 
 #include "base/error.h"
+#include "record/caller.h"
 
 namespace sonde::record {
 namespace {
@@ -35,6 +37,8 @@ TraceFile::TraceFile(std::string path) : path_(std::move(path)), target_(path_) 
     std::string name = target_.substr(0, target_.rfind('/') + 1) + ".sonde-XXXXXX";
     file_ = Descriptor(mkostemp(name.data(), O_CLOEXEC));  // For its owner only.
     if (file_) temporary_ = name;
+    // Whoever ran sudo will want to read it. Some file systems have no owners.
+    if (const auto owner = caller_ids()) std::ignore = fchown(file_.get(), owner->uid, owner->gid);
   }
   if (!file_) fail("cannot write {}: {}\nChoose another file with -o.", path_, errno_text(errno));
   reserve_ = std::min(free_space().value_or(0) / kShareLeftFree, kMostLeftFree);

@@ -47,6 +47,10 @@ def violations(agent: Path) -> Iterator[str]:
     for address, text in instructions:
         if re.search(forbidden, text):
             yield f"floating-point or vector instruction at {address}: {text}"
+        if forbidden == X86 and re.match(
+            r"rep\w* +(movs|stos|cmps|scas|lods)|(movs|stos)[bwlq]? ", text
+        ):
+            yield f"string instruction, which depends on the direction flag, at {address}: {text}"
 
 
 if __name__ == "__main__":

@@ -36,18 +36,17 @@ def test_workload_calls_equal_callgrind(sonde: Sonde, name: str, library: str) -
     assert_equals_callgrind(sonde, [binary, "0.02"], functions=200)
 
 
-@needs_kernel
-def test_jpeg_system_calls_equal_strace(sonde: Sonde) -> None:
+@pytest.mark.parametrize("source", ["probes", pytest.param("tracepoints", marks=needs_kernel)])
+def test_jpeg_system_calls_equal_strace(sonde: Sonde, source: str) -> None:
     expected = oracles.strace(sonde, jpeg_decoder())
     image = (sonde.folder / "image.ppm").read_bytes()
     (sonde.folder / "image.ppm").unlink()
-    sonde.record(*jpeg_decoder())
+    sonde.record("--syscalls", source, *jpeg_decoder())
     assert expected["write"] >= 768
     assert dict(sonde.calls("syscall")) == dict(expected)
     assert (sonde.folder / "image.ppm").read_bytes() == image
 
 
-@needs_kernel
 def test_system_calls_equal_strace_where_the_tracer_has_work_to_do(sonde: Sonde) -> None:
     command = [program("lifecycle.c")]
     expected = oracles.strace(sonde, command)

@@ -80,7 +80,7 @@ def test_file_size_limit(sonde: Sonde) -> None:
 
 @needs_kernel
 def test_lost_kernel_events_are_counted_and_nesting_recovers(sonde: Sonde) -> None:
-    with sonde.start("record", program("flood.c")) as recorder:
+    with sonde.start("record", "--syscalls", "tracepoints", program("flood.c")) as recorder:
         sonde.await_text("stdout", "ready")
         recorder.send_signal(signal.SIGSTOP)
         (sonde.folder / "flood").touch()

@@ -62,10 +62,12 @@ def test_the_recorders_turns_are_not_preemptions(sonde: Sonde) -> None:
 
 
 @pytest.mark.parametrize("act", ["threads", "restart", "exec"])
-def test_awkward_system_calls_equal_strace(sonde: Sonde, act: str) -> None:
+@pytest.mark.parametrize("source", ["probes", "tracepoints"])
+def test_awkward_system_calls_equal_strace(sonde: Sonde, act: str, source: str) -> None:
     command = [program("awkward.c"), act]
     expected = oracles.strace(sonde, command)
-    sonde.record(*command)
+    expected["read"] -= act == "restart"  # strace lists each attempt.
+    sonde.record("--syscalls", source, *command)
     found = sonde.calls("syscall")
     del expected["futex"], found["futex"]  # Whether a join has to wait is a matter of timing.
     assert dict(found) == dict(expected)

@@ -93,8 +93,14 @@ def test_skip(sonde: Sonde) -> None:
 
 @pytest.mark.parametrize(
     "layers",
-    ["user", "library", "user,library"]
-    + [pytest.param(each, marks=needs_kernel) for each in ("syscall", "kernel", "user,syscall")],
+    [
+        "user",
+        "library",
+        "user,library",
+        "syscall",
+        "user,syscall",
+        pytest.param("kernel", marks=needs_kernel),
+    ],
 )
 def test_layers(sonde: Sonde, layers: str) -> None:
     sonde.record("--layers", layers, program("known.c"))

@@ -60,6 +60,16 @@ inline bool follows_syscall(const uint8_t* pc, const uintptr_t* /*context*/) {
   return pc[-2] == 0x0f && pc[-1] == 0x05;  // syscall
 }
 
+// In place of the one in syscall_records.h. As in probes.S, it needs no lock.
+inline bool claim_slot(uint64_t& slot, uint64_t expected, uint64_t claim) {
+  bool claimed = false;
+  asm volatile("cmpxchg %3, %1; prefetchw 512(%4)"
+               : "=@ccz"(claimed), "+m"(slot), "+a"(expected)
+               : "r"(claim), "r"(&slot)
+               : "memory");
+  return claimed;
+}
+
 inline constexpr unsigned kCloneTlsArgument = 4;
 // The thread pointer that clone sets, given that argument.
 inline uintptr_t cloned_thread_pointer(uintptr_t argument) { return argument; }

@@ -202,7 +202,7 @@ function keeping_registers
 // Calls `handler` with a SyscallFrame.
 .macro syscall_probe name, handler
 function \name
-        pushf
+        lea     -8(%rsp), %rsp                  // For the flags. popf is slow.
         .cfi_adjust_cfa_offset 8
         push    %rbp
         .cfi_adjust_cfa_offset 8
@@ -212,10 +212,15 @@ function \name
         .irp    register, r11, rcx, r9, r8, r10, rdx, rsi, rdi, rax
         push    %\register
         .endr
+        lahf
+        seto    %al
+        mov     %eax, 8(%rbp)
         mov     %rsp, %rdi
         and     $-16, %rsp
-        cld
-        call    \handler
+        call    \handler                        // It has no string instruction, so DF may be set.
+        mov     8(%rbp), %eax
+        add     $0x7f, %al
+        sahf
         lea     -72(%rbp), %rsp
         .irp    register, rax, rdi, rsi, rdx, r10, r8, r9, rcx, r11
         pop     %\register
@@ -223,7 +228,7 @@ function \name
         pop     %rbp
         .cfi_def_cfa %rsp, 16
         .cfi_restore %rbp
-        popf
+        lea     8(%rsp), %rsp
         .cfi_adjust_cfa_offset -8
         ret
         .cfi_endproc
