@@ -28,9 +28,10 @@ def measure(sonde: Sonde, folder: Path, repeats: int, scale: float, peer: bool) 
     count = max(int(BYTES * scale), PERF_SHARE)
     data = folder / "perf.data"
     perf: Command = ["perf", "record", "-q", "-e", "raw_syscalls:*", "-o", data, "--"]
+    only_syscalls: Command = [sonde.binary, "record", "--layers", "syscall", "-o", sonde.trace]
     ours, theirs = [], []
     for _ in range(repeats):
-        ours.append(added_per_call(sonde.record([]), count))
+        ours.append(added_per_call(only_syscalls, count))
         sonde.layers()
         rows = json.loads(run([*sonde.report(), "--layer", "syscall", "--format", "json"])[1])
         if [row["calls"] for row in rows["rows"] if row["name"] == "write"] != [count]:
