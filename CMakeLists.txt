@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(sonde VERSION 0.1.0 LANGUAGES C CXX ASM)
+project(sonde VERSION 0.2.0 LANGUAGES C CXX ASM)
 
 option(SONDE_TESTS "Build the unit tests" OFF)
 option(SONDE_FUZZ "Build the fuzzers, which needs clang" OFF)
@@ -33,3 +33,6 @@ foreach(component ${components})
   add_subdirectory(src/${component})
 endforeach()
 include(cmake/Precompiled.cmake)
+if(NOT SONDE_RECORDER_ONLY)
+  include(cmake/Install.cmake)
+endif()

@@ -18,6 +18,8 @@ demo_packages=(gcc graphviz libjpeg-dev)
 
 workload_packages=(gcc liblua5.4-dev libsqlite3-dev)
 
+packaging_packages=(dpkg-dev)
+
 bench_packages=(python3 time uftrace)
 if ! command -v perf >/dev/null; then
   grep -qs '^ID=ubuntu' /etc/os-release && bench_packages+=(linux-tools-generic) ||
@@ -34,6 +36,8 @@ test_packages=(
   strace valgrind
   # Readers of the page and the exports.
   protobuf-compiler
+  # Readers of the packages, the man page and the completions.
+  dpkg-dev groff-base zsh
   # Real programs.
   busybox gdb git make perl sqlite3 util-linux xz-utils
 )

@@ -12,10 +12,21 @@ namespace sonde::cli {
 
 // Declares a command's arguments. CLI11 parses them, in one file because it compiles slowly.
 // `names` is such as "-o,--output". The variables keep their defaults unless given.
+// The help, the man page and the completions are made from these; see manual.h.
 class Options {
  public:
   // Gets one value. If that is wrong, it throws a UsageError, which is shown after the option.
   using Parser = std::function<void(const std::string&)>;
+  enum class Kind : uint8_t { kFlag, kValue, kOperand, kOperands };
+  struct Option {
+    Kind kind;
+    std::string names;
+    std::string placeholder;
+    Parser parser;
+    std::string help;
+
+    [[nodiscard]] bool is_operand() const { return kind >= Kind::kOperand; }
+  };
 
   void flag(std::string names, bool& value, std::string help);
   void text(std::string names, std::string placeholder, std::string& value, std::string help);
@@ -31,19 +42,15 @@ class Options {
   // Requires a program: everything from the first word that is no option, or after `--`, untouched.
   void program(std::vector<std::string>& words) { program_ = &words; }
 
-  // Sets the variables. Returns false if it printed the help instead, which opens with `about`.
-  bool parse(const std::string& command, const std::string& about, std::vector<std::string> words);
+  // Sets the variables. Returns false if the help was asked for instead.
+  bool parse(std::vector<std::string> words);
+
+  [[nodiscard]] const std::vector<Option>& all() const { return options_; }
+  [[nodiscard]] bool takes_program() const { return program_ != nullptr; }
+  // The option of that name, if a value must follow it.
+  [[nodiscard]] const Option* taking_value(std::string_view name) const;
 
  private:
-  enum class Kind : uint8_t { kFlag, kValue, kOperand, kOperands };
-  struct Option {
-    Kind kind;
-    std::string names;
-    std::string placeholder;
-    Parser parser;
-    std::string help;
-  };
-
   void split_off_program(std::vector<std::string>& words) const;
 
   std::vector<Option> options_;
@@ -76,6 +83,7 @@ std::unique_ptr<Command> make_info();
 std::unique_ptr<Command> make_doctor();
 
 inline constexpr std::string_view kDefaultTrace = "trace.sonde";
+inline constexpr const char* kLayersPlaceholder = "LAYER,...";
 // A command that passes on a program's status keeps its own apart, as env(1) does.
 inline constexpr int kFailedBesideProgram = 125;
 // For `check`, 1 means that a budget is broken, and nothing else may.

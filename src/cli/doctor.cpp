@@ -55,6 +55,7 @@ void print_text(report::Output& out, const capture::Diagnosis& diagnosis, const 
   out.print("\n{}\n", out.styled(report::Style::kBold,
                                  host.empty() ? "To allow more" : "To allow more, on " + board));
   // Not wrapped, so that a command can be copied.
+  out.stop_folding();
   for (const std::string& remedy : remedies) out.print("  {}\n", remedy);
 }
 
@@ -93,7 +94,7 @@ class Doctor : public Command {
       if (word != "text" && word != "json") throw UsageError("it must be text or json");
       json_ = word == "json";
     };
-    options.parsed("--format", "FORMAT", set_format, "text (the default) or json");
+    options.parsed("--format", "text|json", set_format, "Text by default");
     declare_target(options, target_);
   }
 
@@ -101,7 +102,7 @@ class Doctor : public Command {
     check_target(target_);
     const capture::Diagnosis diagnosis =
         target_.host.empty() ? capture::diagnose() : record::diagnose(target_, report::warn);
-    report::Output out(stdout);
+    report::Output out(stdout, json_ ? report::Format::kJson : report::Format::kText);
     json_ ? print_json(out, diagnosis) : print_text(out, diagnosis, target_.host);
     out.flush();
     return 0;

@@ -47,7 +47,8 @@ class Export : public Command {
         throw UsageError(fmt::format("`{}` is not one of {}", word, kChoices));
       }
     };
-    options.parsed("--format", "FORMAT", set_format, fmt::format("One of {}", kChoices));
+    options.parsed("--format", "perfetto|chrome|pprof|callgrind|folded", set_format,
+                   "The format to write");
     options.text("-o,--output", "OUT", output_, "The file to write; standard output by default");
     declare_filters(options, filter_, "Only its calls, and what is inside them");
     declare_raw(options, filter_);

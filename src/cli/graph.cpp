@@ -50,7 +50,7 @@ class Graph : public Command {
         view_.format = format_named(word, "text, json, csv, dot, svg");
       }
     };
-    options.parsed("--format", "FORMAT", set_format, "text (the default), json, csv, dot or svg");
+    options.parsed("--format", "text|json|csv|dot|svg", set_format, "Text by default");
     options.list("--symbols", "DIR", symbol_paths_, "A sysroot, unstripped copies or debug files");
   }
 
@@ -108,7 +108,9 @@ class Graph : public Command {
       traces.push_back(&scopes.emplace_back(models.back(), filter));
     }
     try {
-      report::Output out(stdout);
+      report::Output out = options_.picture == GraphOptions::Picture::kNone
+                               ? report::Output(stdout, view_.format)
+                               : report::Output(stdout);
       // Never freed: the process is about to end, and a large graph is slow to take apart.
       static const analyze::Overlay* volatile overlay = nullptr;
       overlay = new analyze::Overlay(make_overlay(std::move(request), traces));

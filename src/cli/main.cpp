@@ -5,86 +5,95 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <cstdlib>
 #include <new>
-#include <optional>
 
 #include "base/error.h"
+#include "base/progress.h"
+#include "base/spelling.h"
+#include "base/terminal.h"
 #include "base/text.h"
-#include "cli/command.h"
+#include "cli/manual.h"
+#include "record/target.h"
+#include "report/output.h"
 
 namespace sonde::cli {
 namespace {
 
 constexpr int kFailed = 1;
 constexpr int kWrongUsage = 2;
+constexpr int kNotFound = 127;
 
-struct Entry {
-  std::string_view name;
-  std::string_view summary;
-  std::unique_ptr<Command> (*make)();
-  std::optional<int> failure_status;  // For every kind of failure, if it has its own.
-};
-
-constexpr Entry kBare = {"", "Trace a program, then print the report", make_run,
-                         kFailedBesideProgram};
+constexpr std::string_view kReading = "reading the trace";
 constexpr std::array kCommands = {
-    Entry{"record", "Trace a program into a file", make_record, kFailedBesideProgram},
-    Entry{"report", "Show where the time went: a table per layer", make_report},
-    Entry{"tree", "Show the merged tree of calls, through all layers", make_tree},
-    Entry{"flow", "Show what happened, in order", make_flow},
-    Entry{"why", "Find the slow calls, and the cause of each", make_why},
-    Entry{"check", "Check budgets of time and calls, as a gate for CI", make_check, kCannotJudge},
-    Entry{"diff", "Show what changed between two traces", make_diff},
-    Entry{"graph", "Show the static call graph, and what ran on it", make_graph},
-    Entry{"view", "Make one offline page of a trace, and open it", make_view},
-    Entry{"export", "Write a trace in another tool's format", make_export},
-    Entry{"info", "Show what was and was not recorded, and why", make_info},
+    Entry{"", "Trace a program, then print the report", make_run, "", kFailedBesideProgram},
+    Entry{"record", "Trace a program into a file", make_record, "", kFailedBesideProgram},
+    Entry{"report", "Show where the time went: a table per layer", make_report, kReading},
+    Entry{"tree", "Show the merged tree of calls, through all layers", make_tree, kReading},
+    Entry{"flow", "Show what happened, in order", make_flow, kReading},
+    Entry{"why", "Find the slow calls, and the cause of each", make_why, kReading},
+    Entry{"check", "Check budgets of time and calls, as a gate for CI", make_check, kReading,
+          kCannotJudge},
+    Entry{"diff", "Show what changed between two traces", make_diff, "reading the traces"},
+    Entry{"graph", "Show the static call graph, and what ran on it", make_graph,
+          "making the graph"},
+    Entry{"view", "Make one offline page of a trace, and open it", make_view, "making the page"},
+    Entry{"export", "Write a trace in another tool's format", make_export, "exporting"},
+    Entry{"info", "Show what was and was not recorded, and why", make_info, kReading},
     Entry{"doctor", "Show what this machine allows, and how to allow more", make_doctor},
 };
 
-void print_overview(std::FILE* stream) {
-  fmt::print(stream,
-             "Trace the functions, library calls, system calls and kernel events of a program.\n\n"
-             "Examples:\n"
-             "  sonde ./app input.txt            trace it and print the report\n"
-             "  sonde record ./app input.txt     trace it into {}\n"
-             "  sonde report --function parse    look at one function\n\n"
-             "Usage: sonde PROGRAM [ARGS...]\n"
-             "       sonde COMMAND [OPTIONS]\n\n"
-             "Commands:\n",
-             kDefaultTrace);
-  for (const Entry& entry : kCommands) fmt::print(stream, "  {:8}{}\n", entry.name, entry.summary);
-  fmt::print(stream, "\n`sonde COMMAND --help` lists a command's options.\n");
+int print(const std::string& text) {
+  report::Output out(stdout);
+  out.write(for_locale(text));
+  out.flush();
+  return 0;
 }
 
-std::string help_opening(const Entry& entry, std::string_view examples) {
-  std::string text = fmt::format("{}.\n\nExamples:\n", entry.summary);
-  for (const std::string_view line : split(examples, '\n')) {
-    if (!line.empty()) text += fmt::format("  {}\n", line);
+size_t width_of(std::FILE* stream) { return report::Output(stream, report::Format::kText).width(); }
+
+// Such a word is taken for a program, and "not found" would be a poor answer to `sonde reprot`.
+void refuse_mistyped_command(const std::string& word) {
+  const char* const path = std::getenv("PATH");
+  if (word.find('/') != std::string::npos || path == nullptr) return;
+  for (const std::string_view folder : split(path, ':')) {
+    if (access(fmt::format("{}/{}", folder.empty() ? "." : folder, word).c_str(), F_OK) == 0)
+      return;
   }
-  return text;
+  for (const Entry& entry : std::span(kCommands).subspan(1)) {
+    if (edit_distance(word, entry.name) > 1) continue;
+    throw record::NotRun(
+        fmt::format("`{}` is no command and no program. Did you mean `{}`?", word, entry.title()),
+        kNotFound);
+  }
+}
+
+int complain(std::string_view message, int status) {
+  for (std::string_view prefix = "sonde: "; const std::string_view line : split(message, '\n')) {
+    fmt::print(stderr, "{}{}\n", std::exchange(prefix, "       "), for_locale(printable(line)));
+  }
+  return status;
 }
 
 int run_command(const Entry& entry, std::vector<std::string> words) {
-  const std::string title = entry.name.empty() ? "sonde" : fmt::format("sonde {}", entry.name);
-  const auto complain = [&](std::string_view message, int status) {
-    for (std::string_view prefix = "sonde: "; const std::string_view line : split(message, '\n')) {
-      fmt::print(stderr, "{}{}\n", std::exchange(prefix, "       "), printable(line));
-    }
-    return entry.failure_status.value_or(status);
-  };
+  const int failed = entry.failure_status.value_or(kFailed);
   try {
-    const std::unique_ptr<Command> command = entry.make();
-    Options options;
-    command->declare(options);
-    if (!options.parse(title, help_opening(entry, command->examples()), std::move(words))) return 0;
-    return command->run();
+    if (entry.name.empty()) refuse_mistyped_command(words[0]);
+    Declared declared(entry);
+    if (!declared.options.parse(std::move(words))) return print(help_of(entry, width_of(stdout)));
+    const Progress progress(entry.activity);
+    return declared.command->run();
+  } catch (const report::OutputClosed&) {
+    return 0;
+  } catch (const record::NotRun& error) {
+    return complain(error.what(), error.status);
   } catch (const UsageError& error) {
-    return complain(fmt::format("{}\nSee `{} --help`.", error.what(), title), kWrongUsage);
+    return complain(fmt::format("{}\nSee `{} --help`.", error.what(), entry.title()),
+                    entry.failure_status.value_or(kWrongUsage));
   } catch (const std::bad_alloc&) {
-    return complain("out of memory", kFailed);
+    return complain("out of memory", failed);
   } catch (const std::exception& error) {
-    return complain(error.what(), kFailed);
+    return complain(error.what(), failed);
   }
 }
 
@@ -98,20 +107,19 @@ void fill_standard_descriptors() {
 int run(std::vector<std::string> words) {
   fill_standard_descriptors();
   if (words.empty()) {
-    print_overview(stderr);
+    fmt::print(stderr, "{}", overview(kCommands, width_of(stderr)));
     return kWrongUsage;
   }
   if (words[0] == "help" && words.size() > 1) words = {words[1], "--help"};
   if (words[0] == "help" || words[0] == "--help" || words[0] == "-h") {
-    print_overview(stdout);
-    return 0;
+    return print(overview(kCommands, width_of(stdout)));
   }
-  if (words[0] == "--version") {
-    fmt::print("sonde {}\n", SONDE_VERSION);
-    return 0;
-  }
-  const auto* entry = std::ranges::find(kCommands, words[0], &Entry::name);
-  if (entry == kCommands.end()) return run_command(kBare, std::move(words));
+  if (words[0] == "--version") return print("sonde " SONDE_VERSION "\n");
+  if (words[0] == "--man") return print(man_page(kCommands));
+  if (words[0] == "--complete") return print(completions(kCommands, std::span(words).subspan(1)));
+  const auto* entry =
+      std::ranges::find(kCommands.begin() + 1, kCommands.end(), words[0], &Entry::name);
+  if (entry == kCommands.end()) return run_command(kCommands[0], std::move(words));
   return run_command(*entry, {words.begin() + 1, words.end()});
 }
 
@@ -121,6 +129,8 @@ int run(std::vector<std::string> words) {
 int main(int argc, char** argv) {
   try {
     return sonde::cli::run({argv + std::min(argc, 1), argv + argc});
+  } catch (const sonde::report::OutputClosed&) {
+    return 0;
   } catch (const std::exception&) {  // Not even the message could be printed.
     return sonde::cli::kFailed;
   }

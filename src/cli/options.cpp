@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "cli/command.h"
 
 namespace sonde::cli {
@@ -44,32 +45,26 @@ void Options::operands(std::string placeholder, std::vector<std::string>& values
                       std::move(help)});
 }
 
+const Options::Option* Options::taking_value(std::string_view name) const {
+  const auto found = std::ranges::find_if(options_, [&](const Option& option) {
+    return option.kind == Kind::kValue && std::ranges::count(split(option.names, ','), name) > 0;
+  });
+  return found == options_.end() ? nullptr : &*found;
+}
+
 // CLI11 never sees the program's arguments, since it gives `--`, `++` and `[a,b]` meanings.
 void Options::split_off_program(std::vector<std::string>& words) const {
-  const auto takes_value = [&](const std::string& word) {
-    return std::ranges::any_of(options_, [&](const Option& option) {
-      return option.kind == Kind::kValue &&
-             ("," + option.names + ",").find("," + word + ",") != std::string::npos;
-    });
-  };
   auto word = words.begin();
   while (word != words.end() && word->starts_with('-') && *word != "--") {
-    word += takes_value(*word) && word + 1 != words.end() ? 2 : 1;
+    word += taking_value(*word) != nullptr && word + 1 != words.end() ? 2 : 1;
   }
   program_->assign(word != words.end() && *word == "--" ? word + 1 : word, words.end());
   words.erase(word, words.end());
 }
 
-bool Options::parse(const std::string& command, const std::string& about,
-                    std::vector<std::string> words) {
-  CLI::App app(about, command);
-  app.set_help_flag("-h,--help", "Print this help");
-  app.get_formatter()->column_width(28);
-  app.get_formatter()->label("Positionals", "Arguments");
-  if (program_ != nullptr) {
-    split_off_program(words);
-    app.get_formatter()->label("OPTIONS", "OPTIONS] [--] PROGRAM [ARGS...");
-  }
+bool Options::parse(std::vector<std::string> words) {
+  CLI::App app;
+  if (program_ != nullptr) split_off_program(words);
   for (const Option& option : options_) {
     if (option.kind == Kind::kFlag) {
       app.add_flag_callback(
@@ -85,7 +80,6 @@ bool Options::parse(const std::string& command, const std::string& about,
       return true;
     };
     CLI::Option* added = app.add_option(option.names, CLI::callback_t(parse_each), option.help);
-    added->type_name(option.placeholder);
     if (option.kind == Kind::kValue) added->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
     if (option.kind == Kind::kOperands) added->expected(0, -1)->allow_extra_args();
   }
@@ -94,7 +88,6 @@ bool Options::parse(const std::string& command, const std::string& about,
   try {
     app.parse(words);
   } catch (const CLI::CallForHelp&) {
-    fmt::print("{}", app.help());
     return false;
   } catch (const CLI::ParseError& error) {
     throw UsageError(error.what());

@@ -15,7 +15,7 @@ struct Parsed {
     options.list("--only", "GLOB", only, "");
     options.flag("--quiet", quiet, "");
     options.program(program);
-    options.parse("sonde", "", std::move(words));
+    options.parse(std::move(words));
   }
 
   std::string output = "default";

@@ -7,6 +7,7 @@
 #include <cstdio>
 
 #include "base/error.h"
+#include "base/progress.h"
 #include "report/output.h"
 
 namespace sonde::cli {
@@ -51,6 +52,7 @@ void write_output(const std::string& path, const std::vector<std::string>& trace
       throw UsageError(fmt::format("-o {} is the trace itself. Give another name", path));
     }
   }
+  if (path == "-" && isatty(STDOUT_FILENO) == 1) Progress::dismiss();
   try {
     path == "-" ? write(Descriptor(dup(STDOUT_FILENO))) : write_file(path, write);
   } catch (const report::OutputClosed&) {

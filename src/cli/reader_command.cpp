@@ -6,6 +6,7 @@
 #include <charconv>
 
 #include "base/duration.h"
+#include "base/progress.h"
 #include "base/text.h"
 #include "cli/default_report.h"
 
@@ -25,12 +26,11 @@ Descriptor open_trace(const std::string& path) {
 }
 
 void answer(const std::string& path, const std::vector<std::string>& symbol_paths,
-            const analyze::Filter& filter, std::FILE* stream,
+            const analyze::Filter& filter, report::Output out,
             const std::function<void(report::Output&, analyze::Scope&)>& print) {
   const analyze::Model model(read_trace(path), symbol_paths);
   try {
     analyze::Scope scope(model, filter);
-    report::Output out(stream);
     print(out, scope);
     out.flush();
   } catch (const report::OutputClosed&) {
@@ -67,9 +67,10 @@ report::Format format_named(const std::string& word, std::string_view choices) {
 
 void print_default_report(const std::string& path, std::FILE* stream,
                           const std::vector<std::string>& symbol_paths) {
-  answer(path, symbol_paths, {}, stream, [](report::Output& out, analyze::Scope& scope) {
-    report::print_report(out, scope, {}, {});
-  });
+  const Progress progress("reading the trace");
+  answer(
+      path, symbol_paths, {}, {stream, report::Format::kText},
+      [](report::Output& out, analyze::Scope& scope) { report::print_report(out, scope, {}, {}); });
 }
 
 Options::Parser layers_parser(LayerSet& layers) {
@@ -107,7 +108,7 @@ void ReaderCommand::declare(Options& options) {
   const auto set_format = [this](const std::string& word) {
     view_.format = format_named(word, "text, json, csv");
   };
-  options.parsed("--format", "FORMAT", set_format, "text (the default), json, or csv for a table");
+  options.parsed("--format", "text|json|csv", set_format, "Text by default; CSV is for tables");
   options.list("--symbols", "DIR", symbol_paths_,
                "Unstripped copies or debug files, matched by build id");
 }
@@ -118,7 +119,7 @@ void declare_filters(Options& options, analyze::Filter& filter, std::string func
     filter.function = word;
   };
   options.parsed("-f,--function", "NAME", set_function, std::move(function_help));
-  options.parsed("--layer", "LIST", layers_parser(filter.layers),
+  options.parsed("--layer", kLayersPlaceholder, layers_parser(filter.layers),
                  "Only some of user,library,syscall,kernel");
   options.list("--thread", "TID|NAME", filter.threads, "Only this thread; may be repeated");
   options.parsed(
@@ -149,7 +150,7 @@ void ReaderCommand::declare_raw(Options& options) { cli::declare_raw(options, fi
 
 void ReaderCommand::read(const std::string& path, const analyze::Filter& filter,
                          const std::function<void(report::Output&, analyze::Scope&)>& use) const {
-  answer(path, symbol_paths_, filter, stdout, use);
+  answer(path, symbol_paths_, filter, {stdout, view_.format}, use);
 }
 
 int ReaderCommand::run() {

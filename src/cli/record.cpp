@@ -66,7 +66,7 @@ class Record : public Command {
     options.list("--skip", "GLOB", selection.skip,
                  "Leave these functions unpatched; may be repeated");
     options.list("--inside", "LIBRARY", selection.inside, "Trace this library's own functions too");
-    options.parsed("--layers", "LIST", layers_parser(layers_),
+    options.parsed("--layers", kLayersPlaceholder, layers_parser(layers_),
                    "Only some of user,library,syscall,kernel");
     options.list("--event", "GROUP:NAME", job_.events, "One more kernel tracepoint");
     options.list("--symbols", "DIR", selection.symbols,
@@ -140,7 +140,7 @@ class Record : public Command {
  protected:
   virtual void conclude() {
     const trace::Reader reader(open_to_read(job_.output), job_.output);
-    report::Output out(stderr);
+    report::Output out(stderr, report::Format::kText);
     report::print_summary(out, reader.contents(), job_.output);
     const std::optional<trace::Reduced>& reduced = reader.contents().reduced;
     const auto kept_any = [](const trace::SlowRule& rule) { return rule.kept > 0; };

@@ -10,6 +10,7 @@
 
 #include "cli/output_file.h"
 #include "cli/reader_command.h"
+#include "export/sink.h"
 #include "report/caveats.h"
 
 namespace sonde::cli {
@@ -70,10 +71,11 @@ class View : public Command {
                                 .file = path == kDefaultTrace ? "" : path,
                                 .symbol_paths = symbol_paths_,
                                 .older = older ? &*older : nullptr};
-    write_output(output_, paths_, [&](const Descriptor& file) {
+    write_output(output_, paths_, [&](Descriptor file) {
       const view::Page page = view::make_page(request);
-      write_all(file.get(), {reinterpret_cast<const uint8_t*>(page.html.data()), page.html.size()},
-                output_);
+      exports::Sink out(std::move(file), output_, exports::Sink::Packing::kPlain);
+      out.write(page.html);
+      out.close();
       if (!page.has_every_call && (filter_.from || filter_.to)) {
         report::warn(
             "that time has more calls than a browser can hold, so the timeline is summarised. "

@@ -97,13 +97,10 @@ struct Board::State {
 
   void watch_fetching(const remote::ToHost& message) {
     const auto now = std::chrono::steady_clock::now();
-    if (const auto* wanted = std::get_if<remote::PlanWanted>(&message)) {
+    if (std::holds_alternative<remote::PlanWanted>(message)) {
       fetch_start = now;
-      fetch_text = fmt::format("fetching {} ({}) from {}, for this and later recordings",
-                               wanted->file.path, count_of(wanted->size, "byte"), target.host);
     } else if (const auto* piece = std::get_if<remote::FilePiece>(&message)) {
-      const bool is_slow = !piece->packed.empty() && now - fetch_start > kLongWait;
-      if (!is_fetching_slowly.exchange(is_slow) && is_slow) tell(fetch_text);
+      is_fetching_slowly = !piece->packed.empty() && now - fetch_start > kLongWait;
     }
   }
 
@@ -135,7 +132,6 @@ struct Board::State {
   std::vector<std::jthread> copiers;
   std::atomic<bool> is_closing = false;
   std::chrono::steady_clock::time_point fetch_start;
-  std::string fetch_text;
   std::atomic<bool> is_fetching_slowly = false;
 
   // The link thread's, until it has ended.

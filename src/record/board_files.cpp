@@ -60,6 +60,8 @@ BoardFiles::Copy::Copy(const BoardFiles& files, const remote::PlanWanted& origin
     : files_(&files),
       original_(original),
       file_(open(files.folder_.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600)) {
+  progress_.emplace(fmt::format("fetching {}", symbols::file_name(original.file.path)),
+                    original.size);
   // Without a cache, or room in it, it serves this recording alone.
   struct statvfs disk {};
   if (fstatvfs(file_.get(), &disk) != 0 ||
@@ -70,6 +72,7 @@ BoardFiles::Copy::Copy(const BoardFiles& files, const remote::PlanWanted& origin
 
 void BoardFiles::Copy::add(Bytes bytes) {
   size_ += bytes.size();
+  Progress::advance(bytes.size());
   try {
     if (failure_.empty()) write_all(file_.get(), bytes, "its copy in " + files_->folder_);
   } catch (const Error& error) {
@@ -78,6 +81,7 @@ void BoardFiles::Copy::add(Bytes bytes) {
 }
 
 Descriptor BoardFiles::Copy::finish() {
+  progress_.reset();
   if (!failure_.empty()) throw Error(failure_);
   if (size_ != original_.size || remote::content_hash(file_) != original_.hash) {
     fail("{} changed while it was fetched from the board", original_.file.path);

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/progress.h"
 #include "remote/messages.h"
 #include "symbols/debug_search.h"
 #include "symbols/module_identity.h"
@@ -29,6 +30,7 @@ class BoardFiles {
     Descriptor file_;
     uint64_t size_ = 0;
     std::string failure_;
+    std::optional<Progress> progress_;
   };
 
   // `symbols` are the paths of --symbols.

@@ -14,6 +14,7 @@
 #include <csignal>
 #include <map>
 
+#include "base/progress.h"
 #include "base/text.h"
 #include "remote/content.h"
 #include "remote/messages.h"
@@ -116,6 +117,7 @@ class Bootstrap {
       if (verb == "run") continue;
       unsent_ = recorders_[word].bytes();
       was_sent_ = true;
+      progress_.emplace(fmt::format("sending the recorder to {}", target_.host), unsent_.size());
     }
     refuse("", "");
   }
@@ -208,6 +210,7 @@ class Bootstrap {
     if (ends[1].revents != 0) rsh_.hear();
     if (ends[2].revents != 0) {
       const ssize_t size = write(rsh_.input.get(), unsent_.data(), unsent_.size());
+      if (size > 0) Progress::advance(size);
       if (size >= 0 || errno == EPIPE) {
         unsent_ = unsent_.subspan(std::min(static_cast<size_t>(size), unsent_.size()));
       }
@@ -220,9 +223,6 @@ class Bootstrap {
       for (const std::string_view line : split(words, '\n')) {
         if (!line.empty()) tell_(std::string(line));
       }
-    }
-    if (was_sent_ && now - start_ > kQuietTime && !std::exchange(told_of_sending_, true)) {
-      tell_(fmt::format("sending the recorder to {}, which keeps it", target_.host));
     }
     if (now > deadline_ && !rsh_.has_terminal()) {
       fail("{} does not answer\nIf it is only slow, raise --link-timeout.", target_.host);
@@ -256,7 +256,7 @@ class Bootstrap {
   size_t bytes_read_ = 0;
   bool has_answered_ = false;
   bool was_sent_ = false;
-  bool told_of_sending_ = false;
+  std::optional<Progress> progress_;
 };
 
 }  // namespace

@@ -9,6 +9,7 @@
 
 #include <fcntl.h>
 #include <algorithm>
+#include <atomic>
 #include <iterator>
 #include <map>
 #include <set>
@@ -16,6 +17,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/progress.h"
 #include "patch/inference.h"
 #include "patch/planner.h"
 #include "record/module_planner_notes.h"
@@ -138,6 +140,7 @@ struct ModulePlanner::State {
       : layers(selection.layers),
         probes_syscalls(layers.has(Layer::kSyscall) && !selection.syscall_tracepoints),
         is_detachable(selection.is_detachable),
+        shows_when_it_runs(layers.has(Layer::kUser) && selection.only.empty()),
         matcher(selection),
         search(std::move(selection.symbols)),
         writer(trace_writer),
@@ -198,6 +201,9 @@ struct ModulePlanner::State {
   // `names` are those that make the plan a variant, as Cached tells.
   Planned plan_anew(capture::ModuleFile file, bool inside, const NameSet& names, Cached& cached) {
     const bool is_program = file.role == Role::kProgram;
+    if (!modules.empty() && (is_program || !shows_when_it_runs)) may_have_run = true;
+    const Progress progress(
+        may_have_run ? "" : fmt::format("planning {}", symbols::file_name(file.path)));
     const binary::Module module(file.file, file.path);
     const PageShedder shedder(module);
     Known known{symbols::identify(file.file, file.path), inside};
@@ -346,6 +352,9 @@ struct ModulePlanner::State {
   const LayerSet layers;
   const bool probes_syscalls;
   const bool is_detachable;
+  // Once the program runs, the terminal is its own. Its first traced call tells of that.
+  const bool shows_when_it_runs;
+  std::atomic<bool> may_have_run = false;
   SelectionMatcher matcher;
   symbols::DebugSearch search;
   trace::Writer& writer;
@@ -384,12 +393,16 @@ std::vector<capture::OpenCalls> ModulePlanner::unwind(const capture::StackSample
   return find_open_calls(stacks, std::exchange(state_->unwindables, {}));
 }
 
-void ModulePlanner::saw(const trace::Site& site) { state_->sites.add(site); }
+void ModulePlanner::saw(const trace::Site& site) {
+  if (site.function) state_->may_have_run = true;
+  state_->sites.add(site);
+}
 
 PlanningSummary ModulePlanner::finish() {
   State& state = *state_;
   // If nothing was planned, no pattern had its chance, and the capture tells why.
   if (state.modules.empty()) return {};
+  const Progress progress("reading debug data");
   state.read_debug_data();
   for (const SelectionMatcher::Pattern* pattern : state.matcher.unmatched_libraries()) {
     state.warn(unmatched_library_note(*pattern, state.layers));

@@ -6,6 +6,8 @@
 
 #include <csignal>
 
+#include "base/progress.h"
+
 namespace sonde::record {
 namespace {
 
@@ -14,6 +16,7 @@ using namespace std::chrono_literals;
 // Returns the error that ended it, if the sink had one.
 int copy(int source, int sink) {
   std::vector<char> block(64 << 10);
+  const bool is_shown = isatty(sink) == 1;
   for (;;) {
     std::array<pollfd, 2> ends = {{{source, POLLIN}, {sink, 0}}};
     if (poll(ends.data(), ends.size(), -1) < 0) continue;
@@ -24,12 +27,14 @@ int copy(int source, int sink) {
       continue;
     }
     if (size <= 0) return 0;
+    if (is_shown) Progress::forbid(true);
     for (ssize_t done = 0; done < size;) {
       const ssize_t written = write(sink, &block[done], size - done);
       if (written < 0 && errno != EINTR && errno != EAGAIN) return errno;
       if (written > 0) done += written;
       if (pollfd room{sink, POLLOUT}; written < 0) poll(&room, 1, -1);
     }
+    if (is_shown && block[size - 1] == '\n') Progress::forbid(false);
   }
 }
 

@@ -99,7 +99,7 @@ void print_text(Output& out, const analyze::Scope& scope, const std::vector<Judg
   print_caveats(out, Format::kText, scope.model().contents());
   size_t width = 0;
   for (const Judgement& each : judgements) {
-    width = std::max(width, std::min(width_of(each.budget.text), kPageWidth / 2));
+    width = std::max(width, std::min(width_of(each.budget.text), out.width() / 2));
   }
   std::string next;
   for (const Judgement& each : judgements) {

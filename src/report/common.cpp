@@ -71,7 +71,8 @@ void print_title(Output& out, const analyze::Scope& scope) {
   if (filter.to) facts += fmt::format("to {}, ", format_duration(filter.to->count()));
   if (scope.threads().size() < threads) facts += with_commas(scope.threads().size()) + " of ";
   facts += count_of(threads, "thread");
-  const size_t room = std::max(kPageWidth / 4, kPageWidth - std::min(kPageWidth, width_of(facts)));
+  const size_t room =
+      std::max(out.width() / 4, out.width() - std::min(out.width(), width_of(facts)));
   out.print("{}{}\n",
             out.styled(Style::kBold, cut_middle(printable(command_of(model.contents())), room)),
             facts);

@@ -84,7 +84,7 @@ class DiffText {
     const analyze::Model& model = *diff_.models[side];
     out_.print("{} {}: {}, {}, {}\n", out_.styled(Style::kBold, side == kOld ? "OLD" : "NEW"),
                printable(options_.paths[side]),
-               cut_middle(printable(command_of(model.contents())), kPageWidth / 2),
+               cut_middle(printable(command_of(model.contents())), out_.width() / 2),
                format_duration(length_ns(model)),
                count_of(model.contents().threads.size(), "thread"));
     print_caveats(out_, Format::kText, model.contents());
@@ -103,7 +103,7 @@ class DiffText {
   [[nodiscard]] std::string news() const {
     if (diff_.rows.empty()) return "";
     const DiffRow& row = diff_.rows.front();
-    const std::string who = elide(diff_.callee(row.match).label(), kPageWidth / 2);
+    const std::string who = elide(diff_.callee(row.match).label(), out_.width() / 2);
     if (row.own) return fmt::format("{} is {} in its own time.", who, speed(*row.own));
     if (row.whole_in != kNoMatch) {
       return fmt::format("{} is {}, most of it in {}.", who, speed(*row.whole),

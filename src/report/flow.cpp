@@ -13,6 +13,7 @@
 namespace sonde::report {
 namespace {
 
+constexpr size_t kNarrowestName = 16;
 using analyze::FlowEvent;
 
 constexpr size_t kDefaultLines = 2000;
@@ -187,13 +188,14 @@ class FlowText {
       name_width = std::max(name_width, width_of(cells.lead + cells.name + cells.rounds));
     }
     constexpr size_t kOtherColumns = 21;
-    name_width = std::min(name_width, kPageWidth - kOtherColumns - start_width);
+    const size_t others = kOtherColumns + start_width;
+    name_width = std::min(name_width, std::max(out_.width(), others + kNarrowestName) - others);
     for (const Cells& cells : table) print(cells, start_width, name_width);
   }
 
   void print(const Cells& cells, size_t start_width, size_t name_width) {
     const FoldedLine* line = cells.line;
-    const size_t used = std::min(width_of(cells.lead + cells.rounds), name_width - 16);
+    const size_t used = std::min(width_of(cells.lead + cells.rounds), name_width - kNarrowestName);
     // A system call's arguments matter more than a function's parameter types.
     const auto shorten = line != nullptr && line->layer >= Layer::kSyscall ? cut_middle : elide;
     const std::string name = cells.lead +

@@ -59,7 +59,7 @@ class Printer {
   }
 
   [[nodiscard]] std::string short_name(NodeId id) const {
-    return answer_.view.all ? name(id) : elide(name(id), kPageWidth / 2);
+    return answer_.view.all ? name(id) : elide(name(id), out_.width() / 2);
   }
 
   [[nodiscard]] std::string list(const callgraph::Nodes& nodes) const {

@@ -12,6 +12,7 @@ namespace {
 constexpr std::string_view kEllipsis = "…";
 constexpr size_t kGap = 2;
 constexpr size_t kNarrowestName = 24;
+constexpr size_t kFewestFigures = 3;
 
 bool starts_character(char byte) { return (static_cast<uint8_t>(byte) & 0xc0) != 0x80; }
 
@@ -84,21 +85,24 @@ std::string indent(size_t depth) {
          (depth > kLevelsPerRound ? fmt::format("└ [{}] ", depth) : "└ ");
 }
 
-void print_paragraph(Output& out, std::string_view lead, Style lead_style, std::string_view text) {
-  const size_t margin = width_of(lead);
-  out.write(out.styled(lead_style, lead));
-  const std::string escaped = printable(text);
+std::string wrapped(std::string_view text, size_t margin, size_t width) {
+  std::string lines;
   size_t column = margin;
-  for (const std::string_view word : split(escaped, ' ')) {
+  for (const std::string_view word : split(text, ' ')) {
     if (column > margin) {
-      const bool fits = column + 1 + width_of(word) <= kPageWidth;
-      out.write(fits ? " " : "\n" + std::string(margin, ' '));
+      const bool fits = column + 1 + width_of(word) <= width;
+      lines += fits ? " " : "\n" + std::string(margin, ' ');
       column = fits ? column + 1 : margin;
     }
-    out.write(word);
+    lines += word;
     column += width_of(word);
   }
-  out.write("\n");
+  return lines + "\n";
+}
+
+void print_paragraph(Output& out, std::string_view lead, Style lead_style, std::string_view text) {
+  out.write(out.styled(lead_style, lead));
+  out.write(wrapped(printable(text), width_of(lead), out.width()));
 }
 
 Table::Table(std::vector<std::string> headings, size_t text_columns, bool whole_names)
@@ -114,27 +118,37 @@ void Table::add_line(std::string text) {
 
 void Table::add_headings() { add(headings_, Style::kDim); }
 
-std::vector<size_t> Table::widths() const {
+std::vector<size_t> Table::widths(size_t page_width) const {
   std::vector<size_t> widths(headings_.size());
   for (const Line& line : lines_) {
     for (size_t column = 0; !line.spans && column < line.cells.size(); ++column) {
       widths[column] = std::max(widths[column], width_of(line.cells[column]));
     }
   }
-  size_t total = std::accumulate(widths.begin(), widths.end(), kGap * widths.size());
-  for (; total > kPageWidth && text_columns_ > 0; --total) {
-    size_t& widest = *std::ranges::max_element(std::span(widths).first(text_columns_));
-    if (widest <= kNarrowestName) break;
-    --widest;
-  }
+  const auto is_too_wide = [&] {
+    return std::accumulate(widths.begin(), widths.end(), kGap * widths.size()) > page_width;
+  };
+  const auto shrink_names_to = [&](size_t narrowest) {
+    while (text_columns_ > 0 && is_too_wide()) {
+      size_t& widest = *std::ranges::max_element(std::span(widths).first(text_columns_));
+      if (widest <= narrowest) break;
+      --widest;
+    }
+  };
+  shrink_names_to(kNarrowestName);
+  if (page_width == kPageWidth || whole_names_ || text_columns_ == 0) return widths;
+  shrink_names_to(kNarrowestName * 2 / 3);
+  while (is_too_wide() && widths.size() > text_columns_ + kFewestFigures) widths.pop_back();
+  shrink_names_to(kNarrowestName / 3);
   return widths;
 }
 
 void Table::print(Output& out) const {
-  const std::vector<size_t> column_widths = widths();
+  const std::vector<size_t> column_widths = widths(out.width());
   for (const Line& line : lines_) {
     std::string text = line.spans ? line.cells[0] : "";
-    for (size_t column = 0; !line.spans && column < line.cells.size(); ++column) {
+    const size_t columns = line.spans ? 0 : std::min(line.cells.size(), column_widths.size());
+    for (size_t column = 0; column < columns; ++column) {
       const std::string& cell = line.cells[column];
       const size_t width = column_widths[column];
       text.append(kGap, ' ');
@@ -143,6 +157,13 @@ void Table::print(Output& out) const {
     }
     text.erase(text.find_last_not_of(' ') + 1);
     out.write(out.styled(line.style, text) + "\n");
+  }
+  std::string left_out;
+  for (const std::string& heading : std::span(headings_).subspan(column_widths.size())) {
+    left_out += (left_out.empty() ? "" : ", ") + heading;
+  }
+  if (!left_out.empty()) {
+    out.print("{}\n", out.styled(Style::kDim, "  A wider terminal, or a pipe, adds " + left_out));
   }
 }
 

@@ -10,8 +10,6 @@
 
 namespace sonde::report {
 
-inline constexpr size_t kPageWidth = 100;
-
 size_t width_of(std::string_view text);
 std::string align_left(std::string_view text, size_t width);
 std::string align_right(std::string_view text, size_t width);
@@ -24,13 +22,16 @@ std::string percent(uint64_t part, uint64_t whole);
 // What goes before a name at that depth of a tree. Very deep ones start over, and give the depth.
 std::string indent(size_t depth);
 
+// Breaks `text` at spaces, for a first line that already has `margin` columns. Ends the last line.
+std::string wrapped(std::string_view text, size_t margin, size_t width);
 // Escapes `text` and breaks it at spaces. Later lines line up behind `lead`.
 void print_paragraph(Output& out, std::string_view lead, Style lead_style, std::string_view text);
 
 class Table {
  public:
   // The first `text_columns` are aligned left, and the others right. Unless `whole_names`, the
-  // widest of the first gives way until the table fits the page.
+  // widest of the first gives way until the table fits the page. On a narrow terminal the last
+  // columns may then go, and a line says so.
   Table(std::vector<std::string> headings, size_t text_columns, bool whole_names);
 
   void add(std::vector<std::string> cells, Style style = Style::kPlain);
@@ -46,7 +47,7 @@ class Table {
     bool spans = false;
   };
 
-  [[nodiscard]] std::vector<size_t> widths() const;
+  [[nodiscard]] std::vector<size_t> widths(size_t page_width) const;
 
   std::vector<std::string> headings_;
   size_t text_columns_;

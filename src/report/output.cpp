@@ -2,12 +2,17 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 
+#include "base/progress.h"
+#include "base/terminal.h"
 #include "base/text.h"
 
 namespace sonde::report {
 namespace {
+
+constexpr size_t kNarrowestPage = 40;
 
 std::string_view variable(const char* name) {
   const char* value = std::getenv(name);
@@ -20,9 +25,25 @@ bool is_terminal(std::FILE* stream) { return isatty(fileno(stream)) == 1; }
 
 Output::Output(std::FILE* stream)
     : stream_(stream),
-      colour_(is_terminal(stream) && variable("NO_COLOR").empty() && variable("TERM") != "dumb") {}
+      colour_(is_capable_terminal(fileno(stream)) && variable("NO_COLOR").empty()) {}
+
+Output::Output(std::FILE* stream, Format format) : Output(stream) {
+  is_text_ = format == Format::kText;
+  const size_t columns = terminal_columns(fileno(stream)).value_or(kPageWidth);
+  if (is_text_ && columns < kPageWidth) fold_at_ = columns;
+}
+
+size_t Output::width() const { return std::max(fold_at_.value_or(kPageWidth), kNarrowestPage); }
+
+void Output::stop_folding() {
+  flush();
+  fold_at_.reset();
+}
 
 void Output::flush() {
+  if (is_terminal(stream_)) Progress::dismiss();
+  if (is_text_) buffer_ = for_locale(std::move(buffer_));
+  if (fold_at_) buffer_ = fold_lines(buffer_, *fold_at_);
   const bool written = std::fwrite(buffer_.data(), 1, buffer_.size(), stream_) == buffer_.size() &&
                        std::fflush(stream_) == 0;
   buffer_.clear();
@@ -42,7 +63,7 @@ bool Output::shares_standard_error() const {
 }
 
 void warn(std::string_view message) {
-  std::fputs(fmt::format("sonde: {}\n", printable(message)).c_str(), stderr);
+  Progress::print_above(for_locale(fmt::format("sonde: {}\n", printable(message))));
 }
 
 }  // namespace sonde::report

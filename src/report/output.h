@@ -1,10 +1,11 @@
-// A buffered stream that knows whether it may use colour.
+// A buffered stream that knows what its terminal can show.
 #pragma once
 
 #include <fmt/core.h>
 
 #include <cstdint>
 #include <cstdio>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -12,6 +13,8 @@
 #include "base/layer.h"
 
 namespace sonde::report {
+
+inline constexpr size_t kPageWidth = 100;
 
 enum class Format : uint8_t { kText, kJson, kCsv };
 
@@ -30,18 +33,25 @@ class OutputClosed : public Error {
 // What has not been flushed is dropped with it, so an early error leaves no half of a document.
 class Output {
  public:
+  // For bytes that must arrive as they are.
   explicit Output(std::FILE* stream);
+  // Text is fitted to the terminal and the locale.
+  Output(std::FILE* stream, Format format);
 
   void write(std::string_view text) {
     buffer_ += text;
-    if (buffer_.size() >= kBufferSize) flush();
+    if (buffer_.size() >= kBufferSize && (!fold_at_ || text.ends_with('\n'))) flush();
   }
   template <typename... Args>
   void print(fmt::format_string<Args...> format, Args&&... args) {
     write(fmt::format(format, std::forward<Args>(args)...));
   }
   void flush();
+  // Lets the lines that follow be wider than a narrow terminal.
+  void stop_folding();
 
+  // The columns that text should keep within.
+  [[nodiscard]] size_t width() const;
   [[nodiscard]] std::string styled(Style style, std::string_view text) const;
   // Whether a person who reads this stream also sees standard error.
   [[nodiscard]] bool shares_standard_error() const;
@@ -51,6 +61,8 @@ class Output {
 
   std::FILE* stream_;
   bool colour_;
+  bool is_text_ = false;
+  std::optional<size_t> fold_at_;  // On a terminal that is narrower than the page.
   std::string buffer_;
 };
 

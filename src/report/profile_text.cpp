@@ -183,21 +183,12 @@ class ProfileText {
   }
 
   void print_function(const Row& row, const analyze::Focus& focus) {
-    using analyze::Distribution;
     const Layer layer = model_.callee(row.callee).layer;
     const std::string source = model_.source_of(row.callee);
     out_.print("\n{}  {}{}\n", out_.styled(Style::kBold, label(row.callee)),
                out_.styled(style_of(layer), layer_name(layer)),
                source.empty() ? "" : "  " + printable(source));
-    Table summary({"CALLS", "TOTAL", "OF ALL", "SELF", "MEAN", "MIN", "P50", "P99", "P99.9", "MAX"},
-                  0, true);
-    summary.add_headings();
-    summary.add({with_commas(row.calls), time_of(row, row.total),
-                 percent(row.total, profile_.times.wall), time_of(row, row.self),
-                 statistic(row, &Distribution::mean), statistic(row, &Distribution::min),
-                 statistic(row, &Distribution::p50), statistic(row, &Distribution::p99),
-                 statistic(row, &Distribution::p999), statistic(row, &Distribution::max)});
-    summary.print(out_);
+    print_summary(row);
     if (focus.rhythm) print_rhythm(*focus.rhythm, row.threads);
     if (row.calls > 1 && !model_.callee(row.callee).instant) print_histogram(focus.histogram);
 
@@ -208,6 +199,29 @@ class ProfileText {
     table.print(out_);
   }
 
+  void print_summary(const Row& row) {
+    using analyze::Distribution;
+    const std::vector<std::string> headings = {"CALLS", "TOTAL", "OF ALL", "SELF",  "MEAN",
+                                               "MIN",   "P50",   "P99",    "P99.9", "MAX"};
+    const std::vector<std::string> cells = {with_commas(row.calls),
+                                            time_of(row, row.total),
+                                            percent(row.total, profile_.times.wall),
+                                            time_of(row, row.self),
+                                            statistic(row, &Distribution::mean),
+                                            statistic(row, &Distribution::min),
+                                            statistic(row, &Distribution::p50),
+                                            statistic(row, &Distribution::p99),
+                                            statistic(row, &Distribution::p999),
+                                            statistic(row, &Distribution::max)};
+    const auto step = std::ssize(cells) / (out_.width() < kPageWidth ? 2 : 1);
+    for (ptrdiff_t first = 0; first < std::ssize(cells); first += step) {
+      Table table({headings.begin() + first, headings.begin() + first + step}, 0, true);
+      table.add_headings();
+      table.add({cells.begin() + first, cells.begin() + first + step});
+      table.print(out_);
+    }
+  }
+
   void print_rhythm(const calls::Rhythm& rhythm, uint64_t threads) const {
     out_.print("\n  Starts{}: period {}, jitter {}; from {} to {} apart\n",
                threads > 1 ? " in each thread" : "", resolved_text(model_, rhythm.period),
@@ -216,7 +230,7 @@ class ProfileText {
   }
 
   void print_histogram(const std::vector<analyze::HistogramBin>& bins) const {
-    constexpr double kLongestBar = 40;
+    const double longest_bar = std::min(40.0, static_cast<double>(out_.width()) - 34);
     if (bins.empty()) return;
     const auto most =
         static_cast<double>(std::ranges::max(bins, {}, &analyze::HistogramBin::calls).calls);
@@ -229,12 +243,12 @@ class ProfileText {
         table.add({format_duration(reached), format_duration(bin.from_ns), "0"}, Style::kDim);
       reached = bin.below_ns;
       std::string bar;
-      for (long left = std::lround(kLongestBar * static_cast<double>(bin.calls) / most); left > 0;
+      for (long left = std::lround(longest_bar * static_cast<double>(bin.calls) / most); left > 0;
            --left)
         bar += "█";
       table.add({format_duration(bin.from_ns), format_duration(bin.below_ns),
                  with_commas(bin.calls),
-                 align_left(bar.empty() ? "▏" : bar, static_cast<size_t>(kLongestBar))});
+                 align_left(bar.empty() ? "▏" : bar, static_cast<size_t>(longest_bar))});
     }
     table.print(out_);
   }

@@ -53,7 +53,7 @@ void print_region(Output& out, const analyze::Model& model, RegionTimes region, 
   const std::string source = model.call_source_of(origin.fork_site);
   const std::string name = printable(model.callee(region.body).label());
   out.print("\n{} {}{}\n", out.styled(Style::kBold, "OpenMP:"),
-            whole_names ? name : elide(name, kPageWidth * 2 / 3),
+            whole_names ? name : elide(name, out.width() * 2 / 3),
             source.empty() ? "" : ", started at " + short_source(source));
   out.print("  {} of wall time in {}{}\n", time_text(model, region.wall),
             count_of(region.forks, "run"),

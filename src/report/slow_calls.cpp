@@ -16,6 +16,7 @@ using analyze::Kind;
 using analyze::Model;
 using analyze::SlowCall;
 
+constexpr size_t kNarrowestPath = 20;
 constexpr size_t kMostCausesShown = 3;
 
 bool lacks_party(const Cause& cause) {
@@ -214,7 +215,8 @@ void print_calls(Output& out, const CallList& list, bool all) {
   const std::vector<Cause>& first = list.calls[0].causes;
   const bool counts = !first.empty() && first[0].kind == Kind::kCounted;
   const std::string blank = columns("", "", "", "", "");
-  const size_t width = all ? SIZE_MAX / 2 : kPageWidth - blank.size();
+  const size_t width =
+      all ? SIZE_MAX / 2 : std::max(out.width(), blank.size() + kNarrowestPath) - blank.size();
   out.print("{}\n", out.styled(Style::kDim, columns("CALL", "THREAD", "TOOK", "CAUSE",
                                                     counts ? "SELF" : "EXCESS") +
                                                 "WHERE"));

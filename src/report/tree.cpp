@@ -124,7 +124,7 @@ class TreeText {
     }
     const std::string layer = align_left(layer_name(callee.layer), 7);
     const size_t used = width_of(lead) + layer.size() + width_of(branch) + 4;
-    const size_t room = whole_names_ ? kNoLimit : kPageWidth - std::min(used, kPageWidth - 12);
+    const size_t room = whole_names_ ? kNoLimit : out_.width() - std::min(used, out_.width() - 12);
     out_.print("{}  {}  {}{}\n", lead, out_.styled(style_of(callee.layer), layer), branch,
                elide(printable(callee.label()), room));
   }

@@ -34,7 +34,7 @@ void print_function(Output& out, const analyze::Model& model, const Outliers& ou
   const std::string times =
       fmt::format("      p50 {}   p99 {}   max {}", resolved_text(model, outliers.p50),
                   resolved_text(model, outliers.p99), resolved_text(model, outliers.max));
-  const size_t room = kPageWidth - std::min(width_of(count + times), kPageWidth - 16);
+  const size_t room = out.width() - std::min(width_of(count + times), out.width() - 16);
   out.print("{}{}{}\n",
             out.styled(Style::kBold, elide(printable(outliers.function), all ? SIZE_MAX : room)),
             count, times);

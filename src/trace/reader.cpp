@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "base/progress.h"
 #include "trace/chunk.h"
 #include "trace/packing.h"
 #include "trace/record_decoder.h"
@@ -73,6 +74,11 @@ Reader::Reader(Descriptor file, std::string name) : file_(std::move(file)), name
   contents_.file_size = static_cast<uint64_t>(status.st_size);
   read_file_header();
   read_chunks();
+  uint64_t bytes = 0;
+  for (const ThreadEvents& thread : contents_.threads) {
+    for (const EventChunk& chunk : thread.chunks) bytes += chunk.size;
+  }
+  Progress::expect(bytes);
 }
 
 std::string_view Reader::read(FileOffset offset, size_t size, std::string& buffer) const {
@@ -153,6 +159,7 @@ FileOffset Reader::find_chunk(FileOffset from) const {
 }
 
 void Reader::load(const EventChunk& chunk, Need need, Columns& columns) const {
+  Progress::advance(chunk.size);
   thread_local std::string buffer;
   const std::string_view payload = read(chunk.offset, chunk.size, buffer);
   const std::optional<EventsPayload> events = parse_events(payload);
