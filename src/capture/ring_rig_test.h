@@ -73,6 +73,7 @@ class RingRig final : private Planner, private TaskHost {
 
  private:
   std::shared_ptr<const PlannedModule> plan(ModuleFile /*file*/) override { fail("no plans here"); }
+  std::vector<OpenCalls> unwind(const StackSamples& /*stacks*/) override { return {}; }
   void saw(const trace::Site& site) override { sites_.push_back(site); }
   trace::SiteId site(Layer layer, std::string_view name, bool instant, uint32_t /*pid*/,
                      std::optional<RunAddress> /*instruction*/) override {

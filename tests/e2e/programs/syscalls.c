@@ -93,7 +93,8 @@ static KEEP void children(void) {
     CHECK(status == 0);
   }
   const pid_t killed = fork();
-  if (killed == 0) _exit(pause());
+  if (killed == 0) feed(0), _exit(pause());
+  CHECK(read(ends[0], &status, 1) == 1);  // Until then, it may sleep for the tracer's sake.
   await_sleep(killed);
   CHECK(kill(killed, SIGKILL) == 0 && waitpid(killed, &status, 0) == killed);
 }
