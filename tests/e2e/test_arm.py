@@ -1,4 +1,4 @@
-"""32-bit ARM: the static graph, and the functions of stripped files, which have no mapping symbols."""
+"""32-bit ARM: the static graph, and the functions of stripped files."""
 
 import bisect
 import re

@@ -93,6 +93,11 @@ struct Op {
   [[nodiscard]] bool has_literal() const {
     return (kind == Kind::kLoad || kind == Kind::kAccess) && rn == kPc && width != 0;
   }
+  // libgcc's unwinder opens with such a push.
+  [[nodiscard]] bool pushes_pc() const {
+    return kind == Kind::kStore && rn == kSp && (data >> kPc) != 0 && writeback < 0 &&
+           value == writeback;
+  }
   // Only what jumps to a computed address, and is no call, writes to pc.
   [[nodiscard]] bool is_return() const {
     if (!writes_to(kPc)) return false;

@@ -93,8 +93,9 @@ bool Unit::has_syscall() const {
 
 bool Unit::is_movable() const {
   return std::ranges::none_of(ops(), [](const Op& op) {
-    return op.reads_from(kPc) && (op.reads_from(kSp) || op.writes_to(kSp) ||
-                                  (op.kind == Kind::kStore && op.pc_fields == 0));
+    return op.reads_from(kPc) && !op.pushes_pc() &&
+           (op.reads_from(kSp) || op.writes_to(kSp) ||
+            (op.kind == Kind::kStore && op.pc_fields == 0));
   });
 }
 

@@ -45,6 +45,10 @@ class Assembler {
     const uint32_t operands = base << 16 | to << 12 | offset;
     put(0xe5900000 | operands, 0xf8d00000 | operands);
   }
+  void store(unsigned from, unsigned base, uint32_t offset) {
+    const uint32_t operands = base << 16 | from << 12 | offset;
+    put(0xe5800000 | operands, 0xf8c00000 | operands);
+  }
   void load_constant(unsigned to, uint32_t value, std::optional<Base> base = std::nullopt);
   void load_from_area(unsigned to, uint32_t offset);  // Of a word that lies shortly before.
   void jump_to_next_word();                           // To where the word that is put next points.

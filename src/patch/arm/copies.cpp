@@ -104,6 +104,8 @@ void Thunks::write_op(const Instruction& in, const Unit& unit, const Op& op,
   } else if (op.kind == Kind::kStub) {
     code_.load_constant(kIp, op.target, Base::kModule);
     code_.load(kPc, kIp);
+  } else if (op.pushes_pc()) {
+    write_push_of_pc(op);
   } else {
     write_relative(op);
   }
@@ -161,6 +163,18 @@ void Thunks::write_call(const Instruction& in, const Op& op) {
   }
 }
 
+// It pushes the area's address, which is then put right.
+void Thunks::write_push_of_pc(const Op& op) {
+  code_.copy(op);
+  add_row(op.end());
+  code_.push(3);
+  add_row(op.end(), 8);
+  code_.load_constant(0, op.pc(), Base::kModule);
+  code_.store(0, kSp, 8 + 4 * (std::popcount(op.data) - 1));
+  code_.pop(3);
+  add_row(op.end());
+}
+
 void Thunks::write_relative(const Op& op) {
   const bool jumps = op.writes_to(kPc);
   if (op.thumb && (op.kind == Kind::kAddConstant || op.kind == Kind::kMove)) {
@@ -191,10 +205,7 @@ void Thunks::write_relative(const Op& op) {
     const uint32_t from = result << 16 | 1;
     code_.put(0xe3800000 | from | result << 12, 0xf0400000 | from | result << 8);  // orr #1
   }
-  if (jumps) {
-    const uint32_t operands = kSp << 16 | result << 12 | 8;
-    code_.put(0xe5800000 | operands, 0xf8c00000 | operands);  // str result, [sp, #8]
-  }
+  if (jumps) code_.store(result, kSp, 8);
   code_.pop(jumps ? saved | 1U << kPc : saved);
   add_row(original);
 }

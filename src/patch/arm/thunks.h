@@ -59,6 +59,7 @@ class Thunks final : public AreaWriter {
   void write_jump(const code::Instruction& in, const Op& op);
   void write_call(const code::Instruction& in, const Op& op);
   void jump_by_word(Label label);
+  void write_push_of_pc(const Op& op);
   void write_relative(const Op& op);
   void jump_to_module(uint32_t pointer);
 

@@ -10,6 +10,7 @@
 // edge: main branch_table 10
 // edge: main word_table 10
 // edge: main to_literal 10
+// edge: main push_pc 10
 // edge: main thumb_load 10
 // edge: main thumb_address 10
 // edge: main thumb_add_pc 10
@@ -18,9 +19,11 @@
 // edge: main to_arm 10
 #include "arm.h"
 
-Function load_word, load_byte, load_pair, address, add_pc, subtract_pc, branch_table, word_table,
-    to_literal, thumb_load, thumb_address, thumb_add_pc, thumb_move_pc, thumb_jump_by_pc, to_arm;
+Function push_pc, load_word, load_byte, load_pair, address, add_pc, subtract_pc, branch_table,
+    word_table, to_literal, thumb_load, thumb_address, thumb_add_pc, thumb_move_pc,
+    thumb_jump_by_pc, to_arm;
 
+ARM(push_pc, "push {r1, pc}; pop {r1, r2}; adr r1, push_pc; sub r0, r2, r1; bx lr");
 ARM(load_word, "ldr r1, 1f; add r0, r1; bx lr; 1: .word 0x12345678");
 ARM(load_byte, "ldrsb r1, 1f; add r0, r1; bx lr; 1: .word 0xf3");
 ARM(load_pair, "ldrd r2, r3, 1f; add r0, r2; eor r0, r3; bx lr; .balign 8; 1: .word 1000, 77");
@@ -47,7 +50,7 @@ THUMB(thumb_jump_by_pc,
 THUMB(to_arm, "bx pc; nop; .arm; add r0, #100; bx lr");
 
 int main(void) {
-  CALL_ALL(load_word, load_byte, load_pair, address, add_pc, subtract_pc, branch_table, word_table,
-           to_literal, thumb_load, thumb_address, thumb_add_pc, thumb_move_pc, thumb_jump_by_pc,
-           to_arm);
+  CALL_ALL(push_pc, load_word, load_byte, load_pair, address, add_pc, subtract_pc, branch_table,
+           word_table, to_literal, thumb_load, thumb_address, thumb_add_pc, thumb_move_pc,
+           thumb_jump_by_pc, to_arm);
 }
