@@ -43,10 +43,10 @@ Thread* find(uintptr_t pointer, Match match) {
 
 int32_t own_tid() { return static_cast<int32_t>(system_call(__NR_gettid)); }
 
-// The fast path knows no clock but the counter.
 void show_if_plain(Thread& thread) {
   const bool plain = thread.ring != nullptr && !thread.guest && !thread.has_guests &&
-                     !thread.forking && sonde_image.uses_kernel_clock == 0;
+                     !thread.forking &&
+                     (kProbesKnowKernelClock || sonde_image.uses_kernel_clock == 0);
   store(thread.key, plain ? thread.key & ~kHidden : thread.key | kHidden);
 }
 
@@ -195,7 +195,11 @@ void stop_recording(Thread& thread) {
 
 void stop_all_recording() {
   for (Thread* thread : sonde_threads) {
-    for (; thread != nullptr; thread = thread->next) store(thread->ring, nullptr);
+    for (; thread != nullptr; thread = thread->next) {
+      const uintptr_t key = load(thread->key);
+      if (key != 0) replace(thread->key, key, key | kHidden);
+      store(thread->ring, nullptr);
+    }
   }
 }
 

@@ -68,7 +68,7 @@ void run_program(unsigned seed, trace::Writer& writer) {
     writer.reach(now);
   }
   for (Thread& thread : threads) end(thread);
-  writer.finish({now + 1000 * kMillisecond});  // A busy recorder is late to see the end.
+  writer.finish({now + 50 * kMillisecond});  // A busy recorder is late to see the end.
 }
 
 struct Adder : calls::Visitor {

@@ -83,7 +83,8 @@ class Armv5 : public symbols::Workshop, public testing::WithParamInterface<const
       EXPECT_EQ(area, kArea);
       const inject::Memory memory(guest);
       const inject::Placement module{&plan, kGuestBase};
-      inject::write_thunks(memory, module, {kGuestBase + area}, head, {request.values[0]});
+      memory.write({kGuestBase + area},
+                   inject::thunks_at(module, {kGuestBase + area}, head, {request.values[0]}));
       const abi::Span code = plan.segments.at(0).span;
       inject::write_patches(memory, {module, module.at_run_time(code)}, {kGuestBase + area});
       request.order(Order::kAddRegion, code.begin, code.end, abi::kModule | abi::kRedirectable);

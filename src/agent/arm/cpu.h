@@ -42,6 +42,8 @@ inline uint64_t read_counter() {
   return ticks;
 }
 
+inline constexpr bool kProbesKnowKernelClock = __ARM_ARCH < 7;
+
 inline void relax() { asm volatile(""); }
 
 inline uintptr_t thread_pointer() {

@@ -3,7 +3,7 @@
 //
 // It must keep every register and the flags, work on a misaligned stack, and unwind from any
 // instruction. So all probes build the one frame of frame.h, and `row` tells personality.cpp how far
-// they have got. Whatever is rare goes to C++; before ARMv7, so does every record.
+// they have got. Whatever is rare goes to C++.
 
 #include "agent/layout.h"
 #include "frame.h"
@@ -77,13 +77,79 @@
         .subsection 0
 .endm
 
+// Gives in ip the slot for the position in r0, and marks the claim with its lap.
+.macro find_slot
+        ldr     r2, [r7, #THREAD_LAP]
+        ldr     r3, [r7, #THREAD_MASK]          // Before the records: a ring only ever grows.
+        ldr     ip, [r7, #THREAD_RECORDS]
+        tst     r0, r2
+        orrne   r4, r4, #ODD_LAP
+        and     r3, r0, r3
+        add     ip, ip, r3
+.endm
+
+// `claim_slot` puts r4 and r5 into the next slot of the thread in r7, and sets Z if that worked. It
+// leaves the position in r0 and r1, the time in r8 and r9, and the slot in ip. It reads the position
+// before the clock, so that time follows ring order.
+#if __ARM_ARCH >= 7
+
+.macro thread_pointer
+        mrc     p15, 0, r0, c13, c0, 3
+.endm
+
+.macro claim_slot
+        ldrd    r0, r1, [r7, #THREAD_CURSOR]
+        mrrc    p15, 1, r8, r9, c14
+        find_slot
+        ldrexd  r2, r3, [ip]                    // A signal that comes between makes the store fail.
+        cmp     r2, r0
+        cmpeq   r3, r1
+        strexdeq r2, r4, r5, [ip]
+        cmpeq   r2, #0
+.endm
+
+#else
+
+.macro kernel_helper address
+        mvn     r3, #0xf000
+        sub     r3, r3, #0xffff0fff - \address
+        blx     r3
+.endm
+
+.macro thread_pointer
+        kernel_helper 0xffff0fe0                // __kuser_get_tls
+.endm
+
+.macro claim_slot
+        ldrd    r0, r1, [r7, #THREAD_CURSOR]
+        mov     r11, sp
+        row     SAVED_FRAME | SAVED_BY_R11, FRAME_SIZE
+        bic     sp, sp, #7
+        push    {r0-r3}                         // The old value, and room for the new one.
+        bl      sonde_read_clock
+        mov     r8, r0
+        mov     r9, r1
+        ldr     r0, [sp]
+        find_slot
+        strd    r4, r5, [sp, #8]
+        mov     r0, sp
+        add     r1, sp, #8
+        mov     r2, ip
+        kernel_helper 0xffff0f60                // __kuser_cmpxchg64, which keeps r2.
+        cmp     r0, #0
+        mov     ip, r2
+        ldrd    r0, r1, [sp]
+        come_back
+.endm
+
+#endif
+
 // Appends the claim in r4, with the stack pointer as its payload, to this thread's ring.
 .macro record name
         add     r0, sp, #FRAME_SIZE
         orr     r4, r4, r0, lsl #PAYLOAD_SHIFT
         lsr     r5, r0, #32 - PAYLOAD_SHIFT
-#if __ARM_ARCH >= 7
-        mrc     p15, 0, r0, c13, c0, 3          // The thread pointer.
+        thread_pointer
         ldr     r1, hash_factor
         mul     r1, r0, r1
         address_of r2, sonde_threads
@@ -95,38 +161,20 @@
         ldr     r1, [r7, #THREAD_KEY]
         cmp     r0, r1
         bne     .L\name\()_next_thread
-        ldrd    r0, r1, [r7, #THREAD_CURSOR]    // Before the clock, so that time follows ring order.
-        mrrc    p15, 1, r8, r9, c14
-        ldr     r2, [r7, #THREAD_LAP]
-        ldr     r3, [r7, #THREAD_MASK]          // Before the records: a ring only ever grows.
-        ldr     ip, [r7, #THREAD_RECORDS]
-        tst     r0, r2
-        orrne   r4, r4, #ODD_LAP
-        and     r3, r0, r3
-        add     ip, ip, r3
-        ldrexd  r2, r3, [ip]                    // A signal that comes between makes the store fail.
-        cmp     r2, r0
-        cmpeq   r3, r1
-        strexdeq r2, r4, r5, [ip]
-        cmpeq   r2, #0
+        claim_slot
         bne     .L\name\()_slowly
         strd    r8, r9, [ip, #8]
         adds    r0, r0, #16
         adc     r1, r1, #0
         strd    r0, r1, [r7, #THREAD_CURSOR]
-#else
-        b       .L\name\()_slowly
-#endif
 .L\name\()_recorded:
 .endm
 
 .macro record_detours name
         row     SAVED_FRAME, FRAME_SIZE
-#if __ARM_ARCH >= 7
 .L\name\()_next_thread:
         ldr     r7, [r7, #THREAD_NEXT]
         b       .L\name\()_thread
-#endif
 .L\name\()_slowly:
         bic     r0, r4, #ODD_LAP
         mov     r1, r5

@@ -44,6 +44,8 @@ inline uint64_t read_counter() {
   return ticks;
 }
 
+inline constexpr bool kProbesKnowKernelClock = false;
+
 inline void relax() { asm volatile("yield"); }
 
 inline uintptr_t thread_pointer() {

@@ -25,6 +25,9 @@ inline constexpr bool kResultReplacesFirstArgument = false;
 
 inline uint64_t read_counter() { return __builtin_ia32_rdtsc(); }
 
+// If not, with that clock every record takes the slow path.
+inline constexpr bool kProbesKnowKernelClock = false;
+
 inline void relax() { __builtin_ia32_pause(); }
 
 // The address of the instruction that a pointer to code stands for.
