@@ -1,6 +1,7 @@
 #include "capture/vdso.h"
 
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "base/error.h"
 
@@ -13,6 +14,8 @@ ModuleFile vdso_file(pid_t pid, const inject::MemoryArea& area, trace::ModuleId 
             inject::Memory(pid).read_array<uint8_t>(area.range.begin,
                                                     static_cast<size_t>(area.range.size())),
             "a copy of its vDSO");
+  const timespec times[2] = {};  // A host then finds a board's in its cache.
+  futimens(file.get(), times);
   return {ModuleFile::Role::kLoader, area.path, std::move(file), program};
 }
 

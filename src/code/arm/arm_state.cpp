@@ -44,7 +44,8 @@ class Decoder : Fields {
       return branch(Kind::kCall, extended(field(0, 24) << 2 | field(24, 1) << 1 | 1, 26));
     }
     if (is(0x0f100000, 0x04000000)) return vector_transfer();
-    if (is(0x0c30f000, 0x0410f000) || is(0x0ffffdff, 0x01010000)) return;  // pld, dmb; setend
+    if (is(0x0c30f000, 0x0410f000) || is(0x0ffffdff, 0x01010000)) return;  // pld; setend
+    if (is(0x0fffff80, 0x057ff000)) return;                                // clrex, dsb, dmb, isb
     if (field(26, 2) == 3 && field(24, 4) != 15) {
       coprocessor();
       return bar_pc();
