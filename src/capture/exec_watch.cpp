@@ -202,7 +202,7 @@ void ExecWatch::inject_agent(const Arrival& arrival) {
   for (const inject::MemoryArea& area : arrival.code) {
     const bool own = area.inode == arrival.inode;
     const PlannedModule* module = own ? arrival.program : arrival.loader;
-    const auto segment = inject::segment_mapped_at(module->plan, area.range.begin, area.offset);
+    const auto segment = inject::segment_in(module->plan, area);
     if (!segment) continue;
     pending.push_back({*segment, {module, segment->module.bias, loads_libraries || !own}});
     segments.insert(own ? segments.begin() : segments.end(), *segment);

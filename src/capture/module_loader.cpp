@@ -12,6 +12,18 @@ using Order = abi::Order::Kind;
 // Another thread may take the addresses between our look at the map and the agent's mmap().
 constexpr int kMostAttempts = 8;
 
+// Not all of a module: the kernel may map the vDSO between a loader's code and its data. A call may
+// be the last instruction.
+RunRange code_of(const inject::Placement& module) {
+  abi::Span span{UINT64_MAX, 0};
+  for (const abi::Segment& segment : module.plan->segments) {
+    if (!segment.executable) continue;
+    span = {std::min(span.begin, segment.span.begin), std::max(span.end, segment.span.end)};
+  }
+  if (span.end % inject::page_size() != 0) ++span.end;
+  return module.at_run_time(span);
+}
+
 }  // namespace
 
 void ModuleLoader::load_pending(const std::shared_ptr<Request>& request,
@@ -74,7 +86,7 @@ void ModuleLoader::load(const Job& job) {
   AddressSpace& space = *job.request->space;
   const auto* known = space.layout.modules.find(job.segment.range.begin);
   if (known == nullptr || !known->value.is(job.module)) {
-    space.layout.modules.add(job.segment.module.whole(), job.module, [&](const auto& old) {
+    space.layout.modules.add(code_of(job.segment.module), job.module, [&](const auto& old) {
       job.request->order(Order::kForgetSites, old.range.begin.value, old.range.end.value);
     });
   }

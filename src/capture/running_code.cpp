@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "capture/program_rules.h"
 #include "capture/vdso.h"
+#include "inject/bootstrap.h"
 #include "inject/target.h"
 
 namespace sonde::capture {
@@ -97,10 +98,8 @@ void RunningCode::add(pid_t tid, const MemoryArea& area, Role role,
     program_ = &module;
     path_ = path;
   }
-  const auto segment = inject::segment_mapped_at(module.plan, area.range.begin, area.offset);
-  if (!segment || segment->range.end > area.range.end ||
-      module.plan.machine != program_->plan.machine)
-    return;
+  const auto segment = inject::segment_in(module.plan, area);
+  if (!segment || module.plan.machine != program_->plan.machine) return;
   if (!is_vdso(area) && !module.plan.patches.empty() &&
       inject::differs_from_file(tid, area, open(), segment->range, hooks)) {
     fail(

@@ -6,6 +6,17 @@
 
 namespace sonde::inject {
 
+std::optional<CodeSegment> segment_in(const abi::Plan& plan, const MemoryArea& area) {
+  const uint64_t reach = area.writable ? 1 : area.range.size();
+  for (const abi::Segment& each : plan.segments) {
+    const FileOffset offset{round_down(each.file_offset, page_size())};
+    if (!each.executable || offset - area.offset >= reach) continue;
+    const auto segment = segment_mapped_at(plan, area.range.begin + (offset - area.offset), offset);
+    if (segment && segment->range.end <= area.range.end) return segment;
+  }
+  return std::nullopt;
+}
+
 RunAddress spare_code(const Memory& memory, std::span<const CodeSegment> segments,
                       std::span<const MemoryArea> areas, size_t size) {
   constexpr uint64_t kAlignment = 4;

@@ -9,6 +9,10 @@
 
 namespace sonde::inject {
 
+// The executable segment that a mapping of its file holds. Under READ_IMPLIES_EXEC, the mapping may
+// begin with other segments.
+std::optional<CodeSegment> segment_in(const abi::Plan& plan, const MemoryArea& area);
+
 // Finds unused, executable bytes: after the last of the segments that leaves enough, or else at the
 // end of the vDSO.
 RunAddress spare_code(const Memory& memory, std::span<const CodeSegment> segments,

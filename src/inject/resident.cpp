@@ -67,7 +67,7 @@ RunAddress attach_image(Loan& loan, const Memory& memory, RunRange way_back,
 std::optional<Resident> Resident::find(const Memory& memory, std::span<const MemoryArea> areas,
                                        const AgentImage& image) {
   for (const MemoryArea& area : areas) {
-    if (!area.executable || !area.path.starts_with("/SYSV")) continue;
+    if (!area.executable || !area.path.starts_with("/SYSV") || area.offset.value != 0) continue;
     const auto head = memory.read_array<abi::ImageHead>(area.range.begin, 1)[0];
     // One that never started still has the whole segment.
     if (head.machine != image.head().machine || head.code_size != area.range.size()) continue;
@@ -88,10 +88,11 @@ Resident Resident::install(Loan& loan, const Memory& memory, const AgentImage& i
   if (old) {
     // The code is the same, so the way back may be replaced while it runs.
     const RunAddress fresh = attach_image(loan, memory, old->way_back(), image);
-    checked(loan.system_call(old->way_back(), "munmap", {fresh.value + head.code_size, data_size}));
     checked(loan.system_call(old->way_back(), "mremap",
                              {fresh.value, head.code_size, head.code_size,
                               MREMAP_MAYMOVE | MREMAP_FIXED, old->address_.value}));
+    // Not before: if we died between, the rest would look like an agent.
+    checked(loan.system_call(old->way_back(), "munmap", {fresh.value + head.code_size, data_size}));
     return *old;
   }
   const Bytes code = image.bytes().subspan(head.errands.way_back, head.errands.way_back_size);

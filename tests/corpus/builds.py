@@ -10,6 +10,10 @@ PC = ("x86_64",)  # What has no cross toolchain.
 BRANCH_PROTECTION = ["-mbranch-protection=standard", "-Wl,-z,now", "-mno-outline-atomics"]
 
 
+# A static glibc needs these, and compiler-rt lacks them.
+QUAD_FLOATS = ["-Wl,-u,__unordtf2,-u,__letf2,-u,__multf3", "-lgcc"]
+
+
 class Build(NamedTuple):
     family: str
     flags: list[str]
@@ -64,7 +68,7 @@ DERIVED = {
     ),
     "musl-O2-static": (Build("musl", ["-O2", "-static"], PC), ["gcc-O2-static", "musl-O2"]),
     "clang-O2-llvm-unwind-static-pie": (
-        Build("clang", [*SPECIAL["clang-O2-llvm-unwind"].flags, "-static-pie", "-lgcc"], PC),
+        Build("clang", [*SPECIAL["clang-O2-llvm-unwind"].flags, "-static-pie", *QUAD_FLOATS], PC),
         ["gcc-O2-static", "clang-O2-llvm-unwind"],
     ),
 }

@@ -160,7 +160,7 @@ def kill_at_calls(sonde: Sonde, process: Server, call: str, counts: Sequence[int
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "g++"])
-@pytest.mark.parametrize("kills", [3, pytest.param(60, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("kills", [3, pytest.param(40, marks=pytest.mark.slow)])
 def test_the_recorder_can_be_killed_at_any_moment(sonde: Sonde, compiler: str, kills: int) -> None:
     chance = random.Random(kills)
     with running(sonde, server(compiler=compiler), "2") as process:

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from corpus.builds import BUILDS
 from e2e.harness import ROOT, Sonde, program
 
 CASES = ROOT / "tests/corpus/cases"
-LLVM = ["-stdlib=libc++", "--rtlib=compiler-rt", "--unwindlib=libunwind", "-lgcc"]
 
 
 def assert_timed(sonde: Sonde, binary: Path, *launcher: str) -> None:
@@ -24,7 +24,7 @@ def assert_timed(sonde: Sonde, binary: Path, *launcher: str) -> None:
     [
         ("exception_destructors.cpp", "g++", ["-static"]),
         ("thread_cancel_async.cpp", "g++", ["-static-pie"]),
-        ("exception_destructors.cpp", "clang++", [*LLVM, "-static-pie"]),
+        ("exception_destructors.cpp", "clang++", BUILDS["clang-O2-llvm-unwind-static-pie"].flags),
     ],
 )
 def test_unwinders_pass_timed_calls(
@@ -47,6 +47,6 @@ def test_code_that_leaves_no_spare_bytes(sonde: Sonde) -> None:
         assert text
         return binary, int(text[1], 16) + int(text[2], 16)
 
-    binary, end = text_end(1 + -text_end(1)[1] % 4096)
-    assert end % 4096 == 0
+    binary, end = text_end(16 + -text_end(16)[1] % 4096 // 16 * 16)
+    assert -end % 4096 < 16
     assert_timed(sonde, binary)

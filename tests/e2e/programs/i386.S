@@ -16,5 +16,3 @@ greet:  mov $4, %eax  // write
 
         .data
 text:   .ascii "hello\n"
-
-        .section .note.GNU-stack, "", @progbits
