@@ -87,7 +87,8 @@ std::string explain_absence(const Model& model, const std::string& name) {
   }
   return text +
          "\n`sonde report --all` lists what ran. Without debug data, a function that was "
-         "inlined leaves no name.";
+         "inlined leaves no name.\nThe functions inside a system library need `sonde record "
+         "--inside LIBRARY`.";
 }
 
 }  // namespace sonde::analyze

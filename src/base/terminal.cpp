@@ -46,8 +46,17 @@ size_t visible_width(std::string_view text) {
   return width;
 }
 
+// Under the last column of a table, if that leaves room; else a little further in than the line.
+size_t hanging_margin(std::string_view line, size_t width) {
+  constexpr size_t kLeastRoom = 20;
+  const size_t gap = line.rfind("  ");
+  const size_t last_column = gap == std::string_view::npos ? 0 : visible_width(line.substr(0, gap));
+  if (last_column > 0 && last_column + 2 + kLeastRoom <= width) return last_column + 2;
+  return std::min(std::min(line.find_first_not_of(' '), width) + 2, width / 3);
+}
+
 void fold_line(std::string_view line, size_t width, std::string& folded) {
-  const size_t margin = std::min(std::min(line.find_first_not_of(' '), width) + 2, width / 3);
+  const size_t margin = hanging_margin(line, width);
   for (size_t column = 0; !line.empty();) {
     const size_t gap = std::min(line.find_first_not_of(' '), line.size());
     const std::string_view word = line.substr(gap, line.find(' ', gap) - gap);
@@ -86,6 +95,11 @@ std::string for_locale(std::string text) {
       ascii += character;
     } else if (character == "…" && rest.starts_with(' ')) {  // A word, and no part of a name.
       ascii += "...";
+      // In a table, the two columns more come out of the next gap.
+      const size_t gap = rest.substr(0, rest.find('\n')).find("   ");
+      if (gap == std::string_view::npos) continue;
+      ascii += for_locale(std::string(rest.substr(0, gap)));
+      rest.remove_prefix(gap + 2);
     } else {
       const auto* sign =
           std::ranges::find(kStandIns, character, [](auto& each) { return each.first; });

@@ -122,7 +122,8 @@ std::string overview(std::span<const Entry> entries, size_t width) {
   for (const Entry& entry : entries.subspan(1)) text += item(entry.name, entry.summary, 10, width);
   return text + "\n" +
          report::wrapped(
-             "Without a command, sonde records and then prints the report. `sonde COMMAND --help` "
+             "Without a command, sonde takes the options of `record`, and then prints the report. "
+             "`sonde COMMAND --help` "
              "lists a command's options, and `man sonde` those of all.",
              0, width);
 }
@@ -143,7 +144,7 @@ std::string man_page(std::span<const Entry> entries) {
   std::string text = fmt::format(
       ".TH SONDE 1 \"\" \"sonde {}\" \"User Commands\"\n.nh\n.ad l\n.SH NAME\nsonde \\- t{}\n"
       ".SH SYNOPSIS\n.B sonde\n[OPTIONS] PROGRAM [ARGS...]\n.br\n.B sonde\nCOMMAND [OPTIONS]\n{}"
-      "Without a command, sonde takes the options of record, and then prints the report.\n"
+      ".PP\nWithout a command, sonde takes the options of record, and then prints the report.\n"
       "{}.SH COMMANDS\n",
       SONDE_VERSION, kPurpose.substr(1), kManOpening, man_examples(kFirstExamples));
   for (const Entry& entry : entries.subspan(1)) {

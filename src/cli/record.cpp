@@ -144,8 +144,11 @@ class Record : public Command {
     report::print_summary(out, reader.contents(), job_.output);
     const std::optional<trace::Reduced>& reduced = reader.contents().reduced;
     const auto kept_any = [](const trace::SlowRule& rule) { return rule.kept > 0; };
-    out.print("Next: sonde {}{}\n",
-              reduced && std::ranges::any_of(reduced->rules, kept_any) ? "why" : "report",
+    print_next(out, reduced && std::ranges::any_of(reduced->rules, kept_any) ? "why" : "report");
+  }
+
+  void print_next(report::Output& out, std::string_view command) const {
+    out.print("Next: sonde {}{}\n", command,
               job_.output == kDefaultTrace ? "" : " " + printable(shell_word(job_.output)));
     out.flush();
   }
@@ -165,7 +168,11 @@ class Run final : public Record {
   }
 
  private:
-  void conclude() override { print_default_report(job_.output, stderr, job_.selection.symbols); }
+  void conclude() override {
+    print_default_report(job_.output, stderr, job_.selection.symbols);
+    report::Output out(stderr, report::Format::kText);
+    print_next(out, "view");
+  }
 };
 
 }  // namespace

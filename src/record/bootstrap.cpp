@@ -88,7 +88,10 @@ std::string recorder_folder() {
 }
 
 std::string how_to_build(std::string_view cpu) {
-  return fmt::format("In sonde's source folder, run: scripts/build-recorders {}", cpu);
+  return fmt::format(
+      "In sonde's source folder, run this, and install again if you had: scripts/build-recorders "
+      "{}",
+      cpu);
 }
 
 std::string new_marker() {

@@ -137,7 +137,7 @@ std::vector<size_t> Table::widths(size_t page_width) const {
   };
   shrink_names_to(kNarrowestName);
   if (page_width == kPageWidth || whole_names_ || text_columns_ == 0) return widths;
-  shrink_names_to(kNarrowestName * 2 / 3);
+  shrink_names_to(kNarrowestName * 3 / 4);
   while (is_too_wide() && widths.size() > text_columns_ + kFewestFigures) widths.pop_back();
   shrink_names_to(kNarrowestName / 3);
   return widths;

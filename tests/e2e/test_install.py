@@ -15,11 +15,13 @@ from support.terminal import shell_on_terminal
 RUNTIMES = {"libc", "libm", "libstdc++", "libgcc_s"}
 
 
+def recorders(prefix: Path) -> set[str]:
+    return {path.name for path in prefix.glob("lib/sonde/recorder-*")}
+
+
 def assert_works(prefix: Path, sonde: Sonde) -> None:
     """Where that is allowed, the source and the build are hidden meanwhile."""
     built = sonde.binary.parents[1]
-    recorders = {path.name for path in built.glob("lib/sonde/recorder-*")}
-    assert {path.name for path in prefix.glob("lib/sonde/recorder-*")} <= recorders
     (sonde.folder / "sonde").symlink_to(prefix / "bin/sonde")
     installed = Sonde(sonde.folder / "sonde", sonde.folder)
     installed.env = {"PATH": os.defpath, "TMPDIR": str(sonde.folder), "HOME": str(sonde.folder)}
@@ -40,7 +42,8 @@ def prefix(sonde: Sonde, build_folder: Path) -> Path:
     return (sonde.folder / "first place").rename(sonde.folder / "moved")
 
 
-def test_cmake_install(sonde: Sonde, prefix: Path) -> None:
+def test_cmake_install(sonde: Sonde, prefix: Path, build_folder: Path) -> None:
+    assert recorders(prefix) == recorders(build_folder)
     assert_works(prefix, sonde)
 
 
@@ -60,6 +63,7 @@ def test_packages(sonde: Sonde, build_folder: Path) -> None:
     depends = sonde.prepare("dpkg-deb", "--field", deb, "Depends")
     assert "libzydis" in depends and "-dev" not in depends
     assert (root / "usr/share/zsh/vendor-completions/_sonde").exists()
+    assert recorders(root / "usr") == recorders(build_folder)
     assert_works(root / "usr", sonde)
     sonde.prepare(*dpkg, "--remove", "sonde")
     assert not list(root.glob("*"))
@@ -69,6 +73,7 @@ def test_packages(sonde: Sonde, build_folder: Path) -> None:
     unpacked = sonde.folder / Path(tarball).name.removesuffix(".tar.gz")
     libraries = re.findall(r"(\S+)\.so\S* => (\S+)", sonde.prepare("ldd", unpacked / "bin/sonde"))
     assert {name for name, path in libraries if not path.startswith(str(unpacked))} == RUNTIMES
+    assert recorders(unpacked) == recorders(build_folder)
     assert_works(unpacked, sonde)
 
 
