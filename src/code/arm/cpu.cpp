@@ -200,7 +200,7 @@ std::optional<Fixture> Cpu::fixture_at(Bytes bytes, LinkAddress address,
   const bool thumb = bytes[at + 1] == 0xdf;
   const LinkAddress end = syscall + (thumb ? 2 : 4);
   for (const unsigned size : {2, 4}) {
-    const std::optional<uint32_t> number = number_in(bytes.first(at), thumb, size);
+    const uint32_t number = number_in(bytes.first(at), thumb, size).value_or(0);
     if (number == kSigreturn || number == kRtSigreturn) {
       return Fixture{Fixture::Kind::kSignalReturn, {syscall - size, end}};
     }
