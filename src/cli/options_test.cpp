@@ -32,10 +32,11 @@ TEST(Options, LeaveTheProgramsArgumentsAlone) {
   EXPECT_EQ(parsed.only, (Words{"[a,b]", "c"}));
   EXPECT_EQ(parsed.program, (Words{"app", "-o", "--", "++", "", "--help"}));
   EXPECT_EQ(Parsed({"-o", "x", "--", "-app"}).program, Words{"-app"});
+  EXPECT_EQ(Parsed({"-o", "app"}).program, Words{});  // As with -p; the command judges that.
 }
 
 TEST(Options, RefuseWhatIsWrong) {
-  for (const Words& words : {Words{}, Words{"-o"}, Words{"-o", "app"}, Words{"--loud", "app"}}) {
+  for (const Words& words : {Words{"-o"}, Words{"--loud", "app"}}) {
     EXPECT_THROW(Parsed{words}, UsageError);
   }
 }

@@ -151,3 +151,9 @@ def test_progress_of_a_slow_link(terminal: Terminal, sonde: Sonde) -> None:
 def test_mistyped_command(sonde: Sonde) -> None:
     outcome = sonde.run("reprot")
     assert outcome.status == 127 and "Did you mean `sonde report`?" in outcome.messages
+
+
+def test_missing_program(sonde: Sonde) -> None:
+    for arguments in (["record"], ["record", "-o", "app"]):
+        outcome = sonde.run(*arguments)
+        assert outcome.status == 125 and "name a program" in outcome.messages
