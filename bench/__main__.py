@@ -114,10 +114,9 @@ def measure_syscalls(sonde: Sonde, folder: Path, options: argparse.Namespace) ->
 
 
 def measure_attach(sonde: Sonde, binary: Path, repeats: int) -> None:
-    stop, lost = attach.measure(sonde, binary, repeats)
+    stop = attach.measure(sonde, binary, repeats)
     print(f"\n{binary.name}: record -p")
     print_row("attaching stops it for", f"{stop:.1f} ms", "≤ 20 ms", verdict(stop <= 20))
-    print_row("off the CPU in a whole round", f"{lost:.1f} ms")
 
 
 def measure_memory(sonde: Sonde, binary: Path, scale: float) -> None:

@@ -1,27 +1,21 @@
 """How long attaching stops the SQLite workload."""
 
 import re
+import statistics
 import subprocess
 import time
 from pathlib import Path
 
-from bench.measure import BenchError, medians_of, run
+from bench.measure import BenchError, run
 from bench.tracers import Sonde
 
 LONG_ENOUGH = "1000"  # The workload's scale.
 
 
-def time_off_cpu_ms(pid: int) -> float:
-    """The workload never blocks, so this grows only while it is stopped or waits for a CPU."""
-    on_cpu_ns = int(Path(f"/proc/{pid}/schedstat").read_text().split()[0])
-    return (time.monotonic_ns() - on_cpu_ns) / 1e6
-
-
-def attach_once(sonde: Sonde, workload: Path) -> tuple[float, float]:
+def attach_once(sonde: Sonde, workload: Path) -> float:
     with subprocess.Popen([workload, LONG_ENOUGH], stdout=subprocess.DEVNULL) as process:
         try:
             time.sleep(0.2)
-            before = time_off_cpu_ms(process.pid)
             run(
                 [
                     sonde.binary,
@@ -30,10 +24,9 @@ def attach_once(sonde: Sonde, workload: Path) -> tuple[float, float]:
                     sonde.trace,
                     "-p",
                     str(process.pid),
-                    "--duration=1ms",
+                    "--duration=20ms",
                 ]
             )
-            lost = time_off_cpu_ms(process.pid) - before
         finally:
             process.kill()
     stop = re.search(
@@ -42,9 +35,9 @@ def attach_once(sonde: Sonde, workload: Path) -> tuple[float, float]:
     if stop is None or sonde.calls() == 0:
         raise BenchError("sonde did not attach to the workload")
     sonde.discard()
-    return float(stop[1]) / (1 if stop[2] == "ms" else 1000), lost
+    return float(stop[1]) / (1 if stop[2] == "ms" else 1000)
 
 
-def measure(sonde: Sonde, workload: Path, repeats: int) -> list[float]:
-    """In milliseconds: the stop by sonde's own clock, and all that a round kept it off the CPU."""
-    return medians_of([attach_once(sonde, workload) for _ in range(repeats)])
+def measure(sonde: Sonde, workload: Path, repeats: int) -> float:
+    """Milliseconds by sonde's own clock, from before the first stop to after the last release."""
+    return statistics.median(attach_once(sonde, workload) for _ in range(repeats))

@@ -333,7 +333,13 @@ void Nesting::resume(Frame frame, Ticks time) {
 }
 
 void Nesting::pop(Op op, Ticks time) {
-  const uint8_t flags = frames_[depth_--].flags;
+  const Frame& frame = frames_[depth_--];
+  uint8_t flags = frame.flags;
+  // One that was open at the attach has no length anyway, and is no call that could not be timed.
+  if (frame.exit == 0 && (flags & Frame::kTail) == 0) {
+    flags &= ~Frame::kUntimed;
+    if (op != Op::kSuspend) op = Op::kExit;
+  }
   if ((flags & Frame::kRoot) != 0) roots_.pop_back();
   out_->put((flags & Frame::kUntimed) != 0 && op != Op::kSuspend ? Op::kExitUntimed : op, time);
 }

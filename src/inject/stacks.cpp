@@ -41,7 +41,10 @@ Stacks read_stacks(const Memory& memory, Machine machine, std::span<const Memory
       const MemoryArea* code = area_at(areas, {near(0)});
       const MemoryArea* stack = area_at(areas, {near(form.sp)});
       if (code == nullptr || !code->executable || stack == nullptr || !stack->writable) continue;
-      stacks.signal_frames.push_back({top + at, {near(0)}});
+      const uint32_t short_state = thread.abi().short_instructions;
+      if (short_state != 0 && near(0) % 2 != 0)
+        continue;  // A pointer to code, and no program counter.
+      stacks.signal_frames.push_back({top + at, {near(0)}, (near(form.status) & short_state) != 0});
       tops.push_back({near(form.sp)});
     }
   }

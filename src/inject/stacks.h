@@ -16,6 +16,7 @@ struct Stacks {
   struct SignalFrame {
     RunAddress slot;  // That holds the interrupted address.
     RunAddress pc;
+    bool is_in_short_state = false;
   };
 
   std::vector<Piece> pieces;

@@ -57,7 +57,7 @@ struct ThreadAbi {
   } signal_frame;
 
   // Where the jump that `code` starts with leads, if it is one. Null for a CPU whose patches never
-  // begin within an instruction.
+  // begin within an instruction. With short instructions, it is only for those.
   std::optional<RunAddress> (*follow_jump)(std::span<const uint8_t, 8> code, RunAddress address);
 };
 

@@ -150,22 +150,27 @@ class Unpatcher {
     return pc;
   }
 
-  // An island, or a door's second instruction, may lie where the file has no instruction.
+  // Where to go on instead, as a pointer. An island, or a door's second instruction, may lie where
+  // the file has no instruction. Nothing if the thread cannot be moved from there.
+  [[nodiscard]] std::optional<RunAddress> way_off(RunAddress pc, bool is_in_short_state) const {
+    if (thread_abi(hold_.machine()).short_instructions == 0) return past_jumps(pc);
+    if (!is_in_short_state || !is_at_patch(pc)) return pc;
+    const RunAddress next = past_jumps(pc);
+    return next != pc ? std::optional(next + 1) : std::nullopt;
+  }
+
   bool step_off_patches(HeldThread& thread) const {
     if (!thread.can_be_diverted(memory_)) return false;
-    const ThreadAbi& cpu = thread.abi();
-    if (cpu.follow_jump == nullptr && cpu.short_instructions == 0) return true;
-    const std::vector<Stacks::SignalFrame> frames = stacks_of(thread).signal_frames;
-    if (cpu.follow_jump == nullptr) {
-      return !is_at_patch(thread.pc()) &&
-             std::ranges::none_of(frames, [&](const auto& frame) { return is_at_patch(frame.pc); });
-    }
-    if (const RunAddress pc = past_jumps(thread.pc()); pc != thread.pc()) thread.go_on_at(pc);
-    for (const Stacks::SignalFrame& frame : frames) {
-      if (const RunAddress pc = past_jumps(frame.pc); pc != frame.pc)
-        redirect(memory_, hold_.machine(), frame, pc);
-    }
-    return true;
+    if (thread.abi().follow_jump == nullptr) return true;
+    const std::optional<RunAddress> own = way_off(thread.pc(), thread.is_in_short_state());
+    if (!own) return false;
+    if (*own != thread.pc()) thread.go_on_at(*own);
+    return std::ranges::all_of(
+        stacks_of(thread).signal_frames, [&](const Stacks::SignalFrame& frame) {
+          const std::optional<RunAddress> next = way_off(frame.pc, frame.is_in_short_state);
+          if (next && *next != frame.pc) redirect(memory_, hold_.machine(), frame, *next);
+          return next.has_value();
+        });
   }
 
   // The pages that hold hooks, with no other patch.

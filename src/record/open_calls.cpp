@@ -57,11 +57,12 @@ class Unwinder {
     if (samples_.stack_register >= thread.registers.size()) return {};
     thread_ = &thread;
     frames_.assign(1, {thread.pc, thread.registers[samples_.stack_register], true});
-    seen_first_ = is_outermost_ = false;
-    if (has_tables_)
-      is_outermost_ =
-          dwfl_getthread_frames(dwfl_.get(), 1, take_frame, this) == 0 && frames_.size() > 1;
-    if (!is_outermost_) search_the_rest();
+    seen_first_ = false;
+    const bool has_ended =
+        has_tables_ && dwfl_getthread_frames(dwfl_.get(), 1, take_frame, this) == 0;
+    // Above a thread's true first frame there is nothing to find.
+    if (!has_ended || frames_.size() == 1 || is_in_called_function(frames_.back()))
+      search_the_rest();
     return name_frames();
   }
 
@@ -150,6 +151,14 @@ class Unwinder {
     return is_same ? 2 : 0;
   }
 
+  [[nodiscard]] bool is_in_called_function(const Frame& frame) const {
+    const Place place = place_of(frame);
+    return place.extent != nullptr &&
+           std::ranges::any_of(place.module->calls, [&](const patch::KnownCall& call) {
+             return call.target.value == place.extent->span.begin;
+           });
+  }
+
   void search_the_rest() {
     std::vector<Frame> candidates;
     if (const auto link = samples_.link_register;
@@ -236,7 +245,6 @@ class Unwinder {
   const StackSamples::Thread* thread_ = nullptr;
   std::vector<Frame> frames_;  // The innermost first.
   bool seen_first_ = false;
-  bool is_outermost_ = false;
 };
 
 }  // namespace

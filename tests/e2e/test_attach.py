@@ -105,6 +105,7 @@ def test_open_frames_are_named_and_the_code_is_restored(sonde: Sonde, options: l
         process.assert_unharmed()
     assert_rooted(sonde)
     assert sonde.json("info")["lost_events"] == 0
+    assert "unknown" not in sonde.run("check", "--budget", "max(job) < 100s").output
 
 
 def test_an_ordinary_user_can_attach(unprivileged: Sonde) -> None:
