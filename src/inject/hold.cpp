@@ -110,7 +110,8 @@ bool Hold::take_stop(pid_t tid, const std::optional<BlockedCall>& seen) {
 
 bool Hold::nudge(const std::function<bool(HeldThread&)>& must_move, Nanos patience) {
   const auto deadline = steady_clock::now() + patience;
-  for (Nanos moment = kShortestNudge;; moment = std::min(moment * 5 / 4, kLongestNudge)) {
+  for (Nanos moment = kShortestNudge;;
+       moment = moment < kLongestNudge ? moment * 5 / 4 : kShortestNudge) {
     const bool is_late = steady_clock::now() > deadline;
     std::vector<pid_t> moving;
     for (auto thread = threads_.begin(); thread != threads_.end();) {

@@ -63,11 +63,14 @@ class Unpatcher {
       return;
     }
     const auto must_move = [&](HeldThread& thread) {
-      return (!thread.call() &&
-              (region_holding(tracer_, thread.pc()) != nullptr || is_at_patch(thread.pc()))) ||
+      // One that waits in the agent goes on into a copy.
+      const auto* region = region_holding(tracer_, thread.pc());
+      return (region != nullptr && region->range.begin == agent_.address()) ||
+             (!thread.call() && (region != nullptr || is_at_patch(thread.pc()))) ||
              is_interrupted_in_tracer(stacks_of(thread));
     };
-    if (!hold_.nudge(must_move, 2s)) fail("one of its threads stays within a probe");
+    // A thread that only makes calls is hardly ever out of the probes.
+    if (!hold_.nudge(must_move, 10s)) fail("one of its threads stays within a probe\nTry again");
   }
 
   void drop_patches() {

@@ -180,6 +180,7 @@ def test_a_program_whose_recorder_was_killed_can_be_attached_to(sonde: Sonde) ->
         refused = sonde.run("record", "-p", process.pid, *BRIEFLY)
         assert refused.status == 125 and "another sonde is recording it" in refused.messages
         process.process.kill()
+        process.process.wait()
         with attached(sonde, process.pid):
             process.ask("w")
     assert_rooted(sonde)
