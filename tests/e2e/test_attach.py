@@ -335,6 +335,7 @@ def test_on_a_board(sonde: Sonde, boards: Callable[[str], Board], name: str) -> 
                 process.assert_unharmed(HOOK_BYTES)
                 assert_rooted(sonde)
             process.tell("0")
+            process.process.wait(60)  # dropbear loses a status when two commands end at once.
 
     sleepers = program("sleepers.c", "-pthread", compiler=f"{board.triple}-gcc")
     for alone in ([], ["nanosleep"]):
@@ -343,4 +344,5 @@ def test_on_a_board(sonde: Sonde, boards: Callable[[str], Board], name: str) -> 
             time.sleep(3)
             sonde.record("-p", process.pid, "--duration", "1s", *board.target)
             lines = [process.line() for _ in range(1 if alone else 7)]
+            process.process.wait(60)
         assert_woke_on_time(lines, 12000, ["nanosleep", "poll", "select", "futex"], 2900)
