@@ -150,9 +150,10 @@ class Recording {
 
  private:
   kernel::Session& open_session(pid_t child) {
-    kernel::Session& session = session_.emplace(
-        child, kernel::Options{syscall_tracepoints(options_), options_.layers.has(Layer::kKernel),
-                               options_.events});
+    kernel::Options wanted{syscall_tracepoints(options_), options_.layers.has(Layer::kKernel),
+                           options_.events};
+    if (options_.spares_memory) wanted.buffer_bytes /= 2;
+    kernel::Session& session = session_.emplace(child, wanted);
     for (const auto& [layer, coverage] : {std::pair(Layer::kSyscall, session.syscalls()),
                                           std::pair(Layer::kKernel, session.kernel())}) {
       if (layer == Layer::kSyscall && !options_.syscall_tracepoints) continue;
@@ -184,6 +185,7 @@ class Recording {
 
   void turn(bool only_descendants_are_left) {
     const bool wants_snapshot = supervisor_.take_wish_for_snapshot();
+    loop_->hold_back(observer_.is_backed_up());
     const Ticks reached = loop_->turn(wants_snapshot);
     if (wants_snapshot) observer_.snapshot(reached);
     if (!only_descendants_are_left || has_announced_) return;

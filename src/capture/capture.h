@@ -25,6 +25,7 @@ struct Options {
   pid_t pid = 0;                     // A running process, instead of a command.
   std::optional<Nanos> duration;
   std::optional<inject::User> user;
+  bool spares_memory = false;  // The kernel gets half its usual buffers.
 };
 
 class Observer {
@@ -37,6 +38,8 @@ class Observer {
   virtual void waits_for_program() = 0;
   // The trace can take no more. If this returns true, the program goes on untraced.
   virtual bool must_stop() = 0;
+  // The trace is made faster than it can be taken away, so the program had better wait.
+  virtual bool is_backed_up() { return false; }
   // It has stopped for that reason, and now waits for the program's status.
   virtual void stopped(const trace::End& end) = 0;
   // The user wants a snapshot, and the writer has all events up to `now`.

@@ -30,10 +30,17 @@ void copy(const trace::Event& event, trace::EventBuffer& events, Ticks time) {
   events.put(event.op, time);
 }
 
+// The table has room for many more.
+size_t count_sites(const calls::SiteRoles& sites) {
+  size_t count = sites.roles.size();
+  while (count > 0 && sites.roles[count - 1] == calls::Role::kUnknown) --count;
+  return count;
+}
+
 class StretchWriter {
  public:
   StretchWriter(Ticks now, const calls::SiteRoles& roles, trace::Writer& writer)
-      : now_(now), writer_(writer), machine_(roles, nobody_), kept_(roles.roles.size()) {}
+      : now_(now), writer_(writer), machine_(roles, nobody_), kept_(count_sites(roles)) {}
 
   // The excerpts join up, and the first starts first.
   void write(std::span<const Excerpt* const> excerpts, Range<Ticks> time) {

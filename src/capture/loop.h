@@ -41,6 +41,10 @@ class Loop {
   // events up to the time that it returns.
   Ticks turn(bool must_flush);
 
+  // While this is on, each thread stops within one lap of its ring, and the turns go on. If instead
+  // the writer made the turns wait, the kernel's buffers would go unread during that lap.
+  void hold_back(bool holds) { tasks_.hold_back(holds); }
+
   // Ends all streams, and returns when.
   Ticks finish(bool leaves_processes);
 

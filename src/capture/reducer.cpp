@@ -204,5 +204,6 @@ void Reducer::finish(const trace::End& record) {
 }
 
 bool Reducer::has_failed() const { return state_->worker.has_failed(); }
+bool Reducer::is_behind() const { return state_->worker.is_behind(); }
 
 }  // namespace sonde::capture

@@ -33,8 +33,8 @@ class Reducer final : public trace::Writer {
     // Calls its second argument to get a trace, or does not. It runs on the second thread.
     std::function<void(Purpose, const WriteTrace&)> store;
     Statistics::Limits limits;
-    size_t most_recent_bytes = on_host_or_board(64 << 20, 768 << 10);
-    size_t most_kept_bytes = on_host_or_board(64 << 20, 768 << 10);
+    size_t most_recent_bytes = on_host_or_board(64 << 20, 512 << 10);
+    size_t most_kept_bytes = on_host_or_board(64 << 20, 512 << 10);
   };
 
   explicit Reducer(Options options);
@@ -57,6 +57,7 @@ class Reducer final : public trace::Writer {
   // Of the time that was last reached.
   void snapshot();
   [[nodiscard]] bool has_failed() const;
+  [[nodiscard]] bool is_behind() const;
 
  private:
   struct State;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "abi/ring.h"
@@ -55,6 +56,20 @@ class Ring {
     skip(1, time);
   }
 
+  // Consumes a record, but keeps its slot. So the ring is full when the thread comes round to it,
+  // however much has been consumed since.
+  void close_gate(Ticks time) {
+    gate_ = position_;
+    skip(1, time);
+  }
+  void open_gate() {
+    if (!gate_) return;
+    free(slot_at(*gate_), *gate_ + size_);
+    gate_.reset();
+    publish();
+  }
+  [[nodiscard]] bool has_gate() const { return gate_.has_value(); }
+
   // For a loop that frees the slots itself: the next ones that are contiguous.
   [[nodiscard]] std::span<abi::Record> stretch(size_t most) const {
     const size_t to_end = (size_ - (position_ & (size_ - 1))) / sizeof(abi::Record);
@@ -67,10 +82,13 @@ class Ring {
   }
 
   // For the agent's load in append().
-  void publish() { store_shared(head_->consumed, position_); }
+  void publish() { store_shared(head_->consumed, gate_.value_or(position_)); }
 
   // Makes a probe that was interrupted in this ring try again, in the one that the thread has now.
-  void seal() { free(slot(0), 0); }
+  void seal() {
+    open_gate();
+    free(slot(0), 0);
+  }
 
   [[nodiscard]] bool is_ready() const {
     return position_ != 0 && read(slot(0), 0).claim == position_;
@@ -81,15 +99,18 @@ class Ring {
   [[nodiscard]] Ticks last_time() const { return last_time_; }
 
  private:
+  [[nodiscard]] abi::Record& slot_at(uint64_t position) const {
+    return records_[(position & (size_ - 1)) / sizeof(abi::Record)];
+  }
   [[nodiscard]] abi::Record& slot(size_t ahead) const {
-    return records_[((position_ & (size_ - 1)) / sizeof(abi::Record) + ahead) &
-                    (size_ / sizeof(abi::Record) - 1)];
+    return slot_at(position_ + ahead * sizeof(abi::Record));
   }
 
   abi::RingHead* head_;
   abi::Record* records_;
   uint64_t size_;
   uint64_t position_ = 0;
+  std::optional<uint64_t> gate_;
   Ticks last_time_{1};
 };
 

@@ -147,11 +147,17 @@ std::shared_ptr<Task> Services::identify(const Request& request) {
 
 void Services::answer(Ticks now) {
   const auto admitted = static_cast<ptrdiff_t>(std::exchange(admitted_, 0));
-  const std::vector<RequestPointer> requests(waiting_.begin(), waiting_.begin() + admitted);
+  std::vector<RequestPointer> requests;
+  if (!tasks_->holds_back()) requests.swap(held_);
+  requests.insert(requests.end(), waiting_.begin(), waiting_.begin() + admitted);
   waiting_.erase(waiting_.begin(), waiting_.begin() + admitted);
   for (const RequestPointer& request : requests) {
     if (request->task == nullptr || request->task->space() != request->space) {
       request->finish(false);
+      continue;
+    }
+    if (request->ask == Ask::kRingFull && tasks_->holds_back()) {
+      held_.push_back(request);
       continue;
     }
     request->task->drain_all(now);

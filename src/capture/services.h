@@ -59,6 +59,7 @@ class Services {
   ExecWatch* execs_;
   std::vector<RequestPointer> waiting_;  // By time.
   size_t admitted_ = 0;
+  std::vector<RequestPointer> held_;  // They wait for room in rings that are held back.
   std::vector<RequestPointer> returned_;
   std::map<std::pair<const AddressSpace*, uint32_t>, RequestPointer> at_desks_;
 };

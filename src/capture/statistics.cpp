@@ -11,6 +11,7 @@ using trace::SiteId;
 
 constexpr size_t kFewThreads = 4;
 constexpr unsigned kFirstSlotBits = 10;
+constexpr size_t kFullestThirds = on_host_or_board(1, 2);  // Of the slots.
 
 uint64_t key_of(uint32_t context, SiteId site) { return uint64_t{context} << 32 | site; }
 
@@ -176,7 +177,7 @@ Statistics::Slot& Statistics::slot_for(uint64_t key) {
                                         .parent = parent,
                                         .site = site});
   slot = {key, &path};
-  if (paths_.size() * 3 > slots_.size()) {
+  if (paths_.size() * 3 > slots_.size() * kFullestThirds) {
     --shift_;
     slots_ = std::vector<Slot>(slots_.size() * 2);
     for (Path& each : paths_) {

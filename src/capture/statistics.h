@@ -29,7 +29,7 @@ class Statistics : public calls::Visitor {
 
  public:
   struct Limits {
-    size_t paths = on_host_or_board(1 << 19, 1 << 15);
+    size_t paths = on_host_or_board(1 << 19, 1 << 14);
     // Beyond this, only the first few threads get more.
     size_t histograms = on_host_or_board(1 << 15, 1 << 11);
     size_t threads = 1024;

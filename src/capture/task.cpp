@@ -22,13 +22,15 @@ void Task::drain(Ticks limit, bool all) {
   if (draining_ || rings_.empty()) return;
   draining_ = true;
   Ring& ring = rings_.back()->ring;
+  if (!streams_->holds_back) ring.open_gate();
   // No more than one lap, whatever the program does to the ring.
   for (const uint64_t end = ring.position() + ring.size(); ring.position() < end && !gone_;) {
     if (events_.size() >= streams_->chunk_events) {
       ring.publish();
       flush();
     }
-    if (!flow_.in_kernel()) {
+    const bool needs_gate = streams_->holds_back && !ring.has_gate();
+    if (!flow_.in_kernel() && !needs_gate) {
       if (abi::kind_of(ring.peek().claim) != Kind::kSyscall) {
         nesting_.follow(ring, limit, space_->sites.all(), streams_->chunk_events - events_.size());
       }
@@ -48,7 +50,7 @@ void Task::drain(Ticks limit, bool all) {
     if (early && !all && !ring.goes_on_before(limit)) break;
 
     const Ticks time = std::max(std::min(Ticks{ticks}, limit), ring.last_time());
-    ring.consume(time);
+    needs_gate ? ring.close_gate(time) : ring.consume(time);
     is_call ? take_call(claim, time) : take_other(claim, time);
   }
   ring.publish();
@@ -259,6 +261,7 @@ void Task::use_ring(SharedRing* ring) {
 }
 
 void Task::release_rings() {
+  if (Ring* last = ring()) last->open_gate();
   for (SharedRing* ring : std::exchange(rings_, {})) space_->rings.give_back(ring);
 }
 

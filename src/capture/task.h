@@ -41,6 +41,7 @@ struct Streams {
   TaskHost& host;
   size_t chunk_events = 0;
   uint64_t grain = 1;
+  bool holds_back = false;  // See Loop::hold_back().
 };
 
 class Task {

@@ -25,6 +25,8 @@ class TaskTable final : public TaskHost {
   // Returns the largest share of a ring that was full.
   double advance_all(Ticks limit);
   void flush_all();
+  void hold_back(bool holds) { streams_.holds_back = holds; }
+  [[nodiscard]] bool holds_back() const { return streams_.holds_back; }
 
   // The thread `former` has run a new program, and is now `pid`.
   std::shared_ptr<Task> after_exec(pid_t pid, pid_t former, Ticks time);

@@ -9,7 +9,7 @@
 namespace sonde::capture {
 namespace {
 
-constexpr size_t kMostBytes = on_host_or_board(32 << 20, 256 << 10);
+constexpr size_t kMostBytes = on_host_or_board(32 << 20, 512 << 10);
 constexpr size_t kBytesOfJob = 256;
 constexpr int kBehindTheLoop = 5;
 
@@ -45,6 +45,11 @@ void Worker::wait() {
 bool Worker::has_failed() const {
   const std::scoped_lock lock(mutex_);
   return failure_ != nullptr;
+}
+
+bool Worker::is_behind() const {
+  const std::scoped_lock lock(mutex_);
+  return bytes_ > kMostBytes / 3;
 }
 
 void Worker::run() {

@@ -23,6 +23,8 @@ class Worker {
   // Waits for all jobs. Throws what one of them threw; those after it were dropped.
   void wait();
   [[nodiscard]] bool has_failed() const;
+  // post() may soon have to wait.
+  [[nodiscard]] bool is_behind() const;
 
  private:
   void run();

@@ -83,6 +83,7 @@ struct Board::State {
       if (status && WIFSTOPPED(*status)) stop_with_recorder();
     }
     loss = mux->loss();
+    lacks_output = mux->was_cut_off(Stream::kOutput) || mux->was_cut_off(Stream::kErrors);
     mux.reset();
   }
 
@@ -138,6 +139,7 @@ struct Board::State {
   std::optional<remote::Mux> mux;
   std::optional<int> status;  // The recorder's.
   std::string loss;
+  bool lacks_output = false;
   bool has_offered_way_out = false;
   std::jthread link;
 };
@@ -213,6 +215,13 @@ void Board::close() {
   if (state.link.joinable()) state.link.join();
   state.copiers.clear();
   state.rsh.end();
+}
+
+void Board::check_output() const {
+  if (!state_->lacks_output) return;
+  fail(
+      "the link to {} was lost: {}\nThe trace is whole, but the program's output may lack its end.",
+      state_->target.host, state_->loss);
 }
 
 capture::Diagnosis diagnose(const Target& target, const Tell& tell) {

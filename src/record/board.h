@@ -25,6 +25,8 @@ class Board {
 
   // After the last message: waits for the rest of the program's output.
   void close();
+  // After close(). Throws if the link was lost before all of that had come.
+  void check_output() const;
 
  private:
   struct State;

@@ -47,6 +47,7 @@ s_enter() {
   [ ! -h $s_own ] && cd ./$s_own && [ -O . ] || return
   case $(ls -ld .) in drwx--[-S]---*) ;; *) return 1 ;; esac
 }
+s_tidy() { rm -f $s_new; rmdir ../$s_own; } 2>/dev/null
 s_install() {
   echo : >$s_new && chmod 700 $s_new && ./$s_new </dev/null || return
   s_say send $s_cpu
@@ -57,6 +58,7 @@ s_install() {
   return 0
 }
 s_home=$(pwd) s_own=.sonde-$(id -u 2>/dev/null) s_new=new-$s_marker s_hash=
+trap 's_tidy; exit' HUP PIPE TERM
 case $(uname -m) in
   x86_64) s_cpus=x86_64 ;;
   i?86) s_cpus=i386 ;;
@@ -76,7 +78,7 @@ for s_folder; do
     s_say run $s_cpu
     exec ./recorder-$s_hash $s_marker "$s_home"
   fi
-  rm -f $s_new
+  s_tidy
 done
 s_say nowhere $s_cpu
 exit

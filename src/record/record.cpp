@@ -134,7 +134,10 @@ Outcome record(const Job& job) try {
   }
   std::ranges::move(planner.finish().warnings, std::back_inserter(warnings));
   const bool is_whole = output->finish(end) && end;
-  if (board && end) board->close();
+  if (board && end) {
+    board->close();
+    board->check_output();
+  }
   return {end ? end->wait_status.value_or(0) : 0, is_whole, output->is_regular(),
           std::move(warnings)};
 } catch (const inject::LaunchError& error) {

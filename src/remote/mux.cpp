@@ -212,6 +212,7 @@ void Mux::lose(std::string reason) {
   to_link_ = {};
   outbox_.clear();
   for (End& end : ends_) {
+    if (end.local && !end.has_ended) end.was_cut_off = true;
     end.has_ended = true;
     if (end.held.empty()) end.local = {};
   }

@@ -64,6 +64,10 @@ class Mux {
   [[nodiscard]] Nanos silence() const { return silence_; }
   [[nodiscard]] bool has_sent_all() const { return outbox_.empty(); }
   [[nodiscard]] bool has_received_all() const;
+  // The link was lost before the end of that stream, whose sink wanted more.
+  [[nodiscard]] bool was_cut_off(Stream stream) const {
+    return ends_[static_cast<size_t>(stream)].was_cut_off;
+  }
 
  private:
   enum class Kind : uint8_t { kData, kCredit, kEnd, kRefusal, kNotice, kBeat };
@@ -81,6 +85,7 @@ class Mux {
     std::optional<size_t> left;  // Of a source that is cut short.
     std::string held;            // What the sink has not taken yet.
     bool has_ended = false;
+    bool was_cut_off = false;
   };
 
   void put(Kind kind, size_t subject, size_t value);

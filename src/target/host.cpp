@@ -1,6 +1,8 @@
 #include "target/host.h"
 
+#include <fcntl.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include "base/error.h"
@@ -9,6 +11,10 @@
 
 namespace sonde::target {
 namespace {
+
+// The difference takes what the threads record before they stop.
+constexpr int kUsualBacklog = 128 << 10;
+constexpr int kMostBacklog = 1 << 20;
 
 bool is_hung_up(const Descriptor& pipe) {
   pollfd state{pipe.get(), 0, 0};
@@ -42,9 +48,24 @@ void Host::send(const remote::ToHost& message) {
   } catch (const Error&) {  // wants_no_more() tells.
   }
   outbox_.clear();
-  if (std::holds_alternative<remote::Chunks>(message)) {
+  if (std::holds_alternative<remote::Chunks>(message) && !backed_up_at_) {
     waited_ += std::chrono::steady_clock::now() - before;
   }
+}
+
+void Host::allow_backlog() { fcntl(to_host_.get(), F_SETPIPE_SZ, kMostBacklog); }
+
+bool Host::is_backed_up() {
+  int backlog = 0;
+  ioctl(to_host_.get(), FIONREAD, &backlog);
+  // The loop must not wait here for a thread that sends a whole file.
+  const std::unique_lock lock(sending_, std::try_to_lock);
+  if (lock) {
+    const auto now = std::chrono::steady_clock::now();
+    waited_ += now - backed_up_at_.value_or(now);
+    backed_up_at_ = backlog > kUsualBacklog ? std::optional(now) : std::nullopt;
+  }
+  return backlog > kUsualBacklog;
 }
 
 remote::LinkUse Host::link_use() {

@@ -25,6 +25,9 @@ class Host final : public capture::Planner {
   // Which rule of --keep-slow names the site.
   std::optional<size_t> rule_of(const trace::Site& site);
 
+  // Lets send() get well ahead of the link, so that is_backed_up() warns before it has to wait.
+  void allow_backlog();
+  bool is_backed_up();
   remote::LinkUse link_use();
 
   // The host can take no more, or is gone.
@@ -51,6 +54,8 @@ class Host final : public capture::Planner {
   std::string outbox_;
   const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   Nanos waited_{};
+  std::optional<std::chrono::steady_clock::time_point>
+      backed_up_at_;  // When last asked, if it was.
 
   std::mutex asking_;  // One question at a time.
   std::map<FileKey, File> files_;

@@ -15,6 +15,7 @@ class Recording final : public capture::Observer {
  public:
   Recording(const remote::Record& order, Host& host) : host_(host) {
     if (order.slow_rules.empty() && !order.last) {
+      host.allow_backlog();
       stream_.emplace([this](Bytes bytes) { send(bytes); }, trace::Writer::Opening::kContinued);
       return;
     }
@@ -28,6 +29,7 @@ class Recording final : public capture::Observer {
         .store = [this](auto purpose, const auto& trace) { store(purpose, trace); }});
   }
 
+  [[nodiscard]] bool reduces() const { return reducer_.has_value(); }
   trace::Writer& writer() { return stream_ ? *stream_ : *reducer_; }
   void finish(const trace::End& end) { stream_ ? stream_->flush() : reducer_->finish(end); }
 
@@ -43,6 +45,7 @@ class Recording final : public capture::Observer {
   bool must_stop() override {
     return host_.wants_no_more() || (reducer_ && reducer_->has_failed());
   }
+  bool is_backed_up() override { return stream_ ? host_.is_backed_up() : reducer_->is_behind(); }
   void stopped(const trace::End& end) override {
     // Nobody waits for the program's status, and an orderly end would leave a process that lingers.
     if (host_.is_gone()) _exit(0);
@@ -73,7 +76,9 @@ class Recording final : public capture::Observer {
 trace::End record(const remote::Record& order, Host& host) {
   if (order.joins_outputs) dup2(STDOUT_FILENO, STDERR_FILENO);
   Recording recording(order, host);
-  const trace::End end = capture::capture(order.options, host, recording.writer(), recording);
+  capture::Options options = order.options;
+  options.spares_memory = recording.reduces();
+  const trace::End end = capture::capture(options, host, recording.writer(), recording);
   // The program has ended, and a second Ctrl-C must not cost its trace.
   for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2}) {
     signal(number, SIG_IGN);

@@ -5,6 +5,7 @@
 #include <protozero/pbf_writer.hpp>
 #include <unordered_map>
 
+#include "base/thrift.h"
 #include "trace/chunk.h"
 #include "trace/compression.h"
 #include "trace/packing.h"
@@ -14,7 +15,7 @@ namespace sonde::trace {
 namespace {
 
 // A chunk of records is closed at this size, which also bounds what one damaged byte can cost.
-constexpr size_t kRecordChunkBytes = size_t{256} << 10;
+constexpr size_t kRecordChunkBytes = on_host_or_board(256 << 10, 32 << 10);
 constexpr size_t kFunctionsPerSlice = 256;
 
 template <typename T>
@@ -65,7 +66,9 @@ struct Writer::State {
   void add(RecordKind kind, const Record& record) {
     const std::scoped_lock lock(mutex);
     encode(records, kind, record);
-    if (records.size() >= kRecordChunkBytes) close_records();
+    if (records.size() < kRecordChunkBytes) return;
+    close_records();
+    if (kIsForBoards) send();  // It has no room for all the statistics of a reduced trace.
   }
 
   void close_records() {

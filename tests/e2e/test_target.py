@@ -6,7 +6,9 @@ import re
 import shlex
 import shutil
 import signal
+import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -14,6 +16,7 @@ import pytest
 from e2e.harness import (
     LAYERS,
     LOCAL_RSH,
+    ROOT,
     Sonde,
     needs_kernel,
     needs_mount,
@@ -225,6 +228,63 @@ def test_slow_link_only_slows_the_program(sonde: Sonde) -> None:
     assert sonde.json("report")["tracer_ns"] > 200_000_000
 
 
+@needs_kernel
+def test_slow_link_loses_none_of_the_kernels_events(sonde: Sonde) -> None:
+    sonde.record(*via(), program("faulty.c"), "1")
+    outcome = sonde.record(*via_link(300_000), program("faulty.c"), "12000")
+    sonde.assert_whole()
+    assert sonde.calls("user")["touch"] == 12_000
+    assert sonde.calls("kernel")["page_fault"] >= 12_000 * 16
+    assert "the link slowed the program" in outcome.messages
+
+
+@pytest.mark.slow
+def test_second_interrupt_gives_up_a_stuck_link(sonde: Sonde) -> None:
+    def offers_way_out() -> bool:
+        process.send_signal(signal.SIGINT)
+        time.sleep(0.5)
+        return "another Ctrl-C gives it up" in (sonde.folder / "stderr").read_text()
+
+    command: list[Argument] = [program("busy.c"), "1000", "", "go"]
+    with sonde.start("record", *via_link(), "--link-timeout=1h", *command) as process:
+        try:
+            sonde.await_text("stdout", "done")
+            (sonde.folder / "freeze").touch()
+            time.sleep(3)
+            wait_until(offers_way_out, "it has noticed the silence")
+            process.send_signal(signal.SIGINT)
+            assert process.wait() == 125
+        finally:
+            (sonde.folder / "go").touch()
+            (sonde.folder / "cut").touch()
+    assert "Ctrl-C gave it up" in (sonde.folder / "stderr").read_text()
+    assert not sonde.json("info")["complete"]
+    wait_until(lambda: not recorders(sonde), "the recorder has left")
+
+
+def test_output_that_the_link_cuts_off_is_an_error(sonde: Sonde) -> None:
+    """Nobody reads, so the output's end is still on the board when the trace's has arrived."""
+    script = '"$@" | { until [ -e cut ]; do sleep .1; done; sleep 1; cat; }'
+    sonde.wrapper = ["bash", "-o", "pipefail", "-c", script, "-"]
+    fill = "timeout 1 cat /dev/zero; echo >ended"
+    with sonde.start("record", *via_link(), "sh", "-c", fill) as process:
+        try:
+            wait_until((sonde.folder / "ended").exists, "the program has ended")
+            sonde.wrapper = []
+            wait_until(lambda: sonde.json("info")["complete"], "the trace is whole")
+        finally:
+            (sonde.folder / "cut").touch()
+        assert process.wait() == 125
+    assert "output may lack its end" in (sonde.folder / "stderr").read_text()
+
+
+def test_half_sent_recorder_leaves_nothing(sonde: Sonde) -> None:
+    board = via_script('dd bs=1 count=9000 2>/dev/null | "$@"')
+    outcome = sonde.run("record", *board, "--target-dir", "board", "true")
+    assert outcome.status == 125 and "arrived damaged" in outcome.messages
+    assert not list((sonde.folder / "board").iterdir())
+
+
 @pytest.mark.parametrize("flaw, options", [("cut", ["--last=1s"]), ("freeze", []), ("garble", [])])
 def test_lost_link(sonde: Sonde, flaw: str, options: list[str]) -> None:
     def is_in_trace() -> bool:
@@ -253,8 +313,19 @@ def test_recorders_fit_two_megabytes(binary: Path) -> None:
     assert files and all(file.stat().st_size <= 2_000_000 for file in files)
 
 
-@pytest.mark.parametrize("options", [[], ["--last=1s", "--keep-slow=leaf=10us"]])
-def test_recorder_fits_sixteen_megabytes(sonde: Sonde, options: list[str]) -> None:
+def test_libtraceevent_needs_what_is_left_out_only_where_it_is_not_called() -> None:
+    """See src/target/stand_ins.c."""
+    archive = subprocess.check_output([tool("gcc"), "-print-file-name=libtraceevent.a"], text=True)
+    listing = subprocess.check_output([tool("objdump"), "-dr", archive.strip()], text=True)
+    functions = re.findall(r"^\w+ <(\w+).*>:\n((?:.+\n)+)", listing, re.M)
+    callers = {name for name, code in functions if re.search(r"R_.*(sscanf|dlopen)", code)}
+    assert callers == {"tep_parse_kallsyms", "tep_parse_saved_cmdlines", "load_plugin"}
+
+
+@pytest.mark.parametrize(
+    "name, slow", [("crew", None), ("crew", "leaf=10us"), ("sqlite", "sqlite3BtreeInsert=3us")]
+)
+def test_recorder_fits_sixteen_megabytes(sonde: Sonde, name: str, slow: str | None) -> None:
     def kilobytes(process: Path) -> int:
         """The most that it has held, and its perf buffers, which the kernel counts apart."""
         status = dict(re.findall(r"(\w+):\s*(\d+)", (process / "status").read_text()))
@@ -266,15 +337,22 @@ def test_recorder_fits_sixteen_megabytes(sonde: Sonde, options: list[str]) -> No
         mapped = sum(int(end, 16) - int(begin, 16) for begin, end in buffers)
         return int(status["VmHWM"]) + mapped // 1024
 
+    options = ["--last=1s", f"--keep-slow={slow}"] if slow else []
     command: list[Argument] = [program("crew.c"), "2000000", "go"]
+    if name == "sqlite":  # Thousands of call sites and paths. The peak is in writing them out.
+        sqlite = program(ROOT / "bench/workloads/sqlite.c", "-l:libsqlite3.a", "-lm")
+        command = ["sh", "-c", f"{sqlite} 0.3; exec {program('busy.c')} 1 '' go"]
     with sonde.start("record", *via(), *options, *command) as process:
         try:
             sonde.await_text("stdout", "done")
+            if slow:
+                process.send_signal(signal.SIGUSR1)
+                sonde.await_text("stderr", "saved a snapshot")
             sizes = [kilobytes(each) for each in recorders(sonde)]
         finally:
             (sonde.folder / "go").touch()
         assert process.wait() == 0
-    assert sonde.calls("user")["leaf"] == 8_000_000
+    assert sonde.calls("user")["leaf"] == (8_000_000 if name == "crew" else 1)
     assert sizes and sum(sizes) * 1024 <= 16_000_000, sizes
 
 
