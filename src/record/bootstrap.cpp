@@ -50,11 +50,12 @@ s_enter() {
 s_tidy() { rm -f $s_new; rmdir ../$s_own; } 2>/dev/null
 s_install() {
   echo : >$s_new && chmod 700 $s_new && ./$s_new </dev/null || return
+  for s_file in recorder-*; do [ "$s_file" = recorder-$s_hash ] || rm -f "$s_file"; done
   s_say send $s_cpu
   if [ "$(echo ab | head -c 1)" = a ]; then head -c $s_size; else dd bs=1 count=$s_size; fi |
     { cat >$s_new || cat >/dev/null; }
   s_runs $s_new && mv -f $s_new recorder-$s_hash || return
-  find . -type f -mtime +7 -exec rm -f {} \; </dev/null
+  find . -name new-\* -mtime +0 -exec rm -f {} \; </dev/null
   return 0
 }
 s_home=$(pwd) s_own=.sonde-$(id -u 2>/dev/null) s_new=new-$s_marker s_hash=

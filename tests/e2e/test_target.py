@@ -149,7 +149,10 @@ def test_recorder_and_files_are_sent_once_and_checked(sonde: Sonde) -> None:
             log.unlink()
         return sizes
 
+    (folder := sonde.folder / f"board/.sonde-{os.geteuid()}").mkdir(0o700)
+    (folder / "recorder-of-another-build").touch()
     assert carried() == [True, True]
+    assert len(list(folder.iterdir())) == 1
     assert carried() == [False, False]
     for path in [*sonde.folder.glob("board/*/*"), *sonde.folder.glob("cache/sonde/boards/*/*")]:
         content = path.read_bytes()
