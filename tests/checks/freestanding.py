@@ -40,6 +40,7 @@ def violations(agent: Path) -> Iterator[str]:
         yield "thread-local storage"
     disassembler, forbidden = CPUS[agent.read_bytes()[18]]
     listing = output(disassembler, "--disassemble", "--no-show-raw-insn", agent)
+    listing = re.sub(r"<sonde_image>:\n(.+\n)+", "", listing)  # The head is data.
     listing = re.sub(r"[0-9a-f]+ <.*", "", listing)  # An address can look like a register.
     instructions = re.findall(r"^ *([0-9a-f]+):\t(.*)", listing, re.M)
     if not instructions:

@@ -258,6 +258,14 @@ wrapper sonde_unwind_backtrace
 // Calls a signal handler with the three arguments after it. Without a third, the second is the address
 // of a struct sigcontext, which the kernel passes by value and the handler may change.
 #define SIGCONTEXT_WORDS 22
+.macro copy_context                             // From %esi to %edi. It leaves %ecx 0.
+        mov     $SIGCONTEXT_WORDS, %ecx
+.Lcopy\@:
+        pushl   -4(%esi,%ecx,4)
+        popl    -4(%edi,%ecx,4)
+        loop    .Lcopy\@
+.endm
+
 function sonde_call_handler_probe
         keep    ebp, edi, esi, ebx
         mov     %esp, %ebp
@@ -278,15 +286,13 @@ function sonde_call_handler_probe
         jz      1f
         mov     %ebx, %esi
         lea     4(%esp), %edi
-        mov     $SIGCONTEXT_WORDS, %ecx
-        rep movsl
+        copy_context
 1:      call    *20(%ebp)                       // The kernel, too, has the arguments in registers.
         test    %ebx, %ebx
         jz      2f
         lea     4(%esp), %esi
         mov     %ebx, %edi
-        mov     $SIGCONTEXT_WORDS, %ecx
-        rep movsl
+        copy_context
 2:      mov     %ebp, %esp
         .cfi_def_cfa_register %esp
         give_back ebx, esi, edi, ebp

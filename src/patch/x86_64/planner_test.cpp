@@ -189,7 +189,7 @@ TEST(Syscalls, NeedsNoStackAfterAThreadUnmapsIt) {
   // mov $SYS_munmap, %eax; syscall; mov $SYS_exit, %eax; syscall; hlt
   const Result result = syscalls_of("b8 0b 00 00 00 0f 05 b8 3c 00 00 00 0f 05 f4");
   EXPECT_TRUE(touches(result, 0, 5) && !touches(result, 5, 10));
-  EXPECT_EQ(result.missed_syscalls.size(), 1);
+  EXPECT_TRUE(result.missed_syscalls.empty());  // The probe before munmap records both.
 }
 
 }  // namespace

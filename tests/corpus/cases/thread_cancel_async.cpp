@@ -19,7 +19,14 @@ static unsigned released;
 
 KEEP void release() { released++; }
 KEEP unsigned leaf(unsigned x) { return mix(x); }
+#if defined(__i386__)
+// A call by name needs the PC thunk of crti.o, which has no unwind tables, so it would fail there
+// untraced too.
+using Random = int (*)(unsigned*);
+KEEP unsigned step(unsigned x, Random random = rand_r) { return mix(leaf(x) + random(&x)); }
+#else
 KEEP unsigned step(unsigned x) { return mix(leaf(x) + rand_r(&x)); }
+#endif
 
 KEEP void spin() {
   unsigned x = step(0);
