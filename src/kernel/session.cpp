@@ -38,7 +38,7 @@ class Gaps {
     Coverage coverage{.recorded = true};
     for (const auto& [what, obstacle] : gaps_) {
       append(coverage.reason, "; ", fmt::format("no {} ({})", what, obstacle.reason));
-      coverage.remedy = obstacle.remedy;
+      if (!obstacle.remedy.empty()) coverage.remedy = obstacle.remedy;
     }
     return coverage;
   }
@@ -187,8 +187,8 @@ Coverage Session::State::open_kernel() {
   }
   if (sees_wakeups) parties = open_parties();
   if (!parties.recorded && !is_at_least("4.17")) {
-    gaps.add("preemptions", {"without tracepoints, this kernel shows them as blocking",
-                             "run sonde as root, or use Linux 4.17 or later"});
+    gaps.add("preemptions",
+             {"without tracepoints, a kernel before 4.17 shows them as blocking", parties.remedy});
   }
   return gaps.coverage();
 }

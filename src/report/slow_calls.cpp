@@ -229,11 +229,16 @@ void print_calls(Output& out, const CallList& list, bool all) {
     const size_t shown = std::min(call.causes.size(), all ? SIZE_MAX : kMostCausesShown);
     const auto causes = std::span(call.causes).first(shown);
     for (const Cause& cause : causes) {
+      // Facts that do not fit beside the shortest path get a line of their own.
+      std::string where = where_text(list, cause, width);
+      const std::string facts = width_of(where) > width ? facts_of(list, cause) : "";
+      where.resize(where.size() - facts.size());
       out.print("{}{}\n",
                 columns(std::exchange(cells[0], ""), std::exchange(cells[1], ""),
                         std::exchange(cells[2], ""), kind_name(cause.kind),
                         (call.like_typical ? "~" : "") + time_text(list.model, cause.excess)),
-                printable(where_text(list, cause, width)));
+                printable(where));
+      if (!facts.empty()) out.print("{}{}\n", blank, printable(facts.substr(facts.find(' ') + 1)));
       // A wait and its late wake-up have the same party.
       const auto span_of = [](const Cause& each) { return each.off_cpu.span; };
       if (&*std::ranges::find(causes, cause.off_cpu.span, span_of) != &cause) continue;

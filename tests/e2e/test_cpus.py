@@ -46,7 +46,11 @@ def test_planner_covers_debians_libraries(
 
 @pytest.mark.parametrize(
     "name, address, flush",
-    [("arm64", "%x2", "sync_icache_aliases"), ("armhf", "%r2", "v7_coherent_kern_range")],
+    [
+        ("arm64", "%x2", "p:{group}/flush sync_icache_aliases"),
+        # Its flush takes no probe, so this shows only that the kernel's function for it has run.
+        ("armhf", "%r2", "r:{group}/flush copy_to_user_page"),
+    ],
 )
 def test_kernel_flushes_the_instruction_cache(
     sonde: Sonde, boards: Boards, name: str, address: str, flush: str
@@ -60,7 +64,7 @@ def test_kernel_flushes_the_instruction_cache(
         started = board.shell(
             f"""set -e; {tracing}; mkdir {instance}
             echo 'p:{group}/write copy_to_user_page address={address}' >>kprobe_events
-            echo 'p:{group}/flush {flush}' >>kprobe_events
+            echo '{flush.format(group=group)}' >>kprobe_events
             echo 1 >{instance}/events/{group}/enable"""
         )
         assert started.status == 0, started.messages
@@ -73,7 +77,9 @@ def test_kernel_flushes_the_instruction_cache(
 
     flushed: set[int] = set()
     writing: dict[str, int] = {}
-    for task, event, at in re.findall(r"-(\d+) +\[.* (write|flush): \S+(?: address=(\w+))?", log):
+    for task, event, at in re.findall(
+        r"-(\d+) +\[.* (write|flush): \(.*?\)(?: address=(\w+))?", log
+    ):
         if event == "write":
             assert task not in writing, f"no flush followed the write at {writing[task]:#x}"
             writing[task] = int(at, 16)
