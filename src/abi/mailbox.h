@@ -53,7 +53,7 @@ enum RegionFlags : uint32_t {
   // The rest are for whoever ends the recording.
   kPatched = 128,
   kDetachable = 256,  // As Plan::is_detachable.
-  kHook = 512,        // One of Plan::hooks.
+  kHook = 512,        // One of Plan::hooks. With kPatched: the program may have written there.
   kStubs = 1024,      // Their sites follow, in as many bytes.
 };
 

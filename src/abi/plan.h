@@ -104,7 +104,7 @@ struct Plan {
   uint32_t call_sites = 0;        // About how many calls can reach a probe. Sizes the stubs.
   bool traces_calls_out = false;  // Its calls into other modules are to be recorded.
   bool has_sanitizer = false;     // It takes its stacks from frame pointers, and would find stubs.
-  bool has_unwinder = false;      // The module may look for unwind tables by dl_iterate_phdr.
+  bool has_unwinder = false;      // The module may look for unwind tables.
   bool guides_unwinder = false;   // Its dl_iterate_phdr or its _dl_find_object is wrapped.
 
   // The function in which musl and newer glibc make the system calls that may be cancelled, if the

@@ -18,20 +18,31 @@ namespace {
 using abi::Desk;
 
 constexpr long kLivenessCheckNs = 50'000'000;
-constexpr long kDeskRetryNs = 100'000;
 
 abi::Doorbell* doorbell;
 bool quiet;
+// Threads that polled for a desk would take the CPU from the recorder that they wait for.
+uint32_t desks_left;
+uint32_t queue_length;
 
 Desk* take_desk(abi::Mailbox& box, int32_t tid) {
   while (recorder_listens()) {
+    const uint32_t left = load(desks_left);
     for (Desk& desk : box.desks) {
       if (load(desk.tid) == 0 && replace(desk.tid, 0, tid)) return &desk;
     }
     store(box.is_crowded, 1);
-    wait_on(box.is_crowded, 1, kDeskRetryNs);
+    __atomic_fetch_add(&queue_length, 1, __ATOMIC_SEQ_CST);
+    wait_on(desks_left, left, kLivenessCheckNs);
+    __atomic_fetch_sub(&queue_length, 1, __ATOMIC_RELAXED);
   }
   return nullptr;
+}
+
+void leave_desk(Desk& desk) {
+  store(desk.tid, 0);
+  __atomic_fetch_add(&desks_left, 1, __ATOMIC_SEQ_CST);
+  if (__atomic_load_n(&queue_length, __ATOMIC_SEQ_CST) != 0) wake(desks_left);
 }
 
 bool await_answer(abi::Mailbox& box, Desk& desk) {
@@ -128,7 +139,7 @@ bool Pause::ask(abi::Ask what, uint64_t a, uint64_t b, uint64_t c, uint64_t d, u
   } while (desk->wants_results != 0);
   guarded_end_ = 0;
   const bool granted = desk->granted != 0;
-  store(desk->tid, 0);
+  leave_desk(*desk);
   if (const uint32_t sites = sites_wanted_; sites != 0) {
     sites_wanted_ = 0;
     reserve_sites(*this, sites);

@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "abi/mailbox.h"
+#include "agent/system.h"
 
 #pragma GCC visibility push(hidden)
 namespace sonde::agent {
@@ -51,6 +52,7 @@ class Pause {
  private:
   void carry_out(abi::Order& order);
 
+  Unstepped unstepped_;
   Thread* thread_;
   uint64_t since_;
   uint64_t signal_mask_ = 0;

@@ -103,6 +103,11 @@ void after_dropping(uintptr_t begin, uintptr_t end) {
 
 void after_mapping(uintptr_t address, const SyscallFrame& frame) {
   const uintptr_t* arguments = frame.arguments;
+  if ((arguments[3] & MAP_STACK) != 0) {
+    if (Thread* thread = known_thread()) thread->new_stack_end = address + arguments[1];
+    return;
+  }
+  if ((arguments[2] & PROT_EXEC) == 0) return;
   if ((arguments[3] & MAP_ANONYMOUS) != 0 ||
       !ask(abi::Ask::kMapped, address, arguments[1], arguments[4], arguments[5] * kMmapOffsetUnit,
            frame.thunk)) {
@@ -112,10 +117,19 @@ void after_mapping(uintptr_t address, const SyscallFrame& frame) {
 
 // Other threads may run the code as soon as the call is over.
 void before_protecting(uintptr_t begin, uintptr_t size, uintptr_t protection) {
-  if ((protection & (PROT_EXEC | PROT_GROWSDOWN)) != PROT_EXEC) return;
   const auto overlaps = [=](const Region& code) {
     return begin < code.end && code.begin < begin + size;
   };
+  if ((protection & PROT_WRITE) != 0) {
+    find_region(abi::kPatched, [=](Region& code) {
+      if (overlaps(code)) store(code.flags, code.flags | abi::kHook);
+      return false;
+    });
+  }
+  if ((protection & (PROT_EXEC | PROT_GROWSDOWN)) != PROT_EXEC) return;
+  // An executable stack holds only trampolines.
+  const Thread* thread = known_thread();
+  if (thread != nullptr && thread->new_stack_end == begin + size) return;
   if (find_region(abi::kModule, overlaps) == nullptr) tell(abi::Unprobed::kOwnCode);
 }
 
@@ -215,7 +229,7 @@ void follow(long number, const SyscallFrame& frame) {
       ask(abi::Ask::kExecFailed);
       return;
     case kMmap:
-      if (!failed(result) && (arguments[2] & PROT_EXEC) != 0) after_mapping(result, frame);
+      if (!failed(result)) after_mapping(result, frame);
       return;
     case __NR_madvise:
       if (arguments[2] == MADV_DONTNEED) after_dropping(arguments[0], arguments[0] + arguments[1]);

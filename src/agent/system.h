@@ -84,6 +84,23 @@ inline bool parent_is_hidden() { return system_call(__NR_getppid) == 0; }
 void wait_on(const uint32_t& futex, uint32_t value, long nanoseconds);
 void wake(const uint32_t& futex);
 
+// For code that a signal after each instruction would keep from ever ending, or that blocks
+// signals.
+class Unstepped {
+ public:
+  Unstepped() {
+    if (was_stepping_) toggle_stepping();
+  }
+  ~Unstepped() {
+    if (was_stepping_) toggle_stepping();
+  }
+  Unstepped(const Unstepped&) = delete;
+  Unstepped& operator=(const Unstepped&) = delete;
+
+ private:
+  bool was_stepping_ = is_stepping();
+};
+
 class Lock {
  public:
   explicit Lock(uint32_t& word);

@@ -156,6 +156,7 @@ Thread* add_first_thread() {
 // stale.
 bool append(Thread* thread, uint64_t claim) {
   if (thread == nullptr) return false;
+  const Unstepped unstepped;
   uint64_t position = load(thread->cursor);
   while (const abi::RingHead* ring = load(thread->ring)) {
     const uint64_t consumed = load(ring->consumed);

@@ -35,6 +35,7 @@ struct alignas(64) Thread {
   uint32_t fork_token;
   uint64_t fork_flags;
   PendingSyscall syscall;
+  uintptr_t new_stack_end;  // Of the last that it mapped for another thread.
 };
 
 // Registers the thread if it is new. Null if that cannot be done.

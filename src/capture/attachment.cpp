@@ -139,7 +139,8 @@ Resident Attachment::load_agent(inject::Hold& hold, std::span<const inject::Memo
     has_old_hooks = !old->regions(abi::kHook).empty();
     space_->layout.left_behind = old->regions(abi::kTracerCode | abi::kHook | abi::kCancellable);
   }
-  has_own_code_ = std::ranges::any_of(areas, [&](const inject::MemoryArea& area) {
+  const bool shows_data = reading_implies_running(hold.threads().front().tid());
+  has_own_code_ = !shows_data && std::ranges::any_of(areas, [&](const inject::MemoryArea& area) {
     return area.executable && area.inode == 0 && area.path.empty() &&
            std::ranges::none_of(space_->layout.left_behind, [&](const auto& region) {
              return region.range.overlaps(area.range);

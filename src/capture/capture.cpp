@@ -11,6 +11,7 @@
 #include "capture/loop.h"
 #include "inject/launch.h"
 #include "inject/target.h"
+#include "inject/tracee.h"
 
 namespace sonde::capture {
 namespace {
@@ -75,7 +76,14 @@ void wait_untraced(pid_t program, Supervisor& supervisor, const Doorbell& doorbe
   while (!supervisor.program_status()) {
     const uint32_t rings = doorbell.rings();
     for (const auto [tid, status] : supervisor.poll()) {
-      if (tid == program && WIFSTOPPED(status)) supervisor.mirror_stop(WSTOPSIG(status));
+      if (!WIFSTOPPED(status)) continue;
+      if (inject::thread_status(tid).value_or(inject::ThreadStatus{}).tracer != 0) {
+        // It stopped too late for the detach.
+        const bool is_signal = inject::classify_stop(status) == inject::Stop::kSignal;
+        inject::release(tid, is_signal ? WSTOPSIG(status) : 0);
+      } else if (tid == program) {
+        supervisor.mirror_stop(WSTOPSIG(status));
+      }
     }
     if (!supervisor.program_status()) doorbell.wait(rings, 500ms);
   }

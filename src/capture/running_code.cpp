@@ -1,8 +1,11 @@
 #include "capture/running_code.h"
 
 #include <elf.h>
+#include <sys/personality.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "base/error.h"
 #include "capture/program_rules.h"
@@ -46,7 +49,19 @@ uint64_t inode_at_auxiliary(pid_t tid, Machine machine, std::span<const MemoryAr
   return 0;
 }
 
+bool is_data(pid_t tid, const MemoryArea& area) {
+  if (area.writable) return true;
+  const Descriptor file = inject::open_mapped(tid, area);
+  std::string magic(SELFMAG, '\0');
+  return pread(file.get(), magic.data(), magic.size(), 0) >= 0 && magic != ELFMAG;
+}
+
 }  // namespace
+
+bool reading_implies_running(pid_t tid) {
+  const std::string text = read_file(fmt::format("/proc/{}/personality", tid)).value_or("");
+  return (std::strtoul(text.c_str(), nullptr, 16) & READ_IMPLIES_EXEC) != 0;
+}
 
 void RunningCode::plan(pid_t tid, Machine machine, std::span<const RunRange> hooks) {
   const std::vector<MemoryArea> areas = inject::memory_areas(tid);
@@ -62,9 +77,11 @@ void RunningCode::plan(pid_t tid, Machine machine, std::span<const RunRange> hoo
   }
   if (program_ == nullptr) fail("its code is not mapped from its file");
   if (!program_->plan.refusal.empty()) return;
+  const bool shows_data = reading_implies_running(tid);
   // From the top, which is the order in which they were loaded.
   for (auto area = code_.rbegin(); area != code_.rend(); ++area) {
     if (area->inode == own || (is_vdso(*area) && !wants_vdso_)) continue;
+    if (shows_data && is_data(tid, *area)) continue;
     try {
       add(tid, *area, area->inode == loader ? Role::kLoader : Role::kLibrary, hooks);
     } catch (const Error& error) {

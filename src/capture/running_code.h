@@ -11,6 +11,9 @@
 
 namespace sonde::capture {
 
+// Whether all of its data is executable, as on ARMv5, so that this is no sign of code.
+bool reading_implies_running(pid_t tid);
+
 class RunningCode {
  public:
   RunningCode(Catalog& catalog, PlanQueue& plans, inject::Idle idle, bool wants_vdso)

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <bit>
 #include <map>
+#include <set>
 
 #include "base/error.h"
 #include "inject/live_patch.h"
@@ -22,12 +23,32 @@ namespace {
 using namespace std::chrono_literals;
 using Regions = std::vector<Resident::Region>;
 
-constexpr int kMostJumps = 4;  // A door, a step, an island.
+constexpr int kMostJumps = 4;                // A door, a step, an island.
+constexpr uint64_t kMostSearched = 8 << 20;  // Some milliseconds.
 
 const Resident::Region* region_holding(const Regions& regions, RunAddress address) {
   const auto found = std::ranges::find_if(
       regions, [&](const Resident::Region& region) { return region.range.contains(address); });
   return found == regions.end() ? nullptr : &*found;
+}
+
+// Going back to the file would undo what the program has written, so such a module stays as it is.
+// Returns whether there is one.
+bool give_up_rewritten_code(const Memory& memory, const Resident& agent,
+                            std::span<const MemoryArea> areas) {
+  bool is_any = false;
+  for (const Resident::Region& code : agent.regions(abi::kPatched)) {
+    const auto is_open = [&](const MemoryArea& area) {
+      return area.writable && area.range.overlaps(code.range);
+    };
+    if ((code.flags & abi::kHook) == 0 && std::ranges::none_of(areas, is_open)) continue;
+    is_any = true;
+    for (const Resident::Region& each : agent.regions(abi::kPatched | abi::kHook)) {
+      if (each.range.overlaps(code.range))
+        memory.write(each.flags_address, std::array<uint8_t, sizeof each.flags>{});
+    }
+  }
+  return is_any;
 }
 
 class Unpatcher {
@@ -100,7 +121,7 @@ class Unpatcher {
       // A handler may run under one of the agent's wrappers, and so may a cancellable call.
       needs_hooks = needs_hooks || is_in_tracer || !own.is_whole || !own.signal_frames.empty();
     }
-    needs_hooks = needs_hooks || !restore_returns(stacks);
+    needs_hooks = needs_hooks || may_have_other_stacks() || !restore_returns(stacks);
 
     agent_.change_ledger([&](abi::Ledger& ledger) { ledger.is_in_use = is_in_use ? 1 : 0; });
     if (!needs_hooks) agent_.set_rescue(abi::Ledger::Rescue::kDropPatches);
@@ -194,6 +215,46 @@ class Unpatcher {
     return pages;
   }
 
+  // The areas that may hold a stack on which no thread runs, such as a fiber's.
+  [[nodiscard]] std::vector<RunRange> idle_memory() const {
+    std::set<const MemoryArea*> in_use;
+    for (const HeldThread& thread : hold_.threads()) in_use.insert(area_at(areas_, thread.sp()));
+    std::vector<RunRange> idle;
+    for (const MemoryArea& area : areas_) {
+      if (!area.writable || !(area.path.empty() || area.path.starts_with('['))) continue;
+      // Without a guard below it, an area may be several allocations.
+      const MemoryArea* below = area_at(areas_, area.range.begin - 1);
+      const bool is_one_stack =
+          area.path == "[stack]" || (below != nullptr && !below->writable && below->inode == 0);
+      if (!is_one_stack || !in_use.contains(&area)) idle.push_back(area.range);
+    }
+    return idle;
+  }
+
+  // The recorder knows of fibers only if it has seen calls on two stacks.
+  [[nodiscard]] bool may_have_other_stacks() const try {
+    if (agent_.regions(abi::kHasUnwinder).empty()) return false;
+    const std::vector<RunRange> idle = idle_memory();
+    uint64_t total = 0;
+    for (const RunRange range : idle) total += range.size();
+    if (total > kMostSearched) return true;
+    Regions sites = agent_.regions(abi::kStubs);  // That of a tail call holds such an address.
+    for (auto& [range, flags, place] : sites) range = {range.end, range.end + range.size()};
+    Stacks memory;
+    for (const RunRange range : idle) {
+      memory.pieces.push_back({range.begin, memory_.read_array<uint8_t>(
+                                                range.begin, static_cast<size_t>(range.size()))});
+    }
+    const StubReader stubs(hold_, agent_);
+    bool is_found = false;
+    memory.each_word(hold_.machine(), [&](RunAddress slot, uint64_t word) {
+      is_found = is_found || (stubs.is_return(word) && region_holding(sites, slot) == nullptr);
+    });
+    return is_found;
+  } catch (const Error&) {  // Some of it cannot be read.
+    return true;
+  }
+
   // Returns whether no frame is left that returns to a stub.
   bool restore_returns(const std::vector<Stacks>& stacks) {
     const StubReader stubs(hold_, agent_);
@@ -236,11 +297,15 @@ class Unpatcher {
 
 bool unpatch_held(Hold& hold, const Resident& agent) {
   check_threads(hold, false);
-  agent.forget_unmapped(memory_areas(hold.threads().front().tid()));
+  const std::vector<MemoryArea> areas = memory_areas(hold.threads().front().tid());
+  agent.forget_unmapped(areas);
+  const bool is_rewritten = give_up_rewritten_code(hold.memory(), agent, areas);
   Unpatcher unpatcher(hold, agent);
   unpatcher.see_off_dependent_copies();
   unpatcher.drop_patches();
-  return unpatcher.leave();
+  const bool keeps_hooks = unpatcher.leave();
+  if (is_rewritten) fail("it has made its own code writable, and would lose what it wrote there");
+  return keeps_hooks;
 }
 
 StubReader::StubReader(Hold& hold, const Resident& agent)

@@ -5,7 +5,8 @@
 namespace sonde::patch {
 
 SyscallProbes lifecycle_probes(std::optional<std::string_view> name) {
-  static constexpr std::string_view kOnlyBefore[] = {"exit", "munmap", "arch_prctl", "set_tls"};
+  static constexpr std::string_view kOnlyBefore[] = {"exit",          "munmap",     "mprotect",
+                                                     "pkey_mprotect", "arch_prctl", "set_tls"};
   static constexpr std::string_view kBoth[] = {
       "clone",   "clone3", "fork",    "vfork",    "execve",         "execveat",
       "mmap",    "mmap2",  "madvise", "mlockall", "open",           "openat",

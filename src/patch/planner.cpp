@@ -260,9 +260,14 @@ class Planner {
   std::vector<uint32_t> outcome_of_;  // For each function, its index in the result.
 };
 
-// Whether it may look for unwind tables by dl_iterate_phdr. The name rules out most modules without
-// a pass over their text.
+// Whether it may look for unwind tables. The names rule out most modules without a pass over their
+// text.
 bool may_unwind(const binary::Module& module, const code::Cpu& cpu) {
+  constexpr std::string_view kFinder = "_dl_find_object";
+  if (section_holds(module, ".dynstr", kFinder) &&
+      std::ranges::count(module.relocations().imports, kFinder, &binary::ImportSlot::name) != 0) {
+    return true;
+  }
   const bool is_static = module.is_program() && module.interpreter().empty();
   if (!is_static && module.section(".dynstr") != nullptr &&
       !section_holds(module, ".dynstr", "dl_iterate_phdr")) {

@@ -279,6 +279,45 @@ def test_static_programs(sonde: Sonde, stripped: bool) -> None:
     assert sum(sonde.calls("user").values()) > 1000
 
 
+def aftermath() -> Path:
+    return program("aftermath.cpp", "-pthread", compiler="g++")
+
+
+@pytest.mark.parametrize("act", ["parked", "away", "rewrite"])
+def test_what_began_while_attached_outlasts_it(sonde: Sonde, act: str) -> None:
+    with running(sonde, aftermath(), act) as process:
+        with attached(sonde, process.pid, "--only", "switch_and_throw", "--layers", "user"):
+            assert process.ask(".") == 1
+        assert process.ask(".") == 2
+    assert ("keeps its patches" in sonde.text("info")) == (act == "rewrite")
+
+
+def test_threads_that_queue_for_the_recorder_sleep(sonde: Sonde) -> None:
+    def switches() -> int:
+        files = Path(f"/proc/{process.pid}/task").glob("*/status")
+        return sum(int(re.findall(r"\nvoluntary\S+\s+(\d+)", f.read_text())[0]) for f in files)
+
+    with running(sonde, aftermath(), "crowd") as process:
+        with sonde.start("record", "-p", process.pid, "--layers", "user,syscall") as recorder:
+            sonde.await_text("stderr", "recording process")
+            recorder.send_signal(signal.SIGSTOP)
+            wait_until(lambda: os.waitpid(recorder.pid, os.WUNTRACED), "it has stopped")
+            before, began = switches(), time.monotonic()
+            process.tell(".")
+            time.sleep(0.3)
+            rate = (switches() - before) / (time.monotonic() - began)
+            recorder.send_signal(signal.SIGCONT)
+            assert process.line() == "1"
+    assert rate < 300 * 50
+
+
+@pytest.mark.slow
+def test_a_thread_that_stops_too_late_is_let_go(sonde: Sonde) -> None:
+    source = sonde.folder / "late.c"
+    source.write_text("#include <unistd.h>\nint main() { vfork() ? 0 : sleep(8); _exit(3); }")
+    assert sonde.run("record", "--duration", "1s", program(source)).status == 3
+
+
 def test_the_status_is_the_process_s_own(sonde: Sonde) -> None:
     with running(sonde, server(), "0") as process, attached(sonde, process.pid, status=7):
         process.tell("7")

@@ -6,7 +6,10 @@ from pathlib import Path
 import pytest
 
 from e2e.harness import Sonde, needs_kernel, program, tool
+from e2e.test_attach import HOOK_BYTES, attached, running
 from e2e.test_graph import edge, possible_targets
+
+PT_GNU_STACK = 0x6474E551
 
 pytestmark = pytest.mark.skipif(
     platform.machine() != "x86_64" or not Path("/lib/ld-linux.so.2").exists(),
@@ -47,18 +50,51 @@ def test_programs_of_both_widths_run_each_other(sonde: Sonde) -> None:
     sonde.assert_whole()
 
 
-@pytest.mark.parametrize("build", ["native", "gcc", "gcc -fno-plt", "clang -fno-pie -no-pie"])
+POPS = pytest.mark.xfail(strict=True, reason="the caller's tables still count the popped argument")
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        "native",
+        "gcc",
+        "gcc -fno-plt",
+        "clang -fno-pie -no-pie",
+        pytest.param("gcc -DPOPS", marks=POPS),
+    ],
+)
 def test_every_instruction_of_a_probe_unwinds(sonde: Sonde, build: str) -> None:
     flags = "-fno-builtin -Wno-unknown-attributes -fno-inline"
     stepped = (
-        program("stepped.c", *flags.split())
+        program("stepped.c", "-DPOPS", *flags.split())
         if build == "native"
         else narrow("stepped.c", f"{build} {flags}")
     )
-    # If each step were recorded, as a call or a signal, no probe could ever claim its slot.
-    options = ["--layers", "user,library", "--skip", "watch_*", "--skip", "_Unwind_*"]
-    sonde.record_unchanged(stepped, options=options)
-    assert sonde.tree().calls("work", "at_once", "jumper", "leaf") == 2
+    islands_in_padding = 1 if build.startswith("clang") else 0
+    # With each step recorded, as a call or a signal, no probe claims its slot at the first try.
+    for options in (["--layers", "user,library", "--skip", "watch_*"], []):
+        astray = sonde.record(*options, "--skip", "_Unwind_*", stepped).output
+        assert int(astray) <= islands_in_padding
+        assert sonde.tree().calls("work", "at_once", "jumper", "leaf") == 2
+    assert sonde.tree().calls("madvise", "madvise") == 2
+
+
+def test_executable_data_is_not_taken_for_a_jit(unprivileged: Sonde) -> None:
+    """Without PT_GNU_STACK, all that is readable is executable, as always on ARMv5."""
+    built = narrow("server.c", "gcc -pthread").read_bytes()
+    binary = unprivileged.folder / "server"
+    binary.write_bytes(built.replace(PT_GNU_STACK.to_bytes(4, "little"), bytes(4), 1))
+    binary.chmod(0o755)
+    with running(unprivileged, binary, "1") as process:
+        assert int(Path(f"/proc/{process.pid}/personality").read_text(), 16) != 0
+        with attached(unprivileged, process.pid):
+            process.ask("w")
+        process.assert_unharmed(HOOK_BYTES)
+    assert unprivileged.tree().calls("job", "step") > 0
+    assert "may be missing" not in unprivileged.text("info")
+    unprivileged.run("record", binary, "1", stdin=b"w0")
+    assert unprivileged.tree().calls("job", "step") > 0
+    assert "may be missing" not in unprivileged.text("info")
 
 
 @pytest.mark.parametrize(

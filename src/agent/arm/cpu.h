@@ -44,6 +44,9 @@ inline uint64_t read_counter() {
 
 inline constexpr bool kProbesKnowKernelClock = __ARM_ARCH < 7;
 
+inline bool is_stepping() { return false; }
+inline void toggle_stepping() {}
+
 inline void relax() { asm volatile(""); }
 
 inline uintptr_t thread_pointer() {

@@ -46,6 +46,9 @@ inline uint64_t read_counter() {
 
 inline constexpr bool kProbesKnowKernelClock = false;
 
+inline bool is_stepping() { return false; }
+inline void toggle_stepping() {}
+
 inline void relax() { asm volatile("yield"); }
 
 inline uintptr_t thread_pointer() {

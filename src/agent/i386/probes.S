@@ -217,6 +217,25 @@ sonde_empty_function:
 2:      ret
         .cfi_endproc
 
+function sonde_is_stepping
+        pushf
+        .cfi_adjust_cfa_offset 4
+        pop     %eax
+        .cfi_adjust_cfa_offset -4
+        shr     $8, %eax                        // The trap flag.
+        and     $1, %eax
+        ret
+        .cfi_endproc
+
+function sonde_toggle_stepping
+        pushf
+        .cfi_adjust_cfa_offset 4
+        xorb    $1, 1(%esp)
+        popf
+        .cfi_adjust_cfa_offset -4
+        ret
+        .cfi_endproc
+
 // Calls `handler` with a SyscallFrame.
 .macro  syscall_probe name, handler
 function \name

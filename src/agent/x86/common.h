@@ -28,6 +28,11 @@ inline uint64_t read_counter() { return __builtin_ia32_rdtsc(); }
 // If not, with that clock every record takes the slow path.
 inline constexpr bool kProbesKnowKernelClock = false;
 
+// Whether the thread takes a SIGTRAP after each instruction, as a program may ask for itself. The
+// compiler's builtins for the flags have no unwind information.
+bool is_stepping() asm("sonde_is_stepping");
+void toggle_stepping() asm("sonde_toggle_stepping");
+
 inline void relax() { __builtin_ia32_pause(); }
 
 // The address of the instruction that a pointer to code stands for.

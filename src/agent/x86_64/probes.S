@@ -199,6 +199,25 @@ function keeping_registers
         ret
         .cfi_endproc
 
+function sonde_is_stepping
+        pushf
+        .cfi_adjust_cfa_offset 8
+        pop     %rax
+        .cfi_adjust_cfa_offset -8
+        shr     $8, %eax                        // The trap flag.
+        and     $1, %eax
+        ret
+        .cfi_endproc
+
+function sonde_toggle_stepping
+        pushf
+        .cfi_adjust_cfa_offset 8
+        xorb    $1, 1(%rsp)
+        popf
+        .cfi_adjust_cfa_offset -8
+        ret
+        .cfi_endproc
+
 // Calls `handler` with a SyscallFrame.
 .macro syscall_probe name, handler
 function \name

@@ -22,13 +22,24 @@ static void watch_step(int number) {
   astray += !found;
 }
 
-__attribute__((noipa)) static void watch_toggle(void) {
 #ifdef __i386__
-  __builtin_ia32_writeeflags_u32(__builtin_ia32_readeflags_u32() ^ 0x100);
+#define WORD "4"
+#define SP "%esp"
 #else
-  __builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() ^ 0x100);
+#define WORD "8"
+#define SP "%rsp"
 #endif
-}
+
+// Flips the trap flag. The compiler's builtins for that have no unwind information.
+void watch_toggle(void);
+asm(".text; .type watch_toggle, @function; watch_toggle: .cfi_startproc\n"
+    "pushf; .cfi_adjust_cfa_offset " WORD
+    "\n"
+    "xorb $1, 1(" SP
+    ")\n"
+    "popf; .cfi_adjust_cfa_offset -" WORD
+    "\n"
+    "ret; .cfi_endproc; .size watch_toggle, . - watch_toggle");
 
 __attribute__((noipa)) static int leaf(int x) { return sink += x; }
 __attribute__((noipa)) static int jumper(int x) { return leaf(x + 1); }
@@ -36,10 +47,15 @@ __attribute__((noipa)) static int at_once(int (*callee)(int)) { return callee(1)
 
 __attribute__((noipa)) static void work(void) {
   sink += at_once(jumper);
-  sink += div(sink, 3).rem + madvise(NULL, 0, MADV_NORMAL);  // This site has probes in any case.
+#ifdef POPS
+  sink += div(sink, 3).rem;  // On i386 it pops an argument.
+#else
+  sink += abs((int)sink);
+#endif
+  sink += madvise(NULL, 0, MADV_NORMAL);  // This site has probes in any case.
 }
 
-// Signals are blocked while a site is made, so the first round is not stepped.
+// Sites are made in the first round, which is not stepped.
 __attribute__((noipa)) static void rounds(int count) {
   for (int i = 0; i < count; i++) {
     if (i > 0) watch_toggle();
