@@ -122,7 +122,7 @@ def test_an_ordinary_user_can_attach(unprivileged: Sonde) -> None:
     "workers, rounds", [(2, 9), pytest.param(8, 200, marks=pytest.mark.slow)], ids=["few", "many"]
 )
 def test_rounds_leave_the_process_as_it_was(sonde: Sonde, workers: int, rounds: int) -> None:
-    variants = [[], ["--only", "twice"], ["--layers", "user"]]
+    variants: list[list[str]] = [[], ["--only", "twice"], ["--layers", "user"]]
     sizes = []
     with running(sonde, server(), str(workers)) as process:
         for round in range(rounds):
@@ -377,8 +377,8 @@ def test_on_a_board(sonde: Sonde, boards: Callable[[str], Board], name: str) -> 
             process.process.wait(60)  # dropbear loses a status when two commands end at once.
 
     sleepers = program("sleepers.c", "-pthread", compiler=f"{board.triple}-gcc")
-    for alone in ([], ["nanosleep"]):
-        command = shlex.join([str(board.put(sleepers) / sleepers.name), "12000", *alone])
+    for alone in ("", "nanosleep"):
+        command = shlex.join([str(board.put(sleepers) / sleepers.name), "12000", *alone.split()])
         with running(sonde, *board.rsh, board.host, command) as process:
             time.sleep(3)
             sonde.record("-p", process.pid, "--duration", "1s", *board.target)

@@ -72,8 +72,8 @@ def test_every_instruction_of_a_probe_unwinds(sonde: Sonde, build: str) -> None:
     )
     islands_in_padding = 1 if build.startswith("clang") else 0
     # With each step recorded, as a call or a signal, no probe claims its slot at the first try.
-    for options in (["--layers", "user,library", "--skip", "watch_*"], []):
-        astray = sonde.record(*options, "--skip", "_Unwind_*", stepped).output
+    for options in ("--layers user,library --skip watch_*", ""):
+        astray = sonde.record(*options.split(), "--skip", "_Unwind_*", stepped).output
         assert int(astray) <= islands_in_padding
         assert sonde.tree().calls("work", "at_once", "jumper", "leaf") == 2
     assert sonde.tree().calls("madvise", "madvise") == 2
