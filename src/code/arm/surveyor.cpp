@@ -120,7 +120,7 @@ class Surveyor {
         entries.push_back(Place::at(symbol.address.value, symbol.thumb));
       }
     }
-    for (const Place entry : entries) text_.add(entry.address(), Text::kEntry);
+    for (const Place entry : entries) text_.add_entry(entry);
     for (const Place entry : entries) walker_.walk(entry, true);
   }
 
@@ -252,7 +252,7 @@ class Surveyor {
   [[nodiscard]] bool may_be_prologue(uint32_t at) const {
     const uint32_t word = text_.number_at(at, 4).value_or(0);
     return (word & 0xff00) == 0xb500 || (word & 0x4000ffff) == 0x4000e92d ||  // push {..., lr}
-           (word & 0xffff4000) == 0xe92d4000 || word == 0xe52de004;           // Likewise in ARM.
+           is_arm_prologue(word);
   }
 
   // What is still unknown may yet be code, whose branches cannot be changed.

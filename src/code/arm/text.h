@@ -126,6 +126,12 @@ class Text {
     const uint32_t index = (address - begin_) / 2;
     if (index < size_) marks_[index] = (marks_[index] & ~7) | what;
   }
+  // Its state is settled at once, so that no path that runs past a call can give it the other.
+  void add_entry(Place place) {
+    add(place.address(), kEntry);
+    if (content(place.address()) == kUnknown)
+      set(place.address(), place.thumb() ? kMappedThumb : kMappedArm);
+  }
   void fill(uint32_t begin, uint32_t end, Content what) {
     for (uint32_t at = begin; at < end; at += 2) set(at, what);
   }

@@ -62,6 +62,10 @@ bool Walker::is_sound_run(const Path& path) {
   for (Place place = path.place;; place = place_after(unit_)) {
     if (text_.has(place.address(), Text::kEntry)) return only_fill;
     if (text_.is_code(place)) return true;
+    if (only_fill && place.thumb() && place.address() % 4 == 0 &&
+        is_arm_prologue(text_.number_at(place.address(), 4).value_or(0))) {
+      return false;
+    }
     if (!text_.read(place, unit_) || unit_.end() > literal) return false;
     const Op& last = unit_.last();
     if ((last.bits == 0 && last.kind != Kind::kToArm) ||
@@ -150,7 +154,7 @@ bool Walker::call(Path& path, const Op& op) {
     const Place callee{op.target};
     survey_.pinned.add(LinkAddress{callee.address()});
     if (text_.may_be_code(callee) && !text_.has(callee.address(), Text::kEntry)) {
-      text_.add(callee.address(), Text::kEntry);
+      text_.add_entry(callee);
       called.push_back(callee);
       callees_.push_back(callee);
     }

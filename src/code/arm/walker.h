@@ -17,6 +17,11 @@ struct Reference {
   bool loads = false;
 };
 
+// push {..., lr}
+constexpr bool is_arm_prologue(uint32_t word) {
+  return (word & 0xffff4000) == 0xe92d4000 || word == 0xe52de004;
+}
+
 class Walker {
  public:
   struct Jump {

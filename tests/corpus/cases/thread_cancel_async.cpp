@@ -1,4 +1,6 @@
 // Checks that destructors run when a thread is cancelled at any instruction, a probe's too.
+// The unwind tables of 32-bit ARM hold only at calls, so there it fails untraced.
+// arch: x86_64 i386 arm64
 // builds: gcc-O2 gcc-O2-noplt-now
 // flags: -pthread
 // calls: library pthread_cancel 100
