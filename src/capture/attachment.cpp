@@ -138,6 +138,13 @@ Resident Attachment::load_agent(inject::Hold& hold, std::span<const inject::Memo
     old->forget_unmapped(areas);
     has_old_hooks = !old->regions(abi::kHook).empty();
     space_->layout.left_behind = old->regions(abi::kTracerCode | abi::kHook | abi::kCancellable);
+    // No stack can be unwound from within its stubs and thunks. Later, a thread that went on from
+    // there would wait for us in the new agent.
+    const auto is_in_old_code = [&](inject::HeldThread& thread) {
+      return !thread.call() &&
+             space_->layout.was_left(abi::kTracerCode, {thread.pc(), thread.pc() + 1});
+    };
+    hold.nudge(is_in_old_code, std::chrono::milliseconds(200));
   }
   const bool shows_data = reading_implies_running(hold.threads().front().tid());
   has_own_code_ = !shows_data && std::ranges::any_of(areas, [&](const inject::MemoryArea& area) {

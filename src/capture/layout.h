@@ -70,14 +70,19 @@ struct Layout {
   std::optional<inject::StaticTables> static_tables;
   std::vector<inject::Resident::Region> left_behind;  // By earlier recordings.
 
-  // For an address in a copy, that of the instruction. Any other stays as it is.
+  // For the address of a copy, that of the instruction; for one past that, such as a moved call
+  // returns to, the instruction's end. Any other stays as it is.
   [[nodiscard]] RunAddress original_of(RunAddress address) const {
     const auto* area = tracer.find(address);
     if (area == nullptr || !area->value) return address;
-    const std::vector<abi::Copy>& copies = area->value->planned->plan.copies;
-    const auto next =
-        std::ranges::upper_bound(copies, address - area->range.begin + 1, {}, &abi::Copy::offset);
-    return next == copies.begin() ? address : RunAddress{next[-1].address + area->value->bias};
+    const abi::Plan& plan = area->value->planned->plan;
+    const uint64_t thumb_bit = Machine{plan.machine} == Machine::kArm ? 1 : 0;
+    const uint64_t offset = (address - area->range.begin) | thumb_bit;
+    const auto next = std::ranges::upper_bound(plan.copies, offset, {}, &abi::Copy::offset);
+    if (next == plan.copies.begin()) return address;
+    const abi::Copy& copy = next[-1];
+    return {area->value->bias + copy.address +
+            ((copy.offset | thumb_bit) < offset ? copy.size : 0)};
   }
   [[nodiscard]] bool was_left(uint32_t flag, RunRange range) const {
     return std::ranges::any_of(left_behind, [&](const inject::Resident::Region& region) {

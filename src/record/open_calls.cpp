@@ -4,6 +4,7 @@
 #include "record/open_calls.h"
 
 #include <elfutils/libdwfl.h>
+#include <gelf.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -58,11 +59,15 @@ class Unwinder {
     thread_ = &thread;
     frames_.assign(1, {thread.pc, thread.registers[samples_.stack_register], true});
     seen_first_ = false;
+    registers_ = thread.registers;
+    if (const auto link = samples_.link_register; link && *link < registers_.size())
+      registers_[*link] = without_marks(registers_[*link]);
+    if (has_tables_) leave_plt();
+    const size_t known = frames_.size();
     const bool has_ended =
         has_tables_ && dwfl_getthread_frames(dwfl_.get(), 1, take_frame, this) == 0;
     // Above a thread's true first frame there is nothing to find.
-    if (!has_ended || frames_.size() == 1 || is_in_called_function(frames_.back()))
-      search_the_rest();
+    if (!has_ended || frames_.size() == known || is_in_called_function(frames_.back())) recover();
     return name_frames();
   }
 
@@ -71,6 +76,8 @@ class Unwinder {
     uint64_t pc = 0;
     uint64_t sp = 0;
     bool is_interrupted = false;  // Else `pc` is a return address.
+
+    [[nodiscard]] uint64_t instruction() const { return pc - (is_interrupted ? 0 : 1); }
   };
 
   [[nodiscard]] uint64_t without_marks(uint64_t pointer) const {
@@ -120,8 +127,40 @@ class Unwinder {
     return DWARF_CB_OK;
   }
 
+  // Most linkers write no tables for the PLT, where a thread is as its caller's call left it.
+  void leave_plt() {
+    const Frame top = frames_[0];
+    if (has_table_for(top) || !is_in_plt(top.pc)) return;
+    const auto link = samples_.link_register;
+    if (link && *link >= registers_.size()) return;
+    const Frame caller =
+        link ? Frame{registers_[*link], top.sp} : Frame{read(top.sp).value_or(0), top.sp + word_};
+    if (!has_table_for(caller)) return;
+    frames_.push_back(caller);
+    registers_[samples_.stack_register] = caller.sp;
+  }
+
+  [[nodiscard]] bool is_in_plt(Dwarf_Addr address) const {
+    Dwfl_Module* module = dwfl_addrmodule(dwfl_.get(), address);
+    Dwarf_Addr bias = 0;
+    Elf* file = module == nullptr ? nullptr : dwfl_module_getelf(module, &bias);
+    size_t names = 0;
+    if (file == nullptr || elf_getshdrstrndx(file, &names) != 0) return false;
+    for (Elf_Scn* section = nullptr; (section = elf_nextscn(file, section)) != nullptr;) {
+      GElf_Shdr header;
+      if (gelf_getshdr(section, &header) == nullptr || (header.sh_flags & SHF_EXECINSTR) == 0 ||
+          address - bias - header.sh_addr >= header.sh_size) {
+        continue;
+      }
+      const char* text = elf_strptr(file, names, header.sh_name);
+      const std::string_view name = text == nullptr ? "" : text;
+      return name.starts_with(".plt") || name == ".iplt";
+    }
+    return false;
+  }
+
   [[nodiscard]] bool has_table_for(const Frame& frame) const {
-    const uint64_t address = frame.pc - (frame.is_interrupted ? 0 : 1);
+    const uint64_t address = frame.instruction();
     Dwfl_Module* module = dwfl_addrmodule(dwfl_.get(), address);
     Dwarf_Addr bias = 0;
     Dwarf_CFI* tables = module == nullptr ? nullptr : dwfl_module_eh_cfi(module, &bias);
@@ -159,6 +198,24 @@ class Unwinder {
            });
   }
 
+  // Tables mislead where an exception is about to land, since the unwinder has written the
+  // handler's registers over its own saved ones. So the search also starts from before the first
+  // call that does not fit, which may as well be a tail call, and the one that gets farther wins.
+  void recover() {
+    const auto doubt = std::ranges::adjacent_find(frames_, [&](const Frame& callee,
+                                                               const Frame& caller) {
+      const Place from = place_of(caller);
+      return !caller.is_interrupted && from.call() != nullptr && fit(from, place_of(callee)) == 0;
+    });
+    std::vector<Frame> other;
+    if (doubt != frames_.end()) other.assign(frames_.begin(), doubt + 1);
+    search_the_rest();
+    if (other.empty()) return;
+    frames_.swap(other);
+    search_the_rest();
+    if (frames_.back().sp <= other.back().sp) frames_.swap(other);
+  }
+
   void search_the_rest() {
     std::vector<Frame> candidates;
     if (const auto link = samples_.link_register;
@@ -177,9 +234,12 @@ class Unwinder {
     for (auto next = candidates.begin(); next != candidates.end();) {
       const Place callee = place_of(frames_.back());
       const auto fit_of = [&](const Frame& frame) { return fit(place_of(frame), callee); };
-      const auto best = std::ranges::max_element(
+      auto best = std::ranges::max_element(
           next, next + std::min(kMostStale, candidates.end() - next), {}, fit_of);
-      if (fit_of(*best) == 0) return;
+      // An unwinder's own frames are large, and full of copies of return addresses.
+      if (fit_of(*best) == 0 && callee.extent != nullptr)
+        best = std::find_if(best, candidates.end(), [&](auto& each) { return fit_of(each) == 2; });
+      if (best == candidates.end() || fit_of(*best) == 0) return;
       frames_.push_back(*best);
       next = best + 1;
     }
@@ -220,9 +280,9 @@ class Unwinder {
   }
 
   static bool start_for_libdw(Dwfl_Thread* thread, void* argument) {
-    const StackSamples::Thread& sample = *static_cast<Unwinder*>(argument)->thread_;
-    dwfl_thread_state_register_pc(thread, sample.pc);
-    return dwfl_thread_state_registers(thread, 0, sample.registers.size(), sample.registers.data());
+    const auto& self = *static_cast<Unwinder*>(argument);
+    dwfl_thread_state_register_pc(thread, self.frames_.back().instruction());
+    return dwfl_thread_state_registers(thread, 0, self.registers_.size(), self.registers_.data());
   }
 
   static constexpr Dwfl_Callbacks kCallbacks = {.find_debuginfo = [](auto...) { return -1; }};
@@ -243,7 +303,8 @@ class Unwinder {
   std::unique_ptr<Dwfl, void (*)(Dwfl*)> dwfl_{dwfl_begin(&kCallbacks), dwfl_end};
   bool has_tables_ = false;
   const StackSamples::Thread* thread_ = nullptr;
-  std::vector<Frame> frames_;  // The innermost first.
+  std::vector<Frame> frames_;        // The innermost first.
+  std::vector<uint64_t> registers_;  // Of the frame at which libdw starts.
   bool seen_first_ = false;
 };
 
