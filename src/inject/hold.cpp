@@ -22,7 +22,6 @@ using std::chrono::steady_clock;
 constexpr Nanos kLongestWaitForStop = 5s;
 constexpr Nanos kShortestNudge = 20us;
 constexpr Nanos kLongestNudge = 1ms;
-constexpr Nanos kLongestWaitForCpu = 20ms;
 constexpr int kSyscallStop = SIGTRAP | 0x80;
 
 constexpr int kRunning = -1;
@@ -62,7 +61,8 @@ Hold::Hold(pid_t pid, Machine machine, Idle idle)
 
 void Hold::stop(pid_t tid) {
   stopping_[tid] = thread_abi(machine_).pending_number ? std::nullopt : blocked_call(tid);
-  interrupt(tid);
+  // A request to one that has stopped would wait, and stop it again before it could move.
+  if (peek_at(tid) == kRunning) interrupt(tid);
 }
 
 // Only a thread that runs can start another, so a list that was made with all of them held is
@@ -111,7 +111,6 @@ bool Hold::take_stop(pid_t tid, const std::optional<BlockedCall>& seen) {
 
 bool Hold::nudge(const std::function<bool(HeldThread&)>& must_move, Nanos patience) {
   const auto deadline = steady_clock::now() + patience;
-  Nanos wait_for_cpu{};
   for (Nanos moment = kShortestNudge;;
        moment = moment < kLongestNudge ? moment * 5 / 4 : kShortestNudge) {
     const bool is_late = steady_clock::now() > deadline;
@@ -127,13 +126,9 @@ bool Hold::nudge(const std::function<bool(HeldThread&)>& must_move, Nanos patien
       thread = threads_.erase(thread);
     }
     if (moving.empty()) return true;
-    std::this_thread::sleep_for(moment + wait_for_cpu);
-    const auto asked = steady_clock::now();
+    std::this_thread::sleep_for(moment);
     for (const pid_t tid : moving) stop(tid);
     gather();
-    // On a busy machine, one that is asked to stop before it gets a CPU has not moved at all.
-    const Nanos took = steady_clock::now() - asked;
-    wait_for_cpu = took > kLongestNudge ? std::min(took, kLongestWaitForCpu) : Nanos{};
   }
 }
 
