@@ -7,8 +7,6 @@
 
 namespace sonde::capture {
 
-using abi::Kind;
-
 Task::Task(Streams& streams, trace::Thread identity, Ticks start)
     : streams_(&streams),
       identity_(std::move(identity)),
@@ -31,21 +29,21 @@ void Task::drain(Ticks limit, bool all) {
     }
     const bool needs_gate = streams_->holds_back && !ring.has_gate();
     if (!flow_.in_kernel() && !needs_gate) {
-      if (abi::kind_of(ring.peek().claim) != Kind::kSyscall) {
+      if (abi::kind_of(ring.peek().claim) != abi::Kind::kSyscall) {
         nesting_.follow(ring, limit, space_->sites.all(), streams_->chunk_events - events_.size());
       }
       if (!flow_.uses_tracepoints() && take_plain_syscall(ring, limit)) continue;
     }
     const auto [claim, ticks] = ring.peek();
-    const Kind kind = abi::kind_of(claim);
-    if (kind == Kind::kFree || (!all && Ticks{ticks} >= limit)) break;
-    const bool is_call = kind == Kind::kEnter || kind == Kind::kExit;
+    const abi::Kind kind = abi::kind_of(claim);
+    if (kind == abi::Kind::kFree || (!all && Ticks{ticks} >= limit)) break;
+    const bool is_call = kind == abi::Kind::kEnter || kind == abi::Kind::kExit;
     // A record may lack its time yet. Or its probe read the clock and was then interrupted, and we
     // are not at the end of that interruption. It waits until a later record shows that it must
     // not.
-    const bool interrupted =
-        is_call ? flow_.in_kernel()
-                : kind == Kind::kSyscall && flow_.is_interrupted() && !flow_.uses_tracepoints();
+    const bool interrupted = is_call ? flow_.in_kernel()
+                                     : kind == abi::Kind::kSyscall && flow_.is_interrupted() &&
+                                           !flow_.uses_tracepoints();
     const bool early = Ticks{ticks} < (interrupted ? events_.last() : ring.last_time());
     if (early && !all && !ring.goes_on_before(limit)) break;
 
@@ -70,7 +68,7 @@ void Task::take_call(uint64_t claim, Ticks time) {
   site = space_->sites.find(number);
   if (site == nullptr) {
     // A stub of an earlier recording may return.
-    if (abi::kind_of(claim) != Kind::kExit || space_->layout.left_behind.empty()) ++lost_;
+    if (abi::kind_of(claim) != abi::Kind::kExit || space_->layout.left_behind.empty()) ++lost_;
   } else {
     nesting_.take(claim, time, *site, space_->fibers, true);
   }
@@ -79,17 +77,17 @@ void Task::take_call(uint64_t claim, Ticks time) {
 void Task::take_other(uint64_t claim, Ticks time) {
   const uint32_t index = abi::index_of(claim);
   switch (abi::kind_of(claim)) {
-    case Kind::kResumeLow:
-    case Kind::kResumeHigh:
-    case Kind::kReturnLow:
-    case Kind::kReturnHigh:
+    case abi::Kind::kResumeLow:
+    case abi::Kind::kResumeHigh:
+    case abi::Kind::kReturnLow:
+    case abi::Kind::kReturnHigh:
       if (!space_->sites.define(claim, space_->layout, streams_->catalog)) ++lost_;
       return;
-    case Kind::kSyscall:
+    case abi::Kind::kSyscall:
       return take_syscall(claim, time);
-    case Kind::kUnpause:
+    case abi::Kind::kUnpause:
       return resume(time);
-    case Kind::kFork:
+    case abi::Kind::kFork:
       last_token_ = index;
       space_->forks[index] = {
           {nesting_.frames().begin(), nesting_.frames().end()},
@@ -99,7 +97,7 @@ void Task::take_other(uint64_t claim, Ticks time) {
               ? nullptr
               : flow_.files().bequeath(abi::payload_of(claim), streams_->host.ns_at(time))};
       return;
-    case Kind::kForkOver:
+    case abi::Kind::kForkOver:
       if (auto fork = space_->forks.extract(index)) {
         const std::shared_ptr<Task> guest = fork.mapped().guest.lock();
         if (guest == nullptr || guest->space_ != space_ || guest->draining_) return;
@@ -108,24 +106,24 @@ void Task::take_other(uint64_t claim, Ticks time) {
         guest->gone_ = !guest->exec_is_expected;
       }
       return;
-    case Kind::kPathBytes:
+    case abi::Kind::kPathBytes:
       for (uint64_t bytes = claim >> abi::kIndexShift; bytes != 0; bytes >>= 8) {
         if (path_.size() < 2 * abi::kLongestPath) path_ += static_cast<char>(bytes);
       }
       return;
-    case Kind::kText:
+    case abi::Kind::kText:
       // Unless a handler's came between.
       if (path_.size() == index) take_text(static_cast<abi::Text>(abi::payload_of(claim)));
       return path_.clear();
-    case Kind::kMapped: {
+    case abi::Kind::kMapped: {
       const RunAddress begin{abi::payload_of(claim) * abi::kUnit};
       return space_->layout.tracer.add({begin, begin + index * abi::kUnit}, std::nullopt);
     }
-    case Kind::kProbeCost:
+    case abi::Kind::kProbeCost:
       return streams_->catalog.probe_cost(
           index == 0 ? &ProbeCosts::call : &ProbeCosts::syscall,
           static_cast<double>(abi::payload_of(claim)) / abi::kCalibrationEvents);
-    case Kind::kGone:
+    case abi::Kind::kGone:
       gone_ = true;
       return;
     default:

@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "base/kernel_version.h"
 #include "base/syscall_names.h"
 #include "base/text.h"
 
@@ -37,6 +38,14 @@ bool keeps_deadline(std::string_view name, const BlockedCall& call) {
   return name == "nanosleep" || name == "poll" || name == "restart_syscall";
 }
 
+bool has_temporary_mask(std::string_view name, const BlockedCall& call) {
+  if (name.starts_with("ppoll")) return call.arguments[3] != 0;
+  if (name.starts_with("epoll_pwait")) return call.arguments[4] != 0;
+  if (name.starts_with("pselect6") || name.starts_with("io_pgetevents"))
+    return call.arguments[5] != 0;
+  return name.ends_with("sigsuspend");
+}
+
 }  // namespace
 
 std::optional<BlockedCall> blocked_call(pid_t tid) {
@@ -58,6 +67,14 @@ HeldThread::HeldThread(pid_t tid, Machine machine, const std::optional<BlockedCa
     read_pending_call(*pending);
   } else if (seen && seen->sp == sp()) {
     infer_call(*seen);
+  }
+  // An older kernel gives that mask for the thread's own, which we would then make permanent.
+  if (const std::string_view name = call_ ? syscall_name(machine_, call_->number) : "";
+      call_ && has_temporary_mask(name, *call_) && !kernel_is_at_least("5.1")) {
+    fail(
+        "a thread waits in {} with a temporary signal mask, which could not be restored before "
+        "Linux 5.1\nStart the program with sonde",
+        name);
   }
   if (ptrace(PTRACE_GETSIGMASK, tid_, sizeof signal_mask_, &signal_mask_) != 0) {
     fail_errno("cannot read its signal mask");

@@ -16,9 +16,4 @@ const Cpu& running_cpu() {
   return cpu;
 }
 
-bool is_at_least(const char* version) {
-  utsname system{};
-  return uname(&system) != 0 || strverscmp(system.release, version) >= 0;
-}
-
 }  // namespace sonde::kernel

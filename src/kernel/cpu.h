@@ -29,8 +29,6 @@ struct Cpu {
 };
 
 const Cpu& running_cpu();
-// Whether the running kernel is that version, such as "4.17", or a later one.
-bool is_at_least(const char* version);
 
 // `name` is uname's.
 Cpu arm_cpu(std::string_view name);

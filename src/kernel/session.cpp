@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/error.h"
+#include "base/kernel_version.h"
 #include "base/spelling.h"
 #include "base/text.h"
 #include "kernel/cpu.h"
@@ -186,7 +187,7 @@ Coverage Session::State::open_kernel() {
     }
   }
   if (sees_wakeups) parties = open_parties();
-  if (!parties.recorded && !is_at_least("4.17")) {
+  if (!parties.recorded && !kernel_is_at_least("4.17")) {
     gaps.add("preemptions",
              {"without tracepoints, a kernel before 4.17 shows them as blocking", parties.remedy});
   }

@@ -356,6 +356,20 @@ def test_refusals_name_their_cause(sonde: Sonde, unprivileged: Sonde) -> None:
             assert_refused(unprivileged, process.pid, "another user", "sudo")
 
 
+def test_a_temporary_signal_mask_is_spared_on_an_old_kernel(sonde: Sonde) -> None:
+    script = "$SIG{USR1} = sub { exit 7 }; sigsuspend(POSIX::SigSet->new)"
+    with subprocess.Popen([tool("perl"), "-MPOSIX", "-e", script]) as perl:
+        try:
+            waits = Path(f"/proc/{perl.pid}/wchan")
+            wait_until(lambda: "sigsuspend" in waits.read_text(), "it waits")
+            sonde.wrapper = [tool("setarch"), "--uname-2.6"]
+            assert_refused(sonde, str(perl.pid), "temporary signal mask", "5.1")
+            perl.send_signal(signal.SIGUSR1)
+            assert perl.wait(60) == 7
+        finally:
+            perl.kill()
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["arm64", "arm64-bti", "armhf", "armel", "i386", "armhf-on-arm64"])
 def test_on_a_board(sonde: Sonde, boards: Callable[[str], Board], name: str) -> None:

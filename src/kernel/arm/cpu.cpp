@@ -1,5 +1,7 @@
 #include "kernel/cpu.h"
 
+#include "base/kernel_version.h"
+
 namespace sonde::kernel {
 
 Cpu arm_cpu(std::string_view name) {
@@ -11,7 +13,7 @@ Cpu arm_cpu(std::string_view name) {
   // Only a 64-bit kernel says armv8l, under the 32-bit personality.
   const bool wide = name.starts_with("aarch64") || name.starts_with("armv8");
   return {Machine::kArm64, Machine::kArm, wide ? kWideSpAndIp : kNarrowSpAndIp,
-          std::span(kFromOtherCpus, is_at_least("5.10") ? 0 : 1), Family::kVector};
+          std::span(kFromOtherCpus, kernel_is_at_least("5.10") ? 0 : 1), Family::kVector};
 }
 
 }  // namespace sonde::kernel
