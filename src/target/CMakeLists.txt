@@ -1,4 +1,6 @@
 sonde_component(target USES remote)
+# It configures fmt before the first header.
+set_source_files_properties(static_fmt.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 add_library(recorder_main OBJECT main.cpp)
 target_link_libraries(recorder_main PRIVATE sonde_target)
 
