@@ -18,6 +18,7 @@ struct Timespec {
 };
 
 bool unlock_new_memory;
+uint32_t lock_waiters;     // For any lock. Too many only cost a needless wake-up.
 uint32_t fork_generation;  // A lock is held only if it carries 1 + this.
 
 uintptr_t settle(uintptr_t result, size_t size) {
@@ -91,8 +92,16 @@ Lock::Lock(uint32_t& word) : word_(word) {
   for (;;) {
     const uint32_t found = load(word);
     if (found != held && replace(word, found, held)) return;
-    wait_on(word, held, 20'000);
+    __atomic_fetch_add(&lock_waiters, 1, __ATOMIC_SEQ_CST);
+    wait_on(word, held, 50'000'000);
+    __atomic_fetch_sub(&lock_waiters, 1, __ATOMIC_RELAXED);
   }
+}
+
+Lock::~Lock() {
+  __atomic_store_n(&word_, 0,
+                   __ATOMIC_SEQ_CST);  // Either a waiter sees this, or we see the waiter.
+  if (__atomic_load_n(&lock_waiters, __ATOMIC_SEQ_CST) != 0) wake(word_);
 }
 
 void Lock::break_all() { ++fork_generation; }

@@ -104,7 +104,7 @@ class Unstepped {
 class Lock {
  public:
   explicit Lock(uint32_t& word);
-  ~Lock() { store(word_, 0); }
+  ~Lock();
   Lock(const Lock&) = delete;
   Lock& operator=(const Lock&) = delete;
 

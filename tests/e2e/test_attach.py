@@ -292,6 +292,7 @@ def test_what_began_while_attached_outlasts_it(sonde: Sonde, act: str) -> None:
     assert ("keeps its patches" in sonde.text("info")) == (act == "rewrite")
 
 
+@pytest.mark.slow  # It measures a rate, which wants a quiet machine.
 def test_threads_that_queue_for_the_recorder_sleep(sonde: Sonde) -> None:
     def switches() -> int:
         files = Path(f"/proc/{process.pid}/task").glob("*/status")
