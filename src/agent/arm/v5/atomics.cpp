@@ -34,6 +34,7 @@ void synchronize() NAMED(__sync_synchronize);
 uint32_t compare_and_swap(volatile uint32_t* place, uint32_t old, uint32_t value)
     NAMED(__sync_val_compare_and_swap_4);
 uint32_t fetch_and_add(volatile uint32_t* place, uint32_t value) NAMED(__sync_fetch_and_add_4);
+uint32_t fetch_and_sub(volatile uint32_t* place, uint32_t value) NAMED(__sync_fetch_and_sub_4);
 uint32_t fetch_and_or(volatile uint32_t* place, uint32_t value) NAMED(__sync_fetch_and_or_4);
 uint64_t load64(const volatile uint32_t* halves, int order) NAMED(__atomic_load_8);
 void store64(volatile uint64_t* place, uint64_t value, int order) NAMED(__atomic_store_8);
@@ -48,6 +49,10 @@ uint32_t compare_and_swap(volatile uint32_t* place, uint32_t old, uint32_t value
 
 uint32_t fetch_and_add(volatile uint32_t* place, uint32_t value) {
   return update(place, [=](uint32_t found) { return found + value; });
+}
+
+uint32_t fetch_and_sub(volatile uint32_t* place, uint32_t value) {
+  return fetch_and_add(place, 0 - value);
 }
 
 uint32_t fetch_and_or(volatile uint32_t* place, uint32_t value) {
