@@ -1,5 +1,7 @@
 // Checks a program with its own mmap, clock_gettime and memcpy, which the tracer must not call.
+// For Thumb-1, the linker gives the name of each exported function to a veneer.
 // builds: gcc-O2
+// never: gcc-O2-thumb
 // flags: -pthread -rdynamic -fno-builtin
 // calls: user mmap 1
 // calls: user clock_gettime 1
