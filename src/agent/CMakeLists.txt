@@ -8,9 +8,14 @@ foreach(language CXX ASM)
 endforeach()
 set(CMAKE_EXE_LINKER_FLAGS "")
 
-# sonde_agent(CPU [FOLDERS shared folder...] [FLAGS flag...]) makes CPU.elf and CPU.bin.
+# These run on whatever stack a traced call has, and call none of the program's code. So they need not
+# keep it aligned, which makes their frames smaller.
+set_source_files_properties(regions.cpp requests.cpp sites.cpp system.cpp threads.cpp PROPERTIES
+  COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:$<TARGET_PROPERTY:SONDE_UNALIGNED>>")
+
+# sonde_agent(CPU [FOLDERS shared folder...] [UNALIGNED gcc's flag] [FLAGS flag...]) makes CPU.elf and CPU.bin.
 function(sonde_agent cpu)
-  cmake_parse_arguments(arg "" "" "FOLDERS;FLAGS" ${ARGN})
+  cmake_parse_arguments(arg "" "UNALIGNED" "FOLDERS;FLAGS" ${ARGN})
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   foreach(folder ${cpu} ${arg_FOLDERS})
     file(GLOB more CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.S)
@@ -27,7 +32,8 @@ function(sonde_agent cpu)
   target_link_options(${target} PRIVATE -nostdlib -static -fuse-ld=bfd ${arg_FLAGS}
     LINKER:--eh-frame-hdr,--build-id=none,--orphan-handling=error,-T,${script})
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${cpu}.elf LINK_DEPENDS ${script}
-    RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR} UNITY_BUILD OFF)
+    RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR} UNITY_BUILD OFF
+    SONDE_UNALIGNED "${arg_UNALIGNED}")
   add_custom_command(OUTPUT ${cpu}.bin DEPENDS ${target}
     COMMAND ${CMAKE_OBJCOPY} -O binary $<TARGET_FILE:${target}> ${cpu}.bin)
   set(images ${images} ${CMAKE_CURRENT_BINARY_DIR}/${cpu}.bin PARENT_SCOPE)

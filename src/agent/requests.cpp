@@ -25,7 +25,7 @@ bool quiet;
 uint32_t desks_left;
 uint32_t queue_length;
 
-Desk* take_desk(abi::Mailbox& box, int32_t tid) {
+[[gnu::noinline]] Desk* take_desk(abi::Mailbox& box, int32_t tid) {
   while (recorder_listens()) {
     const uint32_t left = load(desks_left);
     for (Desk& desk : box.desks) {
@@ -45,7 +45,7 @@ void leave_desk(Desk& desk) {
   if (__atomic_load_n(&queue_length, __ATOMIC_SEQ_CST) != 0) wake(desks_left);
 }
 
-bool await_answer(abi::Mailbox& box, Desk& desk) {
+[[gnu::noinline]] bool await_answer(abi::Mailbox& box, Desk& desk) {
   const auto number = static_cast<uint32_t>(&desk - box.desks);
   store(desk.state, Desk::kAsked);
   // The recorder reads the doorbell, then these bits, and sleeps only if the doorbell is unchanged.
@@ -114,18 +114,15 @@ Pause::~Pause() {
   system_call(__NR_rt_sigprocmask, SIG_SETMASK, address_of(&signal_mask_), 0, sizeof signal_mask_);
 }
 
-bool Pause::ask(abi::Ask what, uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e) {
+bool Pause::request(abi::Ask what, const uint64_t* values, size_t count) {
   abi::Mailbox* box = load(mailbox);
   Desk* desk = box == nullptr ? nullptr : take_desk(*box, thread_->tid);
   if (desk == nullptr) return false;
   asked_ = true;
   desk->ask = what;
   desk->since = since_;
-  desk->values[0] = a;
-  desk->values[1] = b;
-  desk->values[2] = c;
-  desk->values[3] = d;
-  desk->values[4] = e;
+  for (size_t i = 0; i < sizeof desk->values / sizeof *values; ++i)
+    desk->values[i] = i < count ? values[i] : 0;
   do {
     if (!await_answer(*box, *desk)) {
       // Half of a plan would crash. Without its private pages, the code is the file's again.

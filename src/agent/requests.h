@@ -40,8 +40,12 @@ class Pause {
   void set_thread(Thread* thread) { thread_ = thread; }
 
   // Makes a request and carries out the answer. Returns whether it was met.
-  bool ask(abi::Ask what, uint64_t a = 0, uint64_t b = 0, uint64_t c = 0, uint64_t d = 0,
-           uint64_t e = 0);
+  template <typename... Values>
+  bool ask(abi::Ask what, Values... values) {
+    const uint64_t list[] = {static_cast<uint64_t>(values)...};
+    return request(what, list, sizeof...(values));
+  }
+  bool ask(abi::Ask what) { return request(what, nullptr, 0); }
 
   // For a forked child: gets a mailbox and a ring of its own, and loses its parent's.
   void leave_parent(uint32_t token);
@@ -50,6 +54,7 @@ class Pause {
   void announce(uintptr_t address, uint64_t size);
 
  private:
+  bool request(abi::Ask what, const uint64_t* values, size_t count);
   void carry_out(abi::Order& order);
 
   Unstepped unstepped_;

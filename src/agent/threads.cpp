@@ -91,7 +91,7 @@ Thread* become_child(Pause& pause, Thread& thread, int32_t tid) {
   return &thread;
 }
 
-Thread* register_thread(uintptr_t pointer, int32_t tid) {
+[[gnu::noinline]] Thread* register_thread(uintptr_t pointer, int32_t tid) {
   Pause pause(nullptr);
   // A signal handler may have been quicker.
   if (Thread* known = find(pointer, [=](Thread& each) { return each.tid == tid; })) return known;
@@ -116,8 +116,33 @@ bool is_revived(uint64_t found, uint64_t mark, uint64_t position, const abi::Rin
   return abi::is_written(found ^ mark ^ abi::kOddLap) && load(ring.consumed) <= position;
 }
 
+// The slow twin of `record` in probes.S. It also finds the head of the ring when the cursor is
+// stale.
+[[gnu::noinline]] bool append_if_room(Thread& thread, uint64_t claim) {
+  const Unstepped unstepped;
+  uint64_t position = load(thread.cursor);
+  while (const abi::RingHead* ring = load(thread.ring)) {
+    const uint64_t consumed = load(ring->consumed);
+    if (position < consumed) position = consumed;
+    const uintptr_t mask = load(thread.mask);
+    abi::Record& record = *at<abi::Record>(load(thread.records) + (position & mask));
+    const uint64_t mark = abi::lap_mark(position, mask + 1);
+    const uint64_t found = load(record.claim);
+    if (ring != load(thread.ring)) continue;
+    if (found != position && position - consumed > mask) return false;
+    if (found != position && !is_revived(found, mark, position, *ring)) {
+      position += sizeof record;
+    } else if (const uint64_t time = read_clock(); replace(record.claim, found, claim | mark)) {
+      store(record.time, time);
+      store(thread.cursor, position + sizeof record);
+      return true;
+    }
+  }
+  return false;
+}
+
 // Returns false once there is no use in waiting.
-bool wait_for_room(Thread& thread) {
+[[gnu::noinline]] bool wait_for_room(Thread& thread) {
   if (!recorder_listens()) return false;
   if (keeps_quiet()) {
     relax();
@@ -152,29 +177,11 @@ Thread* add_first_thread() {
   return add_thread(thread_pointer(), own_tid(), false);
 }
 
-// The slow twin of `record` in probes.S. It also finds the head of the ring when the cursor is
-// stale.
+// The program may be on a tiny stack, so the two frames of this lie side by side.
 bool append(Thread* thread, uint64_t claim) {
-  if (thread == nullptr) return false;
-  const Unstepped unstepped;
-  uint64_t position = load(thread->cursor);
-  while (const abi::RingHead* ring = load(thread->ring)) {
-    const uint64_t consumed = load(ring->consumed);
-    if (position < consumed) position = consumed;
-    const uintptr_t mask = load(thread->mask);
-    abi::Record& record = *at<abi::Record>(load(thread->records) + (position & mask));
-    const uint64_t mark = abi::lap_mark(position, mask + 1);
-    const uint64_t found = load(record.claim);
-    if (ring != load(thread->ring)) continue;
-    if (found != position && position - consumed > mask) {
-      if (!wait_for_room(*thread)) stop_recording(*thread);
-    } else if (found != position && !is_revived(found, mark, position, *ring)) {
-      position += sizeof record;
-    } else if (const uint64_t time = read_clock(); replace(record.claim, found, claim | mark)) {
-      store(record.time, time);
-      store(thread->cursor, position + sizeof record);
-      return true;
-    }
+  while (thread != nullptr && load(thread->ring) != nullptr) {
+    if (append_if_room(*thread, claim)) return true;
+    if (load(thread->ring) != nullptr && !wait_for_room(*thread)) stop_recording(*thread);
   }
   return false;
 }

@@ -79,6 +79,14 @@ def test_every_instruction_of_a_probe_unwinds(sonde: Sonde, build: str) -> None:
     assert sonde.tree().calls("madvise", "madvise") == 2
 
 
+@pytest.mark.parametrize("build", ["native", "gcc"])
+def test_probes_take_little_stack(sonde: Sonde, build: str) -> None:
+    source, eager = "stack_use.c", "-Wl,-z,now"  # Lazy binding takes more than any probe.
+    built = program(source, eager) if build == "native" else narrow(source, f"{build} {eager}")
+    new_sites, system_calls, full_ring = map(int, sonde.record(built).output.split())
+    assert 256 < full_ring < 480 and new_sites < 1024 and system_calls < 1536
+
+
 def test_executable_data_is_not_taken_for_a_jit(unprivileged: Sonde) -> None:
     """Without PT_GNU_STACK, all that is readable is executable, as always on ARMv5."""
     built = narrow("server.c", "gcc -pthread").read_bytes()
