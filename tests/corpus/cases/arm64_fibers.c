@@ -32,26 +32,7 @@ ASM_FUNCTION(call_on_stack, 4,
              ".cfi_def_cfa_register x29; mov sp, x1; bl outer\n"
              "mov sp, x29; .cfi_def_cfa_register sp" CLOSE_FRAME "ret");
 
-enum { WORDS = 16384 / sizeof(void*) };
-
-static void *scheduler, *fibers[2];
-static unsigned sum;
-
-KEEP void first_leaf(void) { sum = mix(sum); }
-KEEP void second_leaf(void) { sum = mix(sum + 1); }
-
-KEEP void first(void) {
-  for (;; switch_stacks(&fibers[0], fibers[1])) first_leaf();
-}
-
-KEEP void second(void) {
-  for (;; switch_stacks(&fibers[1], scheduler)) second_leaf();
-}
-
-KEEP void round_robin(void) {
-  switch_stacks(&scheduler, fibers[0]);
-  barrier();
-}
+#include "fibers.h"
 
 int main(void) {
   _Alignas(16) void* stacks[2][WORDS];

@@ -22,26 +22,9 @@ THUMB(inner, "adds r0, #100; nop; nop; bx lr");
 ARM(outer, SAVE "blx inner; add r0, #1" RETURN);
 ARM(call_on_stack, SAVE "mov r4, sp; mov sp, r1; bl outer; mov sp, r4" RETURN);
 
-enum { WORDS = 4096, SAVED = 10 };
+#include "fibers.h"
 
-static void *scheduler, *fibers[2];
-static unsigned sum;
-
-KEEP void first_leaf(void) { sum = mix(sum); }
-KEEP void second_leaf(void) { sum = mix(sum + 1); }
-
-KEEP void first(void) {
-  for (;; switch_stacks(&fibers[0], fibers[1])) first_leaf();
-}
-
-KEEP void second(void) {
-  for (;; switch_stacks(&fibers[1], scheduler)) second_leaf();
-}
-
-KEEP void round_robin(void) {
-  switch_stacks(&scheduler, fibers[0]);
-  barrier();
-}
+enum { SAVED = 10 };
 
 int main(void) {
   _Alignas(8) void* stacks[2][WORDS];

@@ -24,26 +24,7 @@ ASM_FUNCTION(switch_stacks, 16,
 ASM_FUNCTION(trampoline, 16,
              X86(".cfi_undefined rip; call *%rbx", ".cfi_undefined eip; call *%ebx") "; ud2");
 
-enum { WORDS = 16384 / sizeof(void*) };
-
-static void *scheduler, *fibers[2];
-static unsigned sum;
-
-KEEP void first_leaf(void) { sum = mix(sum); }
-KEEP void second_leaf(void) { sum = mix(sum + 1); }
-
-KEEP void first(void) {
-  for (;; switch_stacks(&fibers[0], fibers[1])) first_leaf();
-}
-
-KEEP void second(void) {
-  for (;; switch_stacks(&fibers[1], scheduler)) second_leaf();
-}
-
-KEEP void round_robin(void) {
-  switch_stacks(&scheduler, fibers[0]);
-  barrier();
-}
+#include "fibers.h"
 
 int main(void) {
   _Alignas(16) void* stacks[2][WORDS];
