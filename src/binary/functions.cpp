@@ -6,10 +6,10 @@
 #include <elf.h>
 
 #include <algorithm>
-#include <tuple>
 #include <unordered_map>
 
 #include "base/error.h"
+#include "binary/aliases.h"
 #include "binary/i386/pc_thunk.h"
 
 namespace sonde::binary {
@@ -24,14 +24,6 @@ std::string_view parent_name(std::string_view name) {
     if (name.ends_with(suffix)) return name.substr(0, name.size() - suffix.size());
   }
   return {};
-}
-
-// Lower is better: the name that a programmer would have written.
-auto rank(const Symbol& symbol) {
-  const std::string_view name = symbol.name;
-  const size_t underscores = name.starts_with("_Z") ? 0 : name.find_first_not_of('_');
-  return std::tuple(symbol.kind, name.ends_with(".localalias"), underscores,
-                    symbol.binding == Symbol::Binding::kLocal, name.size(), name);
 }
 
 // What bfd, gold, lld and mold put in to lengthen a branch, or to work around a CPU's erratum.
@@ -127,7 +119,7 @@ class Finder {
         if (!list_.bodies.empty() && list_.bodies.back().open_ended) end_last_body(start);
       } else if (is_code(symbol) || starting != nullptr || is_global_label(symbol)) {
         size = std::max(size, symbol.size);
-        if (best == nullptr || rank(symbol) < rank(*best)) best = &symbol;
+        if (best == nullptr || alias_rank(symbol) < alias_rank(*best)) best = &symbol;
       }
     }
     if (best == nullptr && starting == nullptr) return;

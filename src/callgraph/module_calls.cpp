@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "binary/aliases.h"
 #include "callgraph/indirect.h"
 #include "callgraph/listener.h"
 #include "code/parts.h"
@@ -418,18 +419,15 @@ class Finder {
   // A resolver returns one of the functions whose addresses it takes.
   void add_ifuncs() {
     std::vector<LinkAddress> resolvers;
-    for (const binary::Symbol& symbol : list_.symbols) {
+    for (const binary::Symbol* best = nullptr; const binary::Symbol& symbol : list_.symbols) {
       const uint32_t function =
           symbol.kind == binary::Symbol::Kind::kIfunc ? function_at(symbol.address) : kNone;
       if (function == kNone) continue;
+      const bool is_alias = best != nullptr && best->address == symbol.address;
+      if (is_alias && alias_rank(*best) <= alias_rank(symbol)) continue;
+      best = &symbol;
       // Callers know it by the ifunc's name, and not by the resolver's.
-      std::string name = symbols::readable_name(symbol.name);
-      std::string& known = found_.functions[function].name;
-      const auto rank = [](const std::string& each) {
-        return std::pair(each.find_first_not_of('_'), each.size());
-      };
-      if (resolvers.empty() || resolvers.back() != symbol.address || rank(name) < rank(known))
-        known = std::move(name);
+      found_.functions[function].name = symbols::readable_name(symbol.name);
       resolvers.push_back(symbol.address);
     }
     for (const binary::Fixup& fixup : image_.linkage.fixups) {

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "binary/aliases.h"
 #include "binary/module.h"
 #include "symbols/board_cache.h"
 #include "symbols/debug_files.h"
@@ -18,12 +19,9 @@ namespace {
 
 using binary::Symbol;
 
-// Of the names for one address, callers know the one with the fewest underscores.
+// Of the names for one address, one that tells the function's size comes first.
 auto order_of(const Symbol& symbol) {
-  const std::string_view name = symbol.name;
-  return std::tuple(symbol.address, symbol.size == 0, symbol.kind,
-                    name.starts_with("_Z") ? 0 : name.find_first_not_of('_'),
-                    symbol.binding == Symbol::Binding::kLocal, name.size(), name);
+  return std::tuple(symbol.address, symbol.size == 0, binary::alias_rank(symbol));
 }
 
 // If neither is the module, the one at its path is refused later, with the reason.
