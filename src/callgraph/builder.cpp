@@ -1,5 +1,5 @@
-// Joins the calls of each module into one graph: binds imports as the loader would, makes the sets
-// of possible targets, and adds what the debug data says of lines and inlining.
+// Joins the calls of each module into one graph: binds imports as the loader would, and makes the
+// sets of possible targets.
 #include <algorithm>
 #include <atomic>
 #include <future>
@@ -12,9 +12,9 @@
 #include "base/syscall_names.h"
 #include "callgraph/graph.h"
 #include "callgraph/module_calls.h"
+#include "callgraph/source.h"
+#include "callgraph/uses.h"
 #include "symbols/dwarf_file.h"
-#include "symbols/inline_copies.h"
-#include "symbols/line_index.h"
 #include "symbols/names.h"
 
 namespace sonde::callgraph {
@@ -86,46 +86,15 @@ class Builder {
   }
 
  private:
-  struct Bound {
-    NodeId node = kNone;
-    uint32_t alias = 0;
-  };
   struct Part {
     NodeId first = 0;
     NodeId pointer_set = kNone;
     std::vector<Bound> imports;
     std::unordered_multimap<std::string_view, uint32_t> exports;
   };
-  // One site of an edge.
-  struct Use {
-    Bound callee;
-    Kind kind = Kind::kDirect;
-    Origin origin = Origin::kCode;
-    NodeId caller = 0;
-    Site site;
-
-    [[nodiscard]] auto edge() const {
-      return std::tuple(caller, callee.node, origin, kind, callee.alias);
-    }
-  };
 
   void refuse(const symbols::Refusal& refusal) {
     graph_.gaps.push_back(fmt::format("did not use {}: {}", refusal.path, refusal.reason));
-  }
-
-  NodeId add(Node node) {
-    graph_.nodes.push_back(std::move(node));
-    return static_cast<NodeId>(graph_.nodes.size() - 1);
-  }
-
-  uint32_t text(const std::string& words) {
-    const auto [known, is_new] = texts_.try_emplace(words, graph_.texts.size());
-    if (is_new) graph_.texts.push_back(words);
-    return known->second;
-  }
-
-  Position position(const std::optional<symbols::SourcePosition>& source) {
-    return source ? Position{text(source->file), source->line} : Position();
   }
 
   [[nodiscard]] Layer layer_of(uint32_t image) const {
@@ -138,15 +107,14 @@ class Builder {
     parts_[id].first = static_cast<NodeId>(graph_.nodes.size());
     parts_[id].imports.resize(image.linkage.symbols.size());
     for (ModuleCalls::Function& function : found_[id].functions) {
-      add({.name = std::move(function.name),
-           .layer = layer_of(id),
-           .hides_syscall = function.hides_syscall,
-           .image = id,
-           .address = function.entry,
-           .function = function.listed});
+      graph_.add({.name = std::move(function.name),
+                  .layer = layer_of(id),
+                  .hides_syscall = function.hides_syscall,
+                  .image = id,
+                  .address = function.entry,
+                  .function = function.listed});
     }
     // A compiler exports tens of thousands of names for its plug-ins, which nothing here imports.
-
     for (uint32_t i = 0; i < found_[id].defines.size(); ++i) {
       if (found_[id].defines[i] != kNone && wanted_.contains(image.linkage.symbols[i].name))
         parts_[id].exports.emplace(image.linkage.symbols[i].name, i);
@@ -177,13 +145,13 @@ class Builder {
     bound.node = look_up(*graph_.images[image], wanted);
     if (bound.node == kNone) {
       const auto [known, is_new] = missing_.try_emplace(name);
-      if (is_new) known->second = add({std::move(name), Role::kMissing, Layer::kLibrary});
+      if (is_new) known->second = graph_.add({std::move(name), Role::kMissing, Layer::kLibrary});
       bound.node = known->second;
       bool& optional = graph_.nodes[bound.node].optional;
       optional = (is_new || optional) && wanted.weak && graph_.gaps.empty();
     } else if (Node& node = graph_.nodes[bound.node]; node.layer == Layer::kLibrary) {
       if (!std::exchange(node.imported, true) && !graph_.is_own(bound.node)) node.name = name;
-      if (node.name != name) bound.alias = text(name);
+      if (node.name != name) bound.alias = graph_.add_text(name);
     }
     graph_.images[image]->bound[symbol] = bound.node;
     return bound;
@@ -199,7 +167,7 @@ class Builder {
         const Machine machine{graph_.images[image]->module.machine()};
         const auto [known, is_new] =
             syscalls_.try_emplace(syscall_label(machine, static_cast<int32_t>(callee.index)));
-        if (is_new) known->second = add({known->first, Role::kEvent, Layer::kSyscall});
+        if (is_new) known->second = graph_.add({known->first, Role::kEvent, Layer::kSyscall});
         return {known->second};
       }
       case Callee::Kind::kSlot:
@@ -227,10 +195,10 @@ class Builder {
       if (call.callee.kind == Callee::Kind::kSymbol) bind(id, call.callee.index);
     }
     if (own_set_ == kNone)
-      own_set_ = add({"functions whose address is taken", Role::kAddressTaken});
+      own_set_ = graph_.add({"functions whose address is taken", Role::kAddressTaken});
     NodeId set = own_set_;
     if (!image.own) {
-      set = add(
+      set = graph_.add(
           {fmt::format("functions whose address {} takes", symbols::file_name(image.identity.path)),
            Role::kAddressTaken, Layer::kLibrary});
       add_member(set, own_set_);
@@ -239,8 +207,9 @@ class Builder {
 
     for (const ModuleCalls::Ifunc& ifunc : found_[id].ifuncs) {
       const NodeId resolver = parts_[id].first + ifunc.resolver;
-      const NodeId choice = add({"versions of " + graph_.nodes[resolver].name + " for each CPU",
-                                 Role::kIfuncChoice, layer_of(id)});
+      const NodeId choice =
+          graph_.add({"versions of " + graph_.nodes[resolver].name + " for each CPU",
+                      Role::kIfuncChoice, layer_of(id)});
       graph_.edges.push_back({.caller = resolver, .callee = choice, .kind = Kind::kIndirect});
       for (const Callee callee : ifunc.choices) add_member(choice, resolve(id, callee).node);
       if (ifunc.choices.empty()) add_member(choice, set);
@@ -251,7 +220,7 @@ class Builder {
         const auto [known, is_new] = slot_sets_.try_emplace(slot);
         if (is_new) {
           known->second =
-              add({fmt::format("functions in vtable slot {}", slot), Role::kVtableSlot});
+              graph_.add({fmt::format("functions in vtable slot {}", slot), Role::kVtableSlot});
         }
         add_member(known->second, resolve(id, callee).node);
       }
@@ -283,8 +252,8 @@ class Builder {
     for (const uint32_t index : order) uses.push_back(use_of(id, calls[index]));
     try {
       const symbols::DwarfFile dwarf(image.debug->dwarf_file(), image.debug->dwarf_path(), search_);
-      add_lines(id, dwarf.get(), uses);
-      add_copies(id, symbols::read_inline_copies(dwarf.get()), uses);
+      add_source(graph_, {id, layer_of(id), parts_[id].first, found_[id].functions.size()},
+                 dwarf.get(), uses);
     } catch (const Error& error) {
       refuse({image.debug->dwarf_path(), error.what()});
     }
@@ -326,93 +295,11 @@ class Builder {
     graph_.sites.insert(graph_.sites.end(), later.sites.begin(), later.sites.end());
   }
 
-  void add_lines(uint32_t id, Dwarf* dwarf, std::vector<Use>& uses) {
-    symbols::LineIndex lines(dwarf);
-    for (Node& node :
-         std::span(graph_.nodes).subspan(parts_[id].first, found_[id].functions.size())) {
-      node.source = position(lines.of_function(node.address));
-    }
-    for (Use& use : uses) use.site.source = position(lines.of_instruction(use.site.address));
-  }
-
-  void add_copies(uint32_t id, const symbols::InlineCopies& inlined, std::vector<Use>& uses) {
-    std::map<LinkAddress, NodeId> by_entry;
-    for (uint32_t i = 0; i < found_[id].functions.size(); ++i) {
-      by_entry[found_[id].functions[i].entry] = parts_[id].first + i;
-    }
-    const auto node_at = [&](LinkAddress address) {
-      const binary::Function* function = graph_.images[id]->functions.function_at(address);
-      const auto found =
-          function != nullptr ? by_entry.find(function->range.begin) : by_entry.end();
-      return found != by_entry.end() ? found->second : kNone;
-    };
-    std::vector<NodeId> nodes;
-    for (const symbols::InlineCopies::Function& function : inlined.functions) {
-      NodeId node = function.entry ? node_at(*function.entry) : kNone;
-      // A part that was split off it has only some of its calls.
-      if (node != kNone && graph_.nodes[node].name.find(".part.") != std::string::npos)
-        node = kNone;
-      nodes.push_back(node != kNone ? node
-                                    : add({.name = function.name,
-                                           .role = Role::kInlined,
-                                           .layer = layer_of(id),
-                                           .image = id,
-                                           .source = position(function.declared)}));
-    }
-
-    const auto address_of = [](const Use& use) { return use.site.address; };
-    std::ranges::stable_sort(uses, {}, address_of);
-    const auto real = static_cast<ptrdiff_t>(uses.size());
-    const auto first = static_cast<uint32_t>(graph_.outer_copies.size());
-    for (const symbols::InlineCopies::Copy& copy : inlined.copies) {
-      const auto number = static_cast<uint32_t>(graph_.outer_copies.size());
-      graph_.outer_copies.push_back(copy.outer ? first + *copy.outer : kNone);
-      const NodeId holder = node_at(copy.holder);
-      if (holder == kNone) continue;
-      uses.push_back({{nodes[copy.function]},
-                      Kind::kDirect,
-                      Origin::kCopy,
-                      copy.outer ? nodes[inlined.copies[*copy.outer].function] : holder,
-                      {copy.ranges.front().begin, position(copy.call), holder, number}});
-      for (const LinkRange range : copy.ranges) {
-        const auto end = uses.begin() + real;
-        for (auto use = std::ranges::lower_bound(uses.begin(), end, range.begin, {}, address_of);
-             use != end && use->site.address < range.end; ++use) {
-          use->site.copy = number;
-        }
-      }
-    }
-    for (ptrdiff_t i = 0; i < real; ++i) {
-      Use use = uses[i];
-      if (use.site.copy == kNone) continue;
-      use.origin = Origin::kFromCopy;
-      use.caller = nodes[inlined.copies[use.site.copy - first].function];
-      uses.push_back(use);
-    }
-  }
-
-  static void flush_edges(std::vector<Use>& uses, Graph& graph) {
-    std::ranges::sort(uses, {},
-                      [](const Use& use) { return std::pair(use.edge(), use.site.address); });
-    for (const Use* last = nullptr; const Use& use : uses) {
-      if (last == nullptr || last->edge() != use.edge()) {
-        graph.edges.push_back({use.caller, use.callee.node,
-                               static_cast<uint32_t>(graph.sites.size()), 0, use.callee.alias,
-                               use.kind, use.origin});
-      }
-      ++graph.edges.back().site_count;
-      graph.sites.push_back(use.site);
-      last = &use;
-    }
-    uses.clear();
-  }
-
   const Request& request_;
   symbols::DebugSearch search_;
   Graph graph_;
   std::vector<ModuleCalls> found_;
   std::vector<Part> parts_;
-  std::unordered_map<std::string, uint32_t> texts_ = {{"", 0}};
   std::unordered_map<std::string, NodeId> missing_;
   std::unordered_map<std::string, NodeId> syscalls_;
   std::unordered_map<uint32_t, NodeId> slot_sets_;

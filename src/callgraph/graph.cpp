@@ -14,6 +14,17 @@ void Graph::Adjacency::build(const Graph& graph, NodeId Edge::*end) {
   }
 }
 
+NodeId Graph::add(Node node) {
+  nodes.push_back(std::move(node));
+  return static_cast<NodeId>(nodes.size() - 1);
+}
+
+uint32_t Graph::add_text(const std::string& text) {
+  const auto [known, is_new] = text_numbers_.try_emplace(text, texts.size());
+  if (is_new) texts.push_back(text);
+  return known->second;
+}
+
 void Graph::index() {
   out_.build(*this, &Edge::caller);
   in_.build(*this, &Edge::callee);

@@ -9,6 +9,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "base/layer.h"
@@ -93,13 +94,18 @@ class Graph {
   std::vector<uint32_t> outer_copies;  // For each inlined copy, the one around it or kNone.
   std::vector<std::string> texts = {""};
 
+  NodeId add(Node node);
+  // Its index in `texts`, which have each only once.
+  uint32_t add_text(const std::string& text);
+
   // After the last change to the nodes and edges, and before any of the next two.
   void index();
   [[nodiscard]] std::span<const EdgeId> calls_of(NodeId id) const { return out_.of(id); }
   [[nodiscard]] std::span<const EdgeId> callers_of(NodeId id) const { return in_.of(id); }
 
-  [[nodiscard]] std::span<const Site> sites_of(const Edge& edge) const {
-    return std::span(sites).subspan(edge.first_site, edge.site_count);
+  // Of its first site.
+  [[nodiscard]] Position source_of(const Edge& edge) const {
+    return edge.site_count > 0 ? sites[edge.first_site].source : Position();
   }
   [[nodiscard]] const std::string& callee_name(const Edge& edge) const {
     return edge.alias != 0 ? texts[edge.alias] : nodes[edge.callee].name;
@@ -123,6 +129,7 @@ class Graph {
     }
   };
 
+  std::unordered_map<std::string, uint32_t> text_numbers_ = {{"", 0}};
   Adjacency out_;
   Adjacency in_;
 };

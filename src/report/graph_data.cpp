@@ -58,7 +58,7 @@ class EdgeText {
       put(R"(, "state": ")", state_name(overlay_, id), "\"");
     }
     if (edge.inlined()) put(R"(, "inlined": true)");
-    if (edge.site_count > 0) put_position(graph_.sites[edge.first_site].source);
+    put_position(graph_.source_of(edge));
     put(R"(, "sites": [)");
     for (uint32_t i = edge.first_site; i < edge.first_site + edge.site_count; ++i) {
       if (i > edge.first_site) put(", ");
@@ -328,8 +328,7 @@ class Writer {
     csv.text("layer", unsure ? "" : layer_name(graph_.nodes[edge.callee].layer));
     csv.text("inlined", edge.inlined() ? "true" : "false");
     csv.number("sites", edge.site_count);
-    write_position(
-        csv, edge.site_count > 0 ? graph_.sites[edge.first_site].source : callgraph::Position());
+    write_position(csv, graph_.source_of(edge));
     csv.end_record();
   }
 

@@ -192,12 +192,11 @@ class Artist {
     if (edge.origin == Origin::kMember) words.emplace_back("possible");
     if (edge.origin == Origin::kCopy) words.emplace_back("inlined");
     if (edge.kind == callgraph::Kind::kTail) words.emplace_back("tail");
-    if (edge.site_count > 0 && !answer_.options.function.empty()) {
-      if (const callgraph::Position at = graph_.sites[edge.first_site].source; at.file != 0) {
-        words.push_back(fmt::format(
-            "{}:{}", cut_middle(printable(symbols::file_name(graph_.texts[at.file])), kNameWidth),
-            at.line));
-      }
+    const callgraph::Position at = graph_.source_of(edge);
+    if (at.file != 0 && !answer_.options.function.empty()) {
+      words.push_back(fmt::format(
+          "{}:{}", cut_middle(printable(symbols::file_name(graph_.texts[at.file])), kNameWidth),
+          at.line));
     }
     std::string label;
     for (const std::string& word : words) label += "  " + escaped(word) + "  \\l";

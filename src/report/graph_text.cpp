@@ -84,9 +84,8 @@ class Printer {
   }
 
   [[nodiscard]] std::string place(const Edge& edge) const {
-    if (edge.site_count == 0) return "";
-    std::string text = place(graph_.sites[edge.first_site].source);
-    if (edge.site_count == 1) return text;
+    std::string text = place(graph_.source_of(edge));
+    if (edge.site_count <= 1) return text;
     return text.empty() ? count_of(edge.site_count, "site")
                         : fmt::format("{} +{}", text, edge.site_count - 1);
   }
@@ -317,8 +316,8 @@ class Printer {
       if (node.is_set()) continue;
       std::string notes = edges[i] != kNone ? how(graph_.edges[edges[i]]) : "run time";
       if (node.layer >= Layer::kSyscall) notes = layer_name(node.layer);
-      if (edges[i] != kNone && graph_.edges[edges[i]].site_count > 0) {
-        const std::string at = place(graph_.sites[graph_.edges[edges[i]].first_site].source);
+      if (edges[i] != kNone) {
+        const std::string at = place(graph_.source_of(graph_.edges[edges[i]]));
         notes += notes.empty() || at.empty() ? at : ", " + at;
       }
       text += " > " + short_name(nodes[i + 1]) + (notes.empty() ? "" : " [" + notes + "]");
