@@ -9,6 +9,8 @@
 #include <map>
 #include <set>
 
+#include "callgraph/lookup.h"
+
 namespace sonde::analyze {
 namespace {
 
@@ -28,24 +30,14 @@ using Tally = SiteCount;  // With a node as its parent.
 class Painter {
  public:
   explicit Painter(Overlay& overlay)
-      : overlay_(overlay), graph_(overlay.graph), static_nodes_(graph_.nodes.size()) {
+      : overlay_(overlay),
+        graph_(overlay.graph),
+        lookup_(graph_),
+        static_nodes_(graph_.nodes.size()) {
     for (NodeId id = 0; id < graph_.nodes.size(); ++id) {
       const callgraph::Node& node = graph_.nodes[id];
-      if (node.role == Role::kFunction) by_entry_.push_back({{node.image, node.address}, id});
       if (node.role == Role::kEvent) events_[{node.layer, node.name}] = id;
     }
-    edge_of_site_.resize(graph_.sites.size());
-    for (EdgeId id = 0; id < graph_.edges.size(); ++id) {
-      const Edge& edge = graph_.edges[id];
-      for (uint32_t i = edge.first_site; i < edge.first_site + edge.site_count; ++i) {
-        const callgraph::Site& site = graph_.sites[i];
-        edge_of_site_[i] = id;
-        if (site.size == 0) continue;
-        by_end_.push_back({{graph_.nodes[site.holder].image, site.address + site.size}, i});
-      }
-    }
-    std::ranges::sort(by_entry_);
-    std::ranges::sort(by_end_);
   }
 
   // `images` has one for each of the trace's modules, or kNone.
@@ -84,26 +76,17 @@ class Painter {
       }
     }
     for (size_t i = 0; i < graph_.sites.size(); ++i) {
-      const Edge& edge = graph_.edges[edge_of_site_[i]];
+      const Edge& edge = graph_.edges[lookup_.edge_of(i)];
       if (edge.origin == Origin::kCopy) {
         if (copy_ran[graph_.sites[i].copy]) overlay_.sites[i] = Seen::kTaken;
         // A function whose own code never ran may have run as a copy.
         raise(overlay_.nodes[edge.callee], overlay_.sites[i]);
       }
-      raise(overlay_.edges[edge_of_site_[i]].seen, overlay_.sites[i]);
+      raise(overlay_.edges[lookup_.edge_of(i)].seen, overlay_.sites[i]);
     }
   }
 
  private:
-  using Place = std::pair<uint32_t, LinkAddress>;
-  using Index = std::vector<std::pair<Place, uint32_t>>;
-
-  static std::span<const Index::value_type> at(const Index& index, Place place) {
-    const auto key = &Index::value_type::first;
-    return {std::ranges::lower_bound(index, place, {}, key),
-            std::ranges::upper_bound(index, place, {}, key)};
-  }
-
   NodeId named(Layer layer, const std::string& name) {
     const auto [known, is_new] = events_.try_emplace({layer, name}, graph_.nodes.size());
     if (is_new) {
@@ -116,30 +99,13 @@ class Painter {
     return known->second;
   }
 
-  // These give kNone if the graph lacks it.
-  [[nodiscard]] NodeId function_at(uint32_t image, LinkAddress entry) const {
-    const auto found = at(by_entry_, {image, entry});
-    return found.empty() ? kNone : found.front().second;
-  }
-
-  NodeId find_node(trace::FunctionRef ref) {
+  // kNone if the graph lacks it.
+  [[nodiscard]] NodeId find_node(trace::FunctionRef ref) const {
     const trace::Function& function = model_->contents().function(ref);
     const uint32_t image = images_[ref.module];
     if (image == kNone) return kNone;
-    if (!function.imported) return function_at(image, function.address);
-    const callgraph::Image& user = *graph_.images[image];
-    const auto fixup =
-        std::ranges::lower_bound(user.linkage.fixups, function.address, {}, &binary::Fixup::place);
-    if (fixup != user.linkage.fixups.end() && fixup->place == function.address)
-      return user.bound[fixup->symbol];
-    // A call through a pointer is caught in the library, perhaps in one version of an ifunc.
-    LinkAddress entry;
-    for (const binary::DynamicSymbol& symbol : user.linkage.symbols) {
-      if (symbol.name == function.symbol &&
-          (entry == LinkAddress() || symbol.address == function.address))
-        entry = symbol.address;
-    }
-    return function_at(image, entry);
+    return function.imported ? lookup_.import_at(image, function.address, function.symbol)
+                             : lookup_.function_at(image, function.address);
   }
 
   NodeId node_for(trace::FunctionRef ref, Layer layer) {
@@ -152,9 +118,9 @@ class Painter {
     const Callee& callee = model_->callee(model_->callee_of_site()[id]);
     const std::vector<trace::Site>& sites = model_->contents().sites;
     if (id < sites.size() && sites[id].function) return node_for(*sites[id].function, callee.layer);
-    const NodeId host =
-        callee.location ? function_at(images_[callee.location->module], callee.location->address)
-                        : kNone;
+    const NodeId host = callee.location ? lookup_.function_at(images_[callee.location->module],
+                                                              callee.location->address)
+                                        : kNone;
     if (host != kNone) return host;
     return named(callee.layer, callee.name);
   }
@@ -213,27 +179,14 @@ class Painter {
     const callgraph::Site& taken = graph_.sites[site];
     const auto take_one = [&](uint32_t each) {
       overlay_.sites[each] = Seen::kTaken;
-      if (tally != nullptr) count(edge_of_site_[each], *tally);
+      if (tally != nullptr) count(lookup_.edge_of(each), *tally);
     };
     mark(taken.holder);
     if (taken.size == 0) return take_one(site);
     for (const auto& [end, each] :
-         at(by_end_, {graph_.nodes[taken.holder].image, taken.address + taken.size})) {
+         lookup_.sites_ending_at(graph_.nodes[taken.holder].image, taken.address + taken.size)) {
       take_one(each);
     }
-  }
-
-  [[nodiscard]] EdgeId ifunc_edge(NodeId node) const {
-    if (node >= static_nodes_ || graph_.calls_of(node).empty()) return kNone;
-    const EdgeId first = graph_.calls_of(node).front();
-    return graph_.nodes[graph_.edges[first].callee].role == Role::kIfuncChoice ? first : kNone;
-  }
-
-  [[nodiscard]] bool may_choose(NodeId ifunc, NodeId callee) const {
-    const EdgeId choice = ifunc_edge(ifunc);
-    return choice != kNone &&
-           std::ranges::any_of(graph_.calls_of(graph_.edges[choice].callee),
-                               [&](EdgeId id) { return graph_.edges[id].callee == callee; });
   }
 
   void add_run_edge(NodeId caller, NodeId callee, const Tally& tally) {
@@ -277,7 +230,7 @@ class Painter {
     for (const EdgeId id : caller < static_nodes_ ? graph_.calls_of(caller) : std::span<EdgeId>()) {
       const Edge& edge = graph_.edges[id];
       if (edge.origin != Origin::kCode) continue;
-      const bool fits = edge.callee == callee || may_choose(edge.callee, callee);
+      const bool fits = edge.callee == callee || lookup_.may_choose(edge.callee, callee);
       for (uint32_t i = edge.first_site; i < edge.first_site + edge.site_count; ++i) {
         if (is_event ? graph_.sites[i].size != 0 : !graph_.sites[i].jumps) continue;
         if (fits) reached = edge.callee;
@@ -291,7 +244,7 @@ class Painter {
     if (reached != callee) add_run_edge(reached, callee, tally);
     if (sites.size() == 1) return take(sites.front(), &tally);
     mark(caller);
-    count(edge_of_site_[sites.front()], tally);
+    count(lookup_.edge_of(sites.front()), tally);
     for (const uint32_t site : sites) raise(overlay_.sites[site], Seen::kUnknown);
   }
 
@@ -303,9 +256,9 @@ class Painter {
     const trace::Site& site = sites[tally.site];
     if (site.jumper) return link(node_for(*site.jumper, Layer::kLibrary), callee, tally);
     if (site.function && site.from) {
-      const auto found = at(by_end_, {images_[site.from->module], site.from->address});
+      const auto found = lookup_.sites_ending_at(images_[site.from->module], site.from->address);
       for (const auto& [end, index] : found) {
-        const Edge& edge = graph_.edges[edge_of_site_[index]];
+        const Edge& edge = graph_.edges[lookup_.edge_of(index)];
         if (edge.origin != Origin::kCode || graph_.sites[index].jumps ||
             graph_.nodes[edge.callee].role == Role::kEvent) {
           continue;
@@ -317,24 +270,19 @@ class Painter {
     site.function ? add_run_edge(tally.parent, callee, tally) : link(tally.parent, callee, tally);
   }
 
-  [[nodiscard]] bool has_indirect_call(NodeId node) const {
-    return std::ranges::any_of(graph_.calls_of(node),
-                               [&](EdgeId id) { return graph_.edges[id].kind == Kind::kIndirect; });
-  }
-
   void place_at(uint32_t site, const Tally& tally, NodeId callee) {
-    const Edge edge = graph_.edges[edge_of_site_[site]];
+    const Edge edge = graph_.edges[lookup_.edge_of(site)];
     if (edge.callee == callee) return take(site, &tally);
     if (edge.kind == Kind::kIndirect) {
       take(site, &tally);
       // A callback belongs to the library call that the user made, and not to some part of it.
       // If that call was not traced, it must not add to the count of the user's own indirect calls.
       const bool direct = graph_.is_own(edge.caller) || tally.parent == kNone ||
-                          (graph_.is_own(tally.parent) && has_indirect_call(tally.parent));
+                          (graph_.is_own(tally.parent) && lookup_.has_indirect_call(tally.parent));
       return add_run_edge(direct ? edge.caller : tally.parent, callee, tally);
     }
     // What was called has jumped on, and was not seen to.
-    take(site, may_choose(edge.callee, callee) ? &tally : nullptr);
+    take(site, lookup_.may_choose(edge.callee, callee) ? &tally : nullptr);
     link(edge.callee, callee, tally);
   }
 
@@ -357,7 +305,7 @@ class Painter {
       const callgraph::Site& site = graph_.sites[i];
       if (!loaded.contains(graph_.nodes[site.holder].image)) continue;
       raise(overlay_.sites[i],
-            would_show(graph_.edges[edge_of_site_[i]], site) ? Seen::kNever : Seen::kUnknown);
+            would_show(graph_.edges[lookup_.edge_of(i)], site) ? Seen::kNever : Seen::kUnknown);
     }
     for (NodeId id = 0; id < static_nodes_; ++id) {
       const callgraph::Node& node = graph_.nodes[id];
@@ -369,10 +317,8 @@ class Painter {
 
   Overlay& overlay_;
   Graph& graph_;
+  callgraph::Lookup lookup_;
   size_t static_nodes_;
-  Index by_entry_;
-  Index by_end_;
-  std::vector<EdgeId> edge_of_site_;
   std::map<std::pair<Layer, std::string>, NodeId> events_;
   std::unordered_map<uint64_t, EdgeId> run_edges_;
 
