@@ -1,10 +1,9 @@
-#include <algorithm>
-#include <map>
+#include "report/graph_text.h"
 
-#include "base/duration.h"
+#include <algorithm>
+
 #include "base/text.h"
 #include "report/caveats.h"
-#include "report/graph.h"
 #include "report/layout.h"
 #include "symbols/names.h"
 
@@ -24,16 +23,15 @@ using Ask = GraphOptions::Ask;
 constexpr size_t kRows = 30;
 constexpr size_t kNamesInAList = 6;
 
-class Printer {
+class Printer : GraphText {
  public:
-  Printer(Output& out, const GraphAnswer& answer)
-      : out_(out), answer_(answer), overlay_(answer.overlay), graph_(overlay_.graph) {}
+  using GraphText::GraphText;
 
   void print() {
     print_title();
     switch (answer_.options.ask) {
       case Ask::kShape:
-        return print_tree();
+        return print_graph_tree(out_, answer_);
       case Ask::kNeverRun:
         return print_never_run();
       case Ask::kCoverage:
@@ -46,58 +44,11 @@ class Printer {
   }
 
  private:
-  void say(std::string_view text) { print_paragraph(out_, "", Style::kPlain, text); }
   void heading(std::string_view text) {
     out_.print("\n{}\n", out_.styled(Style::kBold, printable(text)));
   }
   [[nodiscard]] size_t most_rows() const {
     return answer_.view.limit(answer_.options.limit, kRows);
-  }
-
-  [[nodiscard]] std::string name(NodeId id) const {
-    return graph_.nodes[id].is_set() ? "(indirect)" : printable(graph_.nodes[id].name);
-  }
-
-  [[nodiscard]] std::string short_name(NodeId id) const {
-    return answer_.view.all ? name(id) : elide(name(id), out_.width() / 2);
-  }
-
-  [[nodiscard]] std::string list(const callgraph::Nodes& nodes) const {
-    const size_t shown = answer_.view.all ? nodes.size() : std::min(nodes.size(), kNamesInAList);
-    std::string text;
-    for (size_t i = 0; i < shown; ++i) text += (i > 0 ? ", " : "") + short_name(nodes[i]);
-    if (shown < nodes.size())
-      text += fmt::format(" and {} more", with_commas(nodes.size() - shown));
-    return text;
-  }
-
-  [[nodiscard]] std::string place(callgraph::Position position) const {
-    if (position.file == 0) return "";
-    return fmt::format("{}:{}", printable(symbols::file_name(graph_.texts[position.file])),
-                       position.line);
-  }
-
-  [[nodiscard]] std::string place(NodeId id) const {
-    const callgraph::Node& node = graph_.nodes[id];
-    if (node.source.file != 0 || node.function == nullptr) return place(node.source);
-    return printable(symbols::file_name(node.function->file));
-  }
-
-  [[nodiscard]] std::string place(const Edge& edge) const {
-    std::string text = place(graph_.source_of(edge));
-    if (edge.site_count <= 1) return text;
-    return text.empty() ? count_of(edge.site_count, "site")
-                        : fmt::format("{} +{}", text, edge.site_count - 1);
-  }
-
-  [[nodiscard]] std::string how(const Edge& edge) const {
-    if (edge.origin == Origin::kMember) return "possible";
-    if (edge.origin == Origin::kCopy) return "inlined";
-    if (edge.origin == Origin::kRun) {
-      return graph_.nodes[edge.callee].layer == Layer::kKernel ? "" : "run time";
-    }
-    if (graph_.nodes[edge.callee].role == Role::kMissing) return "not found";
-    return edge.kind == Kind::kTail ? "tail" : "";
   }
 
   void print_title() {
@@ -121,117 +72,6 @@ class Printer {
     }
     for (const std::string& gap : graph_.gaps)
       print_paragraph(out_, "Note: ", Style::kWarning, gap);
-  }
-
-  [[nodiscard]] Table edge_table() const {
-    std::vector<std::string> headings = {"FUNCTION", "LAYER", "HOW", "CALLED AT"};
-    if (overlay_.has_traces()) headings.insert(headings.end(), {"CALLS", "TIME"});
-    return {headings, 4, answer_.view.all};
-  }
-
-  void add_node(Table& table, NodeId id, const std::string& tail) const {
-    std::vector<std::string> cells = {name(id) + tail,
-                                      std::string(layer_name(graph_.nodes[id].layer)),
-                                      graph_.nodes[id].role == Role::kInlined ? "inlined" : "", ""};
-    if (overlay_.has_traces()) {
-      cells.insert(cells.end(), {overlay_.nodes[id] == Seen::kNever ? "never" : "", ""});
-    }
-    table.add(std::move(cells), style_of(graph_.nodes[id].layer));
-  }
-
-  void add_edge(Table& table, EdgeId id, NodeId shown, size_t depth, std::string_view tail) const {
-    const Edge& edge = graph_.edges[id];
-    const callgraph::Node& node = graph_.nodes[shown];
-    const analyze::EdgeRun& run = overlay_.edges[id];
-    const std::string text =
-        shown == edge.callee && !node.is_set() ? printable(graph_.callee_name(edge)) : name(shown);
-    std::vector<std::string> cells = {indent(depth) + text + std::string(tail),
-                                      node.is_set() ? "" : std::string(layer_name(node.layer)),
-                                      how(edge), place(edge)};
-    if (overlay_.has_traces()) {
-      cells.push_back(edge.origin == Origin::kMember ? ""
-                      : run.counted                  ? with_commas(run.calls)
-                      : run.seen == Seen::kTaken     ? "taken"
-                      : run.seen == Seen::kNever     ? "never"
-                                                     : "unknown");
-      cells.push_back(run.timed ? format_duration(run.ns) : "");
-    }
-    table.add(std::move(cells), run.seen == Seen::kNever || graph_.is_possible(edge)
-                                    ? Style::kDim
-                                    : style_of(node.layer));
-  }
-
-  void print_tree() {
-    const analyze::Subgraph& subgraph = answer_.subgraph;
-    const bool up = answer_.options.callers;
-    std::vector<callgraph::Edges> below(graph_.nodes.size());
-    for (const EdgeId id : subgraph.edges) {
-      below[up ? graph_.edges[id].callee : graph_.edges[id].caller].push_back(id);
-    }
-    Table table = edge_table();
-    table.add_headings();
-    callgraph::Nodes sets;
-    std::vector<std::pair<EdgeId, size_t>> pending;
-    bool repeats = false;
-    const auto more = [&](NodeId node) {
-      return subgraph.hidden[node] > 0 ? fmt::format(" (+{})", with_commas(subgraph.hidden[node]))
-                                       : "";
-    };
-    const auto open = [&](NodeId node, size_t depth) {
-      std::ranges::sort(below[node], std::greater(), [&](EdgeId id) {
-        const Edge& edge = graph_.edges[id];
-        const analyze::EdgeRun& run = overlay_.edges[id];
-        const LinkAddress first =
-            edge.site_count > 0 ? graph_.sites[edge.first_site].address : LinkAddress();
-        return std::tuple(run.seen != Seen::kTaken, ~run.ns, edge.inlined(), first, id);
-      });
-      for (const EdgeId id : below[node]) pending.emplace_back(id, depth);
-    };
-    for (const NodeId root : subgraph.roots) {
-      add_node(table, root, more(root));
-      for (open(root, 1); !pending.empty();) {
-        const auto [id, depth] = pending.back();
-        pending.pop_back();
-        const NodeId node = up ? graph_.edges[id].caller : graph_.edges[id].callee;
-        const bool opens = subgraph.found_by[node] == id;
-        std::string tail;
-        if (graph_.nodes[node].is_set()) {
-          const auto known = std::ranges::find(sets, node);
-          tail = fmt::format(" [{}]", known - sets.begin() + 1);
-          if (known == sets.end()) sets.push_back(node);
-        } else if (opens || below[node].empty()) {
-          tail = more(node);
-        } else {
-          tail = " *";
-          repeats = true;
-        }
-        add_edge(table, id, node, depth, tail);
-        if (opens) open(node, depth + 1);
-      }
-    }
-    out_.write("\n");
-    table.print(out_);
-    out_.write("\n");
-    for (size_t i = 0; i < sets.size(); ++i) print_set(i + 1, sets[i]);
-    if (repeats)
-      say(fmt::format("* Its {} are shown elsewhere in the tree.", up ? "callers" : "calls"));
-    if (const std::string rest = describe_left_out(subgraph); !rest.empty()) say("(+N) " + rest);
-  }
-
-  void print_set(size_t number, NodeId set) {
-    callgraph::Nodes members;
-    for (const EdgeId id :
-         answer_.options.callers ? graph_.callers_of(set) : graph_.calls_of(set)) {
-      const Edge& edge = graph_.edges[id];
-      const NodeId other = edge.caller == set ? edge.callee : edge.caller;
-      if (!graph_.nodes[other].is_set() && !edge.inlined()) members.push_back(other);
-    }
-    print_paragraph(
-        out_, fmt::format("[{}] ", number), Style::kDim,
-        answer_.options.callers
-            ? fmt::format("It is one of the {}. Possible callers: {}", graph_.nodes[set].name,
-                          members.empty() ? "libraries" : list(members))
-            : fmt::format("{} ({})", describe_set(graph_, set), list(members)));
   }
 
   void print_rest(size_t rows) {
@@ -374,14 +214,55 @@ class Printer {
     say(overlay_.has_traces() ? "A cycle through an indirect call is found only if the call ran."
                               : "A cycle through an indirect call is not found without a trace.");
   }
-
-  Output& out_;
-  const GraphAnswer& answer_;
-  const analyze::Overlay& overlay_;
-  const callgraph::Graph& graph_;
 };
 
 }  // namespace
+
+void GraphText::say(std::string_view text) { print_paragraph(out_, "", Style::kPlain, text); }
+std::string GraphText::name(NodeId id) const {
+  return graph_.nodes[id].is_set() ? "(indirect)" : printable(graph_.nodes[id].name);
+}
+
+std::string GraphText::short_name(NodeId id) const {
+  return answer_.view.all ? name(id) : elide(name(id), out_.width() / 2);
+}
+
+std::string GraphText::list(const callgraph::Nodes& nodes) const {
+  const size_t shown = answer_.view.all ? nodes.size() : std::min(nodes.size(), kNamesInAList);
+  std::string text;
+  for (size_t i = 0; i < shown; ++i) text += (i > 0 ? ", " : "") + short_name(nodes[i]);
+  if (shown < nodes.size()) text += fmt::format(" and {} more", with_commas(nodes.size() - shown));
+  return text;
+}
+
+std::string GraphText::place(callgraph::Position position) const {
+  if (position.file == 0) return "";
+  return fmt::format("{}:{}", printable(symbols::file_name(graph_.texts[position.file])),
+                     position.line);
+}
+
+std::string GraphText::place(NodeId id) const {
+  const callgraph::Node& node = graph_.nodes[id];
+  if (node.source.file != 0 || node.function == nullptr) return place(node.source);
+  return printable(symbols::file_name(node.function->file));
+}
+
+std::string GraphText::place(const Edge& edge) const {
+  std::string text = place(graph_.source_of(edge));
+  if (edge.site_count <= 1) return text;
+  return text.empty() ? count_of(edge.site_count, "site")
+                      : fmt::format("{} +{}", text, edge.site_count - 1);
+}
+
+std::string GraphText::how(const Edge& edge) const {
+  if (edge.origin == Origin::kMember) return "possible";
+  if (edge.origin == Origin::kCopy) return "inlined";
+  if (edge.origin == Origin::kRun) {
+    return graph_.nodes[edge.callee].layer == Layer::kKernel ? "" : "run time";
+  }
+  if (graph_.nodes[edge.callee].role == Role::kMissing) return "not found";
+  return edge.kind == Kind::kTail ? "tail" : "";
+}
 
 void print_graph_text(Output& out, const GraphAnswer& answer) { Printer(out, answer).print(); }
 
