@@ -229,12 +229,24 @@ Nesting::Place Nesting::place_in(std::span<const Frame> run, const Probe& probe)
       run, [&](const Frame& frame) { return is_above(frame.sp, probe.sp); });
   Place place{.kept = static_cast<size_t>(below - run.begin())};
   place.distance = place.kept == 0 ? probe.sp - run[0].sp : below[-1].sp - probe.sp;
-  if (probe.exit != 0 && below != run.end() && ends(probe.exit, *below, place.kept != 0)) {
+  // With a link register, a function that never returns may call with nothing pushed.
+  const auto level = std::span(below, std::find_if(below, run.end(), [&](const Frame& frame) {
+                                 return frame.sp != below->sp;
+                               }));
+  const auto ended = std::ranges::find_if(level, [&](const Frame& frame) {
+    return probe.exit != 0 && ends(probe.exit, frame, place.kept != 0);
+  });
+  const auto caller = std::ranges::find(level, probe.caller, &Frame::code);
+  if (ended != level.end()) {
     place.fit = Fit::kExact;
+    place.kept += static_cast<size_t>(ended - level.begin());
   } else if (const size_t kept =
                  depth_of_caller(run.first(place.kept), probe.caller, place.distance)) {
     place.fit = Fit::kCaller;
     place.kept = kept;
+  } else if (probe.caller != 0 && caller != level.end() && caller->sp == probe.sp) {
+    place.fit = Fit::kCaller;
+    place.kept += static_cast<size_t>(caller - level.begin()) + 1;
   } else if (place.kept != 0 && below != run.end()) {
     place.fit = Fit::kBetween;
   } else if (place.distance < kUntracedFrames) {

@@ -83,6 +83,11 @@ TEST(Nesting, EndsAnUntimedCallAtTheNextOne) {
   EXPECT_EQ(nest("_a>0 ?b>1 bc>2 bc<2 ad>1 ad<1"), "a{ b{ c{ } }untimed d{ }");
 }
 
+TEST(Nesting, KeepsAParentThatHasPushedNothing) {
+  EXPECT_EQ(nest("_a>0 ab>1 bc>1 bc<1 bd>1 de>2 af>1 af<1"),
+            "a{ b{ c{ } d{ e{ }unwind }unwind }unwind f{ }");
+}
+
 TEST(Nesting, KeepsTheParentOfAHugeFrame) {
   EXPECT_EQ(nest("_a>0 ab>100000 ab<100000"), "a{ b{ }");
 }
