@@ -125,7 +125,8 @@ Outcome record(const Job& job) try {
     end = capture::capture(options_of(job), planner, writer, progress);
   } else {
     BoardFiles files(job.target.host, job.selection.symbols);
-    const remote::Record order{options_of(job), job.slow_rules, job.last, are_outputs_joined()};
+    const remote::Record order{options_of(job), job.slow_rules, job.last, are_outputs_joined(),
+                               closed_streams()};
     board.emplace(job.target, Board::Streams::kPassed, job.tell).send(order);
     end = follow(job, *board,
                  {planner, names, *output, progress, files,

@@ -69,6 +69,15 @@ bool are_outputs_joined() {
          output.st_dev == errors.st_dev && output.st_ino == errors.st_ino;
 }
 
+// One that was inherited cannot be marked to close at an exec; main() marks its stand-ins so.
+uint32_t closed_streams() {
+  uint32_t closed = 0;
+  for (int descriptor = 0; descriptor <= STDERR_FILENO; ++descriptor) {
+    if (fcntl(descriptor, F_GETFD) != 0) closed |= 1U << descriptor;
+  }
+  return closed;
+}
+
 std::vector<std::jthread> connect_standard_streams(remote::Mux& mux, const Tell& tell) {
   remote::Pipe input;
   remote::Pipe output;

@@ -15,6 +15,9 @@ namespace sonde::record {
 // Whether standard output and error are the same file.
 bool are_outputs_joined();
 
+// As remote::Record has them. Ask before connecting.
+uint32_t closed_streams();
+
 // The threads end once the mux has closed its ends of the pipes.
 std::vector<std::jthread> connect_standard_streams(remote::Mux& mux, const Tell& tell);
 

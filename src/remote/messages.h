@@ -20,6 +20,7 @@ struct Record {
   std::optional<Nanos> last;
   // Standard output and error are one file on the host, so they must keep their order.
   bool joins_outputs = false;
+  uint32_t closed_streams = 0;  // A bit for each standard descriptor that the host was not given.
 };
 struct Diagnose {};
 

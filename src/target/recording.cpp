@@ -1,5 +1,6 @@
 #include "target/recording.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -75,6 +76,9 @@ class Recording final : public capture::Observer {
 
 trace::End record(const remote::Record& order, Host& host) {
   if (order.joins_outputs) dup2(STDOUT_FILENO, STDERR_FILENO);
+  for (int descriptor = 0; descriptor <= STDERR_FILENO; ++descriptor) {
+    if ((order.closed_streams >> descriptor & 1) != 0) fcntl(descriptor, F_SETFD, FD_CLOEXEC);
+  }
   Recording recording(order, host);
   capture::Options options = order.options;
   options.spares_memory = recording.reduces();

@@ -83,6 +83,13 @@ def test_arguments_and_streams_pass_whole(sonde: Sonde) -> None:
     assert outcome.stderr.startswith(data + b"sonde: recorded")
 
 
+@pytest.mark.parametrize("closed", ["0", "1", "2"])
+def test_a_closed_stream_is_closed_on_the_board(sonde: Sonde, closed: str) -> None:
+    sonde.wrapper = ["sh", "-c", f'exec "$@" {closed}>&-', "-"]
+    script = "s=0; for i in 0 1 2; do test -e /proc/$$/fd/$i || s=$((s + 10 + i)); done; exit $s"
+    assert sonde.run("record", *via(), "sh", "-c", script).status == 10 + int(closed)
+
+
 def test_joined_outputs_keep_their_order(sonde: Sonde) -> None:
     sonde.wrapper = ["sh", "-c", '"$@" 2>&1', "-"]
     script = "for i in $(seq 200); do echo out; echo err >&2; done"
