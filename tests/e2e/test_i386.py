@@ -50,9 +50,6 @@ def test_programs_of_both_widths_run_each_other(sonde: Sonde) -> None:
     sonde.assert_whole()
 
 
-POPS = pytest.mark.xfail(strict=True, reason="the caller's tables still count the popped argument")
-
-
 @pytest.mark.parametrize(
     "build",
     [
@@ -60,7 +57,7 @@ POPS = pytest.mark.xfail(strict=True, reason="the caller's tables still count th
         "gcc",
         "gcc -fno-plt",
         "clang -fno-pie -no-pie",
-        pytest.param("gcc -DPOPS", marks=POPS),
+        "gcc -DPOPS",
     ],
 )
 def test_every_instruction_of_a_probe_unwinds(sonde: Sonde, build: str) -> None:

@@ -184,6 +184,7 @@ function sonde_call, 64
 
 // A stub comes here when its function has returned, with its Site where the return address goes.
 function sonde_return, 64
+        .cfi_signal_frame                               // The call is over; see stub.inc.
         .cfi_escape 0x10, 8, 3, 0x34, 0x1c, 0x06        // expression eip: lit4, minus, deref
         grow    4
         save    exit

@@ -39,13 +39,16 @@ label sonde_stubs_size_field
         .byte   0x70 + DWARF_PC, 0, 0x4f, 0x1a  //   breg pc 0, lit31, and,
         .byte   0x25, 0x3c, 0x1a                //   shr, lit12, and,
         .byte   0x70 + DWARF_SP, 0, 0x22        //   breg sp 0, plus
-        .byte   0x10, DWARF_PC, 11              // expression pc:
+        .byte   0x16, DWARF_PC, 2f - 1f         // val_expression pc:
+1:
         .byte   0x70 + DWARF_PC, 0              //   breg pc 0,
         .byte   0x09, 0xe0, 0x1a                //   const1s -32, and,
         .byte   0x0c                            //   const4u
         .long   0                               //   the distance to the Site,
 label sonde_stubs_distance_field
-        .byte   0x22                            //   plus
+        .byte   0x22, 0x06                      //   plus, deref
+        after_return
+2:
         .balign 8, 0
 .Lend:  .long   0
         .balign 8, 0

@@ -16,3 +16,6 @@ label sonde_stub_site_field
         jmp     *0(%rip)                        // sonde_return
 label sonde_stub_exit_field
 .endm
+
+.macro after_return
+.endm
