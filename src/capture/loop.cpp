@@ -50,7 +50,7 @@ void Loop::attach(pid_t pid, const Attachment::Settled& settled, const Task::Beg
     if (!services_.has_waiting()) parts_.doorbell.wait(rings_heard_, kLongestNap);
     rings_heard_ = parts_.doorbell.rings();
     const Clock::Reading now = parts_.clock.read();
-    services_.collect(now.ticks);
+    services_.collect(parts_.clock);
     catch_up(now);
     plans_.deliver();
     services_.answer(now.ticks);
@@ -72,7 +72,7 @@ Ticks Loop::turn(bool must_flush) {
   rings_heard_ = parts_.doorbell.rings();
   const std::vector<Supervisor::Change> changes = parts_.supervisor.poll();
   const Clock::Reading now = parts_.clock.read();
-  services_.collect(now.ticks);
+  services_.collect(parts_.clock);
   const Ticks reached = catch_up(now);
 
   for (const Supervisor::Change& change : changes) handle(change, reached);

@@ -58,7 +58,7 @@ void see_off(const Request& request, Ticks now) {
 
 }  // namespace
 
-void Services::collect(Ticks now) {
+void Services::collect(const Clock& clock) {
   for (const std::shared_ptr<AddressSpace>& space : spaces_->all()) {
     if (std::atomic_ref(space->mailbox().is_crowded).load() != 0) clear_desks_of_the_dead(*space);
     for (uint32_t word = 0; word < abi::kDesks / 32; ++word) {
@@ -72,8 +72,8 @@ void Services::collect(Ticks now) {
           if (seated != nullptr) returned_.push_back(seated);
           continue;
         }
-        // A thread may have asked since `now` was read, but no later than a round from then.
-        request->since = std::min(request->since, now + kSlack);
+        // The turn's own reading will not do: we may have been off the CPU for long since then.
+        request->since = std::min(request->since, clock.now() + kSlack);
         if (seated != nullptr) seated->abandon();
         waiting_.push_back(seated = request);
       }
@@ -295,6 +295,8 @@ void Services::welcome_child(const RequestPointer& request) {
     if (address == 0 || child->first_segment.last_to_attach() != pid) {
       request->task->lacks_probes({});
       request->task->leave_space();
+      const Layout& layout = child->layout;
+      request->task->lost_agent = {layout.agent, layout.agent + layout.image->head().code_size};
       return request->finish(false);
     }
     child->connect({address});

@@ -19,7 +19,7 @@ class Services {
       : catalog_(&catalog), tasks_(&tasks), spaces_(&spaces), loader_(&loader), execs_(&execs) {}
 
   // Takes the new requests from the mailboxes.
-  void collect(Ticks now);
+  void collect(const Clock& clock);
 
   // Begins the pauses of those made before `time`. Call it in step with the kernel's events, so
   // that the tracer's part of them is hidden.

@@ -180,6 +180,7 @@ void Task::start_anew(Ticks time) {
   leave_space();
   flow_.exec_succeeded(time, std::exchange(goes_blind_, false));
   syscalls_ = {};
+  lost_agent = {};
   has_old_program_ = true;
   gone_ = false;
   drop_old_program();

@@ -103,6 +103,7 @@ class Task {
   bool exec_is_expected = false;  // The agent has told of it, so any gap is accounted for.
   bool is_watched = false;        // By the tracepoints of system calls.
   uint64_t polled_position = 0;
+  RunRange lost_agent;  // It still has this agent, though it has left the address space.
 
  private:
   void drain(Ticks limit, bool all);

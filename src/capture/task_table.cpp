@@ -239,7 +239,8 @@ bool TaskTable::is_tracer(uint32_t pid, RunAddress address) {
 
 bool TaskTable::is_agent(uint32_t pid, RunAddress address) {
   const Layout* layout = layout_of(pid);
-  const auto* memory = layout == nullptr ? nullptr : layout->tracer.find(address);
+  if (layout == nullptr) return current_ != nullptr && current_->lost_agent.contains(address);
+  const auto* memory = layout->tracer.find(address);
   return memory != nullptr && !memory->value;
 }
 
