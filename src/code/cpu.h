@@ -158,6 +158,11 @@ class Cpu {
   // Every place whose bytes would be a system call, if an instruction started there.
   [[nodiscard]] virtual std::vector<LinkAddress> find_syscall_bytes(Bytes bytes,
                                                                     LinkAddress address) const = 0;
+  // The same for calls by another convention than the program's, which the probes do not know.
+  [[nodiscard]] virtual std::vector<LinkAddress> find_foreign_syscall_bytes(Bytes,
+                                                                            LinkAddress) const {
+    return {};
+  }
   [[nodiscard]] virtual std::optional<Fixture> fixture_at(Bytes bytes, LinkAddress address,
                                                           LinkAddress syscall) const = 0;
   // The number, if the bytes before such a place would load one.

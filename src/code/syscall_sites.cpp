@@ -65,6 +65,21 @@ std::optional<SyscallSite> examine_syscall(const CodeMap& map, LinkAddress candi
   return site.number ? std::optional(site) : std::nullopt;
 }
 
+std::vector<LinkAddress> find_foreign_syscalls(CodeMap& map) {
+  std::vector<LinkAddress> sites;
+  for (const LinkRange text : map.module().text()) {
+    for (const LinkAddress candidate :
+         map.cpu().find_foreign_syscall_bytes(map.module().bytes_in(text), text.begin)) {
+      map.scan_around(candidate);
+      const std::optional<SyscallSite> site = examine_syscall(map, candidate);
+      // What a survey has not found is data, and the bytes of an svc match too easily.
+      if (!site || (site->doubtful && map.survey() != nullptr)) continue;
+      if (site->doubtful || is_plausible(map, site->address)) sites.push_back(site->address);
+    }
+  }
+  return sites;
+}
+
 void scan_surroundings(CodeMap& map, LinkAddress site) {
   constexpr uint64_t kReach = 160;  // Of a short branch, to or from what a probe displaces.
   const LinkRange home = map.scan_around(site);

@@ -11,7 +11,7 @@ const Cpu& running_cpu() {
     utsname system{};
     uname(&system);
     const std::string_view name = system.machine;
-    return name.starts_with("arm") || name.starts_with("aarch64") ? arm_cpu(name) : x86_cpu();
+    return name.starts_with("arm") || name.starts_with("aarch64") ? arm_cpu(name) : x86_cpu(name);
   }();
   return cpu;
 }

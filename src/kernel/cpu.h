@@ -26,12 +26,15 @@ struct Cpu {
   std::span<const Vector> vectors;  // The first is the one that wakes most threads.
   // Of the generic handlers' interrupts. kVector if those that serve sonde come that way.
   Family handlers;
+  // Where a 64-bit program can make 32-bit calls: asks for the registers of a 64-bit call's fifth
+  // and fourth arguments, which come in that order. If the call has other arguments, it is narrow.
+  uint64_t telling_mask = 0;
 };
 
 const Cpu& running_cpu();
 
 // `name` is uname's.
 Cpu arm_cpu(std::string_view name);
-Cpu x86_cpu();
+Cpu x86_cpu(std::string_view name);
 
 }  // namespace sonde::kernel

@@ -200,6 +200,12 @@ bool Decoder::decode_sample(Bytes body, Event& event) {
     if (width != PERF_SAMPLE_REGS_ABI_NONE) {
       event.sp = {reader.take<uint64_t>()};
       event.ip = {reader.take<uint64_t>()};
+      if (event.kind == Kind::kSyscallEnter && cpu_.telling_mask != 0) {
+        for (const size_t argument : {4, 3}) {
+          if (reader.take<uint64_t>() != source->fields[1].number(raw, argument))
+            event.machine = cpu_.narrow;
+        }
+      }
     }
   }
   return raw.empty() || decode_fields(*source, raw, event);

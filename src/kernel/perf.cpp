@@ -51,6 +51,8 @@ perf_event_attr attributes_of(const Source& source) {
   if (source.wants_registers()) {
     attributes.sample_type |= PERF_SAMPLE_REGS_USER;
     attributes.sample_regs_user = running_cpu().sp_and_ip_mask;
+    if (source.kind == Kind::kSyscallEnter)
+      attributes.sample_regs_user |= running_cpu().telling_mask;
   }
   return attributes;
 }

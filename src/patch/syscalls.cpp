@@ -14,6 +14,7 @@ namespace {
 constexpr std::string_view kCancellable =
     "the C library tells by its address whether a thread may be cancelled";
 constexpr std::string_view kDoubtful = "it may be data";
+constexpr std::string_view kForeign = "it is made by another convention than the program's";
 constexpr std::string_view kNoRoomNear = "there is no room for a jump near it";
 
 SyscallProbes probes_for(const code::CodeMap& map, const code::SyscallSite& site,
@@ -99,10 +100,16 @@ std::vector<code::SyscallSite> find_syscalls(code::CodeMap& map, const Options& 
       }
     }
   }
+  const std::vector<LinkAddress> foreign = find_foreign_syscalls(map);
   map.finish();
   std::vector<code::SyscallSite> sites;
   for (const LinkAddress candidate : candidates) {
     if (const auto site = examine_syscall(map, candidate)) sites.push_back(*site);
+  }
+  for (const LinkAddress address : foreign) {
+    const auto place = std::ranges::lower_bound(sites, address, {}, &code::SyscallSite::address);
+    if (place == sites.end() || place->address != address)
+      sites.insert(place, {.address = address, .foreign = true});
   }
   return sites;
 }
@@ -122,8 +129,9 @@ void choose_syscalls(Layout& layout, const std::vector<code::SyscallSite>& sites
     if (wanted == SyscallProbes::kNone) continue;
     if (site.fixture) {
       result.missed_syscalls.push_back({site.address, site.number, kCancellable, true});
-    } else if (site.doubtful) {
-      result.missed_syscalls.push_back({site.address, site.number, kDoubtful});
+    } else if (site.doubtful || site.foreign) {
+      result.missed_syscalls.push_back(
+          {site.address, site.number, site.foreign ? kForeign : kDoubtful});
     } else if (i == 0 || !unmaps_own_stack(layout.map(), sites[i - 1], site)) {
       const bool stack_survives =
           i + 1 == sites.size() || !unmaps_own_stack(layout.map(), site, sites[i + 1]);

@@ -1,6 +1,7 @@
 """System calls by probes, the tracepoints behind them, and recording without root."""
 
 import os
+import platform
 import pwd
 import shutil
 import tempfile
@@ -11,7 +12,7 @@ from typing import Any, Iterator
 import pytest
 
 from e2e import oracles
-from e2e.harness import Sonde, jpeg_decoder, needs_kernel, program, tool
+from e2e.harness import Sonde, jpeg_decoder, needs_kernel, needs_mount, program, tool
 from support import privilege
 from support.process import Argument
 
@@ -119,6 +120,27 @@ def test_tracepoints_take_over_once_code_is_generated(sonde: Sonde) -> None:
     assert expected["getpgrp"] == 50
     assert steady(sonde.calls("syscall")) == steady(expected)
     assert "tracepoints recorded" in sonde.text("info")
+
+
+@needs_kernel
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 machine")
+def test_a_32_bit_call_of_a_64_bit_program_has_its_own_name(nobody: Sonde) -> None:
+    command = bring(nobody, program("int80.c"))
+    assert "another convention" in " ".join(nobody.record(*command).messages.split())
+    nobody.wrapper = []
+    nobody.trace.unlink()
+    nobody.record(*command)
+    tree = nobody.tree()
+    assert tree.calls("narrow_call", "getppid") == tree.calls("main", "getppid", "getppid") == 10
+
+
+@needs_kernel
+@needs_mount
+def test_a_child_in_a_new_ipc_namespace_equals_strace(sonde: Sonde) -> None:
+    command = ["unshare", "--ipc", "--pid", "--fork", tool("true")]
+    expected = oracles.strace(sonde, command)
+    sonde.record(*command)
+    assert sonde.calls("syscall") == expected
 
 
 @needs_root

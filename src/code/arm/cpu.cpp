@@ -192,6 +192,20 @@ std::vector<LinkAddress> Cpu::find_syscall_bytes(Bytes bytes, LinkAddress addres
   return places;
 }
 
+// An svc with an operand. The kernel ignores that, or takes it for a number of the old ABI.
+std::vector<LinkAddress> Cpu::find_foreign_syscall_bytes(Bytes bytes, LinkAddress address) const {
+  std::vector<LinkAddress> places;
+  for (size_t at = address.value % 2; at + 2 <= bytes.size(); at += 2) {
+    const bool in_thumb = bytes[at + 1] == 0xdf && bytes[at] != 0;
+    const bool in_arm = (address.value + at) % 4 == 0 && at + 4 <= bytes.size() &&
+                        (bytes[at + 3] & 15) == 15 &&
+                        (bytes[at] | bytes[at + 1] | bytes[at + 2]) != 0;
+    if ((in_thumb || in_arm) && (is_thumb(address + at) ? in_thumb : in_arm))
+      places.push_back(address + at);
+  }
+  return places;
+}
+
 std::optional<Fixture> Cpu::fixture_at(Bytes bytes, LinkAddress address,
                                        LinkAddress syscall) const {
   constexpr uint32_t kSigreturn = 119;

@@ -18,6 +18,8 @@ class Cpu final : public code::Cpu {
   [[nodiscard]] bool splits_exclusive(Bytes body) const override;
   [[nodiscard]] std::vector<LinkAddress> find_syscall_bytes(Bytes bytes,
                                                             LinkAddress address) const override;
+  [[nodiscard]] std::vector<LinkAddress> find_foreign_syscall_bytes(
+      Bytes bytes, LinkAddress address) const override;
   [[nodiscard]] std::optional<Fixture> fixture_at(Bytes bytes, LinkAddress address,
                                                   LinkAddress syscall) const override;
   [[nodiscard]] std::optional<uint32_t> number_before(Bytes before) const override;

@@ -31,6 +31,12 @@ std::vector<LinkAddress> Cpu::find_syscall_bytes(Bytes bytes, LinkAddress addres
   return places;
 }
 
+std::vector<LinkAddress> Cpu::find_foreign_syscall_bytes(Bytes bytes, LinkAddress address) const {
+  std::vector<LinkAddress> places;
+  x86::find_pairs(bytes, 0xcd, 0x80, [&](size_t at) { places.push_back(address + at); });  // int
+  return places;
+}
+
 std::optional<Fixture> Cpu::fixture_at(Bytes bytes, LinkAddress address,
                                        LinkAddress syscall) const {
   const size_t at = syscall - address;

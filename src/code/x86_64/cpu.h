@@ -11,6 +11,8 @@ class Cpu final : public x86::Cpu {
   [[nodiscard]] const Conventions& conventions() const override;
   [[nodiscard]] std::vector<LinkAddress> find_syscall_bytes(Bytes bytes,
                                                             LinkAddress address) const override;
+  [[nodiscard]] std::vector<LinkAddress> find_foreign_syscall_bytes(
+      Bytes bytes, LinkAddress address) const override;
   [[nodiscard]] std::optional<Fixture> fixture_at(Bytes bytes, LinkAddress address,
                                                   LinkAddress syscall) const override;
 };
