@@ -215,11 +215,7 @@ void play_flow(const Scope& scope, const std::optional<calls::CallPlace>& call, 
   FirstPass first;
   Picker picker(scope, most_depth, first);
   picker.play(call);
-  if (picker.events() == 0 && scope.has_function() && scope.uses_statistics()) {
-    fail("the trace is reduced, and no call of `{}` was kept. --keep-slow keeps some",
-         scope.filter().function);
-  }
-  if (picker.events() == 0 && scope.has_function()) scope.fail_not_called();
+  if (picker.events() == 0 && scope.has_function()) fail_without_events(scope);
   SecondPass second(first.large_calls, use);
   Picker(scope, most_depth, second).play(call);
 }

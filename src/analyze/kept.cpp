@@ -28,6 +28,12 @@ struct OverallAdder : calls::Visitor {
 
 }  // namespace
 
+void fail_without_events(const Scope& scope) {
+  if (!scope.uses_statistics()) scope.fail_not_called();
+  fail("the trace is reduced, and no call of `{}` was kept. --keep-slow keeps some",
+       scope.filter().function);
+}
+
 std::vector<Overall> overall_of(const Scope& scope) {
   OverallAdder adder{{}, scope, std::vector<Overall>(scope.model().callees().size())};
   scope.sum_groups(adder, [](const calls::Threads&, const calls::ThreadTimes&) {});

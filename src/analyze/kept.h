@@ -15,6 +15,9 @@ void require_kept(const Model& model, calls::Window window);
 // Throws if the statistics of one of them are only in the pool.
 void require_own_statistics(const Model& model, const calls::Threads& threads);
 
+// For a function that has no call among the events. In a reduced trace, it may have run even so.
+[[noreturn]] void fail_without_events(const Scope& scope);
+
 // Of all calls, kept or not.
 struct Overall {
   uint64_t calls = 0;

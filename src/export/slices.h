@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "analyze/kept.h"
 #include "analyze/scope.h"
 
 namespace sonde::exports {
@@ -47,7 +48,7 @@ class Slicer : public calls::Visitor {
   static void play(const analyze::Scope& scope, Writer& writer) {
     Slicer slicer(scope, writer);
     scope.replay_groups(slicer, [](const calls::Threads&, const calls::ThreadTimes&) {});
-    if (scope.has_function() && !slicer.any_) scope.fail_not_called();
+    if (scope.has_function() && !slicer.any_) analyze::fail_without_events(scope);
   }
 
   void begin_thread(const trace::Thread& thread) {

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from e2e.harness import LAYERS, ROOT, Sonde, jpeg_decoder, needs_kernel, tool, wait_until
+from e2e.harness import LAYERS, ROOT, Sonde, jpeg_decoder, needs_kernel, program, tool, wait_until
 from e2e.shapes import AWKWARD_SHOWN, record_awkward_name, record_shape
 from support.browser import Browser
 
@@ -221,6 +221,14 @@ def test_filters_choose_what_they_do_in_a_report(sonde: Sonde) -> None:
     assert {stack[0] for stack, _ in folded(sonde, "--function", "waiter")} == {"waiter"}
     calls = add_up(perfetto(sonde, "--function", "waiter"))[0]
     assert calls["user", "leaf"] == 3 and calls["user", "main"] == 0
+
+
+@pytest.mark.parametrize("kind", ["chrome", "perfetto"])
+def test_a_call_that_was_not_kept_is_not_denied(sonde: Sonde, kind: str) -> None:
+    sonde.record("--last", "1ms", program("long_run.c", "-pthread"), "steps", "500")
+    assert sonde.row("frame_dummy")["calls"] == 1
+    outcome = sonde.run("export", "--format", kind, "-o", "out", "--function", "frame_dummy")
+    assert outcome.status == 1 and "no call of `frame_dummy` was kept" in outcome.messages
 
 
 def test_names_stay_text(sonde: Sonde) -> None:
