@@ -12,7 +12,7 @@ std::string error_name(int64_t result);
 std::string_view ending_name(calls::Ending ending);
 
 // An event as a flow shows it, not yet escaped: `write(out.ppm, 4096) = 4096`. It leaves out
-// addresses and wake-up delays, which differ each time and would keep repeats from folding.
+// the addresses of faults, which differ each time and would keep repeats from folding.
 std::string describe_event(const analyze::Model& model, const analyze::FlowEvent& event);
 
 }  // namespace sonde::report

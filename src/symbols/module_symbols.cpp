@@ -117,7 +117,6 @@ ModuleSymbols::~ModuleSymbols() = default;
 
 const std::vector<Refusal>& ModuleSymbols::refusals() const { return state_->refusals; }
 bool ModuleSymbols::has_names() const { return state_->files.has_names(); }
-bool ModuleSymbols::has_source_lines() const { return bool(state_->files.dwarf_file()); }
 
 std::optional<FunctionSymbol> ModuleSymbols::function_at(LinkAddress address) {
   const std::vector<Symbol>& functions = state_->sorted_functions();

@@ -36,7 +36,6 @@ class ModuleSymbols {
   [[nodiscard]] const std::vector<Refusal>& refusals() const;
   // Whether there is a full symbol table, and not just the exported names.
   [[nodiscard]] bool has_names() const;
-  [[nodiscard]] bool has_source_lines() const;
 
   // The function whose code holds the address.
   std::optional<FunctionSymbol> function_at(LinkAddress address);

@@ -19,10 +19,7 @@ inline constexpr uint8_t kLr = 14;
 inline constexpr uint8_t kPc = 15;
 
 enum Condition : uint8_t {
-  kEqual = 0,
-  kHigherOrSame = 2,
   kLower = 3,
-  kHigher = 8,
   kLowerOrSame = 9,
   kAlways = 14,
 };
