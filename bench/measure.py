@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
-from typing import NamedTuple, Sequence
+from typing import Iterable, NamedTuple, Sequence
 
 Command = Sequence[str | Path]
 
@@ -18,6 +18,7 @@ class BenchError(Exception):
 class Cost(NamedTuple):
     wall_ns: float
     cpu_ns: float
+    peak_bytes: float  # The resident size of the largest process.
 
 
 def children_cpu_ns() -> float:
@@ -25,28 +26,29 @@ def children_cpu_ns() -> float:
     return (usage.ru_utime + usage.ru_stime) * 1e9
 
 
+def run_into(output: Path, command: Command) -> Cost:
+    with open(output, "w") as stdout, tempfile.TemporaryFile("w+") as stderr:
+        # GNU time gives the peak, as that of a child of Python would start at Python's own.
+        timed: Command = ["/usr/bin/time", "--format=\\n%M", *command]
+        cpu, wall = children_cpu_ns(), time.perf_counter_ns()
+        status = subprocess.call(timed, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr)
+        wall, cpu = time.perf_counter_ns() - wall, children_cpu_ns() - cpu
+        stderr.seek(0)
+        messages, _, kilobytes = stderr.read().rstrip().rpartition("\n")
+    if status != 0:
+        raise BenchError(f"`{' '.join(map(str, command))}` ended with {status}\n{messages}")
+    return Cost(wall, cpu, int(kilobytes) * 1024)
+
+
 def run(command: Command) -> tuple[Cost, str]:
     """Returns what the command cost, and what it printed."""
-    with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
-        cpu, wall = children_cpu_ns(), time.perf_counter_ns()
-        status = subprocess.call(command, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr)
-        cost = Cost(time.perf_counter_ns() - wall, children_cpu_ns() - cpu)
-        stdout.seek(0)
-        stderr.seek(0)
-        if status != 0:
-            raise BenchError(
-                f"`{' '.join(map(str, command))}` ended with {status}\n{stderr.read()}"
-            )
-        return cost, stdout.read()
+    with tempfile.NamedTemporaryFile("r") as output:
+        return run_into(Path(output.name), command), output.read()
 
 
-def peak_megabytes(command: Command) -> float:
-    """The resident peak of the largest process. A child of Python would start with Python's."""
-    with tempfile.NamedTemporaryFile("r") as kilobytes:
-        run(["/usr/bin/time", "--format=%M", "--output", kilobytes.name, *command])
-        return int(kilobytes.read()) * 1024 / 1e6
+def output_of(command: Command) -> str:
+    return run(command)[1]
 
 
-def medians_of(samples: Sequence[Sequence[float]]) -> list[float]:
-    """The median of each field."""
-    return [statistics.median(field) for field in zip(*samples)]
+def median_cost(costs: Iterable[Cost]) -> Cost:
+    return Cost(*(statistics.median(field) for field in zip(*costs)))

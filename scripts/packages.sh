@@ -20,7 +20,7 @@ workload_packages=(gcc liblua5.4-dev libsqlite3-dev)
 
 packaging_packages=(dpkg-dev)
 
-bench_packages=(python3 time uftrace)
+bench_packages=(python3 rustc time uftrace)
 if ! command -v perf >/dev/null; then
   grep -qs '^ID=ubuntu' /etc/os-release && bench_packages+=(linux-tools-generic) ||
     bench_packages+=(linux-perf)

@@ -1,9 +1,7 @@
-// Programs for timing.py. Each prints what it measured of itself, in nanoseconds.
+// Programs whose true times are known. Each prints what it measured of itself, in nanoseconds.
 //   timing spin      three functions that spin for a set time, and the mean that each saw
 //   timing empty     a parent of a million empty calls
-//   timing many N    N steps of 1,000 calls each
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -53,10 +51,6 @@ KEEP void parent(void) {
   for (int call = 0; call < 1000000; call++) empty();
 }
 
-KEEP void step(void) {
-  for (int call = 1; call < 1000; call++) empty();
-}
-
 int main(int count, char** words) {
   if (count == 2 && strcmp(words[1], "spin") == 0) {
     now();  // Binds the symbol.
@@ -67,8 +61,6 @@ int main(int count, char** words) {
     const long start = now();
     parent();
     printf("%ld\n", now() - start);
-  } else if (count == 3 && strcmp(words[1], "many") == 0) {
-    for (long left = atol(words[2]); left > 0; left--) step();
   } else {
     return 2;
   }
