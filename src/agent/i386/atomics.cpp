@@ -10,9 +10,11 @@ void sonde_store(uint32_t* halves, uint64_t value) asm("__atomic_store_8");
 }
 #pragma GCC visibility pop
 
+// The cmpxchg8b of QEMU 7.2 may take an earlier operand for the flags, and so set any of them, even
+// the one for virtual 8086 mode. The clc makes it work them out first.
 bool sonde_exchange(void* place, uint64_t* expected, uint64_t value) {
   bool equal = false;
-  asm volatile("lock cmpxchg8b (%2)"
+  asm volatile("clc; lock cmpxchg8b (%2)"
                : "=@ccz"(equal), "+A"(*expected)
                : "S"(place), "b"(static_cast<uint32_t>(value)),
                  "c"(static_cast<uint32_t>(value >> 32))

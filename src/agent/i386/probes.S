@@ -91,6 +91,7 @@
 1:
         and     THREAD_MASK(%esi), %edi         // Before the records: a ring only ever grows.
         add     THREAD_RECORDS(%esi), %edi
+        clc                                     // See atomics.cpp.
         cmpxchg8b (%edi)                        // No lock: only a signal can come between.
         jne     .L\name\()_slowly
         // Low halves first, so that a time or a cursor that is half stored is an earlier one.
