@@ -17,7 +17,7 @@ namespace {
 
 using abi::Desk;
 
-constexpr long kLivenessCheckNs = 50'000'000;
+constexpr uint32_t kMostPatienceAtDesk = 7;
 
 abi::Doorbell* doorbell;
 bool quiet;
@@ -32,10 +32,10 @@ uint32_t queue_length;
       if (load(desk.tid) == 0 && replace(desk.tid, 0, tid)) return &desk;
     }
     store(box.is_crowded, 1);
-    __atomic_fetch_add(&queue_length, 1, __ATOMIC_SEQ_CST);
-    wait_on(desks_left, left, kLivenessCheckNs);
+    wait_on(desks_left, left, __atomic_fetch_add(&queue_length, 1, __ATOMIC_SEQ_CST));
     __atomic_fetch_sub(&queue_length, 1, __ATOMIC_RELAXED);
   }
+  wake(desks_left);  // The next in the queue may be in for a long wait.
   return nullptr;
 }
 
@@ -52,9 +52,13 @@ void leave_desk(Desk& desk) {
   __atomic_fetch_or(&box.asked[number / 32], 1U << number % 32, __ATOMIC_SEQ_CST);
   __atomic_fetch_add(&doorbell->rings, 1, __ATOMIC_SEQ_CST);
   wake(doorbell->rings);
-  while (load(desk.state) != Desk::kAnswered) {
-    if (!recorder_listens()) return false;
-    wait_on(desk.state, Desk::kAsked, kLivenessCheckNs);
+  for (uint32_t patience = 0; load(desk.state) != Desk::kAnswered;) {
+    if (!recorder_listens()) {
+      wake(desks_left);
+      return false;
+    }
+    wait_on(desk.state, Desk::kAsked, patience);
+    if (patience < kMostPatienceAtDesk) ++patience;
   }
   return true;
 }

@@ -79,8 +79,13 @@ bool is_readable(uintptr_t word) {
 
 void keep_memory_unlocked() { unlock_new_memory = true; }
 
-void wait_on(const uint32_t& futex, uint32_t value, long nanoseconds) {
-  const Timespec timeout{0, nanoseconds};
+void wait_on(const uint32_t& futex, uint32_t value, uint32_t patience) {
+  constexpr uint32_t kStepsPerSecond = 16;
+  constexpr uint32_t kMostSteps = 30 * kStepsPerSecond;
+  const uint32_t steps = patience < kMostSteps ? patience + 1 : kMostSteps;
+  const Timespec timeout{
+      static_cast<long>(steps / kStepsPerSecond),
+      static_cast<long>(steps % kStepsPerSecond * (1'000'000'000 / kStepsPerSecond))};
   system_call(__NR_futex, address_of(&futex), FUTEX_WAIT, value, address_of(&timeout));
 }
 
@@ -92,8 +97,7 @@ Lock::Lock(uint32_t& word) : word_(word) {
   for (;;) {
     const uint32_t found = load(word);
     if (found != held && replace(word, found, held)) return;
-    __atomic_fetch_add(&lock_waiters, 1, __ATOMIC_SEQ_CST);
-    wait_on(word, held, 50'000'000);
+    wait_on(word, held, __atomic_fetch_add(&lock_waiters, 1, __ATOMIC_SEQ_CST));
     __atomic_fetch_sub(&lock_waiters, 1, __ATOMIC_RELAXED);
   }
 }

@@ -81,7 +81,9 @@ bool is_readable(uintptr_t word);
 // Whether this process is in a PID namespace that its parent is not in.
 inline bool parent_is_hidden() { return system_call(__NR_getppid) == 0; }
 
-void wait_on(const uint32_t& futex, uint32_t value, long nanoseconds);
+// Gives up after a while, in case whoever should wake it has died. The while grows with `patience`,
+// or thousands of waiters would take the CPU from the one that they wait for.
+void wait_on(const uint32_t& futex, uint32_t value, uint32_t patience);
 void wake(const uint32_t& futex);
 
 // For code that a signal after each instruction would keep from ever ending, or that blocks
