@@ -8,6 +8,7 @@ import shlex
 import shutil
 import signal
 import sys
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -28,7 +29,8 @@ LABELS = {"passed": "ok  ", "failure": "FAIL", "skipped": "skip"}
 class Result(NamedTuple):
     name: str
     verdict: str  # A key of LABELS.
-    reason: str = ""
+    reason: str
+    seconds: float
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -55,21 +57,21 @@ def make_parser() -> argparse.ArgumentParser:
     add("--timeout", metavar="SECONDS", type=float, help="for each command (60; on a board 300)")
     add("--junit", metavar="FILE", help="also write the results as JUnit XML")
     add("-j", "--jobs", metavar="N", type=int, default=len(os.sched_getaffinity(0)))
-    add("-v", "--verbose", action="store_true", help="also list what passes")
+    add("-v", "--verbose", action="store_true", help="also list what passes, with its time")
     add("names", metavar="CASE", nargs="*", help="cases to run (default: all)")
     return parser
 
 
 def run_job(checker: Checker, case: Case, build: str, repeat: int) -> Result:
-    name = f"{case.path.stem} [{build}]"
+    verdict, reason, start = "passed", "", time.monotonic()
     try:
         for _ in range(repeat):
             checker.check(case, build)
     except Failure as failure:
-        return Result(name, "failure", str(failure))
+        verdict, reason = "failure", str(failure)
     except Skip as skip:
-        return Result(name, "skipped", str(skip))
-    return Result(name, "passed")
+        verdict, reason = "skipped", str(skip)
+    return Result(f"{case.path.stem} [{build}]", verdict, reason, time.monotonic() - start)
 
 
 def write_junit(results: list[Result], path: str) -> None:
@@ -125,7 +127,8 @@ def main() -> int:
         for result in pool.map(lambda job: run_job(checker, job[0], job[1], options.repeat), jobs):
             results.append(result)
             if options.verbose or result.verdict != "passed":
-                print(f"{LABELS[result.verdict]} {result.name} {result.reason}", flush=True)
+                detail = result.reason or f"{result.seconds:.1f} s"
+                print(f"{LABELS[result.verdict]} {result.name} {detail}", flush=True)
 
     if options.junit:
         write_junit(results, options.junit)
