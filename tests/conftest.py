@@ -11,7 +11,7 @@ from typing import Callable, Iterator
 import pytest
 
 from e2e.harness import ROOT, Sonde, tool
-from support import board
+from support import board, cache
 from support.browser import Browser, launch
 from support.privilege import AS_NOBODY, NOBODY
 
@@ -20,6 +20,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--build", type=Path, default=ROOT / "build", help="the build to test")
     parser.addoption("--fuzzers", type=Path, default=ROOT / "build/fuzz/fuzzers")
     parser.addoption("--fuzz-seconds", type=int, default=60, help="for each fuzzer")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def user_cache() -> Iterator[None]:
+    with cache.fresh_user_cache():
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -99,6 +99,17 @@ enum Trouble : uint32_t {
   kShadowStackDenied = 16,
 };
 
+// A ring that a new thread may take without asking. It clears the bit in Mailbox::offered, signs
+// here, and sets the bit in Mailbox::taken before it writes its first record.
+struct alignas(8) SpareRing {
+  uint64_t head;  // These three as for Order::Kind::kUseRing.
+  uint64_t size;
+  uint64_t position;
+  uint64_t since;  // These two as in a Desk.
+  int32_t tid;
+};
+
+inline constexpr uint32_t kSpareRings = 32;
 inline constexpr uint32_t kDesks = 128;
 
 struct Mailbox {
@@ -107,6 +118,9 @@ struct Mailbox {
   uint32_t troubles;
   uint32_t is_crowded;  // A thread found no free desk. Some may belong to killed vfork children.
   uint32_t dropped;     // Entries and exits that could not be recorded.
+  uint32_t offered;     // A bit for each spare ring.
+  uint32_t taken;
+  SpareRing spares[kSpareRings];
   SyscallBoard syscalls;
   Desk desks[kDesks];
 };

@@ -45,13 +45,17 @@ void leave_desk(Desk& desk) {
   if (__atomic_load_n(&queue_length, __ATOMIC_SEQ_CST) != 0) wake(desks_left);
 }
 
-[[gnu::noinline]] bool await_answer(abi::Mailbox& box, Desk& desk) {
+[[gnu::noinline]] void ring_doorbell() {
+  __atomic_fetch_add(&doorbell->rings, 1, __ATOMIC_SEQ_CST);
+  wake(doorbell->rings);
+}
+
+bool await_answer(abi::Mailbox& box, Desk& desk) {
   const auto number = static_cast<uint32_t>(&desk - box.desks);
   store(desk.state, Desk::kAsked);
   // The recorder reads the doorbell, then these bits, and sleeps only if the doorbell is unchanged.
   __atomic_fetch_or(&box.asked[number / 32], 1U << number % 32, __ATOMIC_SEQ_CST);
-  __atomic_fetch_add(&doorbell->rings, 1, __ATOMIC_SEQ_CST);
-  wake(doorbell->rings);
+  ring_doorbell();
   for (uint32_t patience = 0; load(desk.state) != Desk::kAnswered;) {
     if (!recorder_listens()) {
       wake(desks_left);
@@ -146,6 +150,27 @@ bool Pause::request(abi::Ask what, const uint64_t* values, size_t count) {
     reserve_sites(*this, sites);
   }
   return granted;
+}
+
+bool Pause::take_spare_ring() {
+  abi::Mailbox* box = load(mailbox);
+  for (uint32_t i = 0; box != nullptr && i < abi::kSpareRings; ++i) {
+    const uint32_t bit = 1U << i;
+    if ((load(box->offered) & bit) == 0 ||
+        (__atomic_fetch_and(&box->offered, ~bit, __ATOMIC_ACQUIRE) & bit) == 0) {
+      continue;
+    }
+    abi::SpareRing& spare = box->spares[i];
+    use_ring(*thread_, static_cast<uintptr_t>(spare.head), static_cast<uintptr_t>(spare.size),
+             spare.position);
+    spare.since = since_;
+    spare.tid = thread_->tid;
+    __atomic_fetch_or(&box->taken, bit, __ATOMIC_SEQ_CST);  // For SpareRings::collect().
+    if (i == abi::kSpareRings / 2) ring_doorbell();         // Before they run out.
+    asked_ = true;
+    return true;
+  }
+  return false;
 }
 
 void Pause::leave_parent(uint32_t token) {

@@ -47,6 +47,9 @@ class Pause {
   }
   bool ask(abi::Ask what) { return request(what, nullptr, 0); }
 
+  // For a new thread. Returns false if none is offered.
+  bool take_spare_ring();
+
   // For a forked child: gets a mailbox and a ring of its own, and loses its parent's.
   void leave_parent(uint32_t token);
 

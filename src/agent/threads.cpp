@@ -103,6 +103,7 @@ Thread* become_child(Pause& pause, Thread& thread, int32_t tid) {
   const Thread* host = known_thread();
   Thread* thread = add_thread(pointer, tid, host != nullptr);
   pause.set_thread(thread);
+  if (thread != nullptr && host == nullptr && pause.take_spare_ring()) return thread;
   const uint32_t token = host == nullptr ? 0 : host->fork_token;
   if (thread == nullptr || !pause.ask(abi::Ask::kRing, token, token != 0 && parent_is_hidden())) {
     report(abi::kNoRing);

@@ -26,9 +26,10 @@ void RingPool::cut(const inject::Segment& segment, RunAddress address, size_t of
   }
 }
 
-SharedRing* RingPool::take(size_t least_size) {
+SharedRing* RingPool::take(size_t least_size, size_t most_size) {
   const auto found = free_.lower_bound(least_size);
-  return found == free_.end() ? nullptr : free_.extract(found).mapped();
+  if (found == free_.end() || found->first > most_size) return nullptr;
+  return free_.extract(found).mapped();
 }
 
 AddressSpace::AddressSpace(pid_t process, std::string program, size_t ring_size, size_t& ring_bytes)

@@ -13,6 +13,7 @@
 #include "capture/nesting.h"
 #include "capture/ring.h"
 #include "capture/site_table.h"
+#include "capture/spare_rings.h"
 #include "capture/syscall_reader.h"
 #include "inject/live_patch.h"
 #include "inject/procfs.h"
@@ -21,11 +22,6 @@
 namespace sonde::capture {
 
 class Task;
-
-struct SharedRing {
-  Ring ring;
-  RunAddress head;
-};
 
 // The segments that one address space shares with us, cut into rings. A ring is used again when its
 // thread ends, but never by another process, which could read it.
@@ -42,7 +38,7 @@ class RingPool {
   // Once the process has attached the segment.
   void cut(const inject::Segment& segment, RunAddress address, size_t offset, size_t ring_size);
 
-  SharedRing* take(size_t least_size);
+  SharedRing* take(size_t least_size, size_t most_size = SIZE_MAX);
   void give_back(SharedRing* ring) { free_.emplace(ring->ring.size(), ring); }
   [[nodiscard]] size_t count() const { return rings_.size(); }
 
@@ -81,6 +77,8 @@ struct AddressSpace {
   RingPool rings;
   size_t first_ring_size;
   inject::Segment& first_segment;  // The mailbox, and one ring.
+  SpareRings spares;
+  size_t threads_started = 0;
 
   Layout layout;
   SiteTable sites;

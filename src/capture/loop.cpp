@@ -50,7 +50,6 @@ void Loop::attach(pid_t pid, const Attachment::Settled& settled, const Task::Beg
     if (!services_.has_waiting()) parts_.doorbell.wait(rings_heard_, kLongestNap);
     rings_heard_ = parts_.doorbell.rings();
     const Clock::Reading now = parts_.clock.read();
-    services_.collect(parts_.clock);
     catch_up(now);
     plans_.deliver();
     services_.answer(now.ticks);
@@ -72,8 +71,8 @@ Ticks Loop::turn(bool must_flush) {
   rings_heard_ = parts_.doorbell.rings();
   const std::vector<Supervisor::Change> changes = parts_.supervisor.poll();
   const Clock::Reading now = parts_.clock.read();
-  services_.collect(parts_.clock);
-  const Ticks reached = catch_up(now);
+  catch_up(now);
+  const Ticks reached = now.ticks;
 
   for (const Supervisor::Change& change : changes) handle(change, reached);
   plans_.deliver();
@@ -95,7 +94,8 @@ Ticks Loop::turn(bool must_flush) {
   return reached;
 }
 
-Ticks Loop::catch_up(Clock::Reading now) {
+void Loop::catch_up(Clock::Reading now) {
+  services_.collect(parts_.clock);
   tasks_.begin_turn();
   for (uint64_t reached = 0; reached < now.ns;) {
     events_.clear();
@@ -108,7 +108,6 @@ Ticks Loop::catch_up(Clock::Reading now) {
   }
   services_.admit_until(now.ticks);
   fullest_ = tasks_.advance_all(now.ticks);
-  return now.ticks;
 }
 
 void Loop::handle(const Supervisor::Change& change, Ticks now) {
@@ -144,7 +143,9 @@ void Loop::flush(Ticks now) {
 }
 
 Ticks Loop::finish(bool leaves_processes) {
-  const Ticks now = catch_up(parts_.clock.read());
+  const Clock::Reading last = parts_.clock.read();
+  catch_up(last);
+  const Ticks now = last.ticks;
   catalog_.lost(Layer::kKernel, parts_.session.finish(), now);
   if (leaves_processes) {
     catalog_.gap("the rest of the processes that outlived the program",

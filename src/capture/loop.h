@@ -49,7 +49,7 @@ class Loop {
   Ticks finish(bool leaves_processes);
 
  private:
-  Ticks catch_up(Clock::Reading now);
+  void catch_up(Clock::Reading now);
   void handle(const Supervisor::Change& change, Ticks now);
   void sweep(Ticks now);
   void flush(Ticks now);

@@ -16,6 +16,15 @@ Request::Request(std::shared_ptr<AddressSpace> from, uint32_t desk)
   std::ranges::copy(desk_->values, values.begin());
 }
 
+Request::Request(std::shared_ptr<AddressSpace> from, SharedRing* ring,
+                 const abi::SpareRing& signature)
+    : space(std::move(from)),
+      ask(abi::Ask::kRing),
+      own_tid(signature.tid),
+      since{signature.since},
+      spare(ring),
+      over_(true) {}
+
 void Request::order(abi::Order::Kind kind, uint64_t a, uint64_t b, uint64_t c, uint64_t d) {
   orders_.push_back({kind, {a, b, c, d}});
 }

@@ -18,6 +18,8 @@ class Request {
 
   // Copies the request, so that the program cannot change it meanwhile.
   Request(std::shared_ptr<AddressSpace> from, uint32_t desk);
+  // For a thread that has taken a spare ring, and waits for no answer.
+  Request(std::shared_ptr<AddressSpace> from, SharedRing* ring, const abi::SpareRing& signature);
 
   void order(abi::Order::Kind kind, uint64_t a = 0, uint64_t b = 0, uint64_t c = 0, uint64_t d = 0);
   // Each of these sends the orders so far.
@@ -38,12 +40,13 @@ class Request {
   pid_t own_tid;
   Ticks since;
   std::array<uint64_t, 5> values{};
+  SharedRing* spare = nullptr;
   std::shared_ptr<Task> task;  // Null if it is not one of ours.
 
  private:
   void send();
 
-  abi::Desk* desk_;
+  abi::Desk* desk_ = nullptr;
   std::deque<abi::Order> orders_;
   uint32_t sent_ = 0;
   Next next_;

@@ -90,9 +90,11 @@ class Ring {
     free(slot(0), 0);
   }
 
-  [[nodiscard]] bool is_ready() const {
-    return position_ != 0 && read(slot(0), 0).claim == position_;
+  // For a new thread. One that its last thread has left in order can stay as it is.
+  void make_ready() {
+    if (position_ == 0 || read(slot(0), 0).claim != position_) reset(position_ + size_);
   }
+
   [[nodiscard]] uint64_t position() const { return position_; }
   [[nodiscard]] uint64_t size() const { return size_; }
   // A record with an earlier time has not been given its own yet, or never will be.

@@ -32,7 +32,9 @@ class RingRig final : private Planner, private TaskHost {
     space_->layout.tracer.add({{kArea}, {kArea + kSize}}, LoadedModule{&module_});
     space_->connect({0x300000});
     task_.enter_space(space_);
-    task_.use_ring(space_->rings.take(0));
+    SharedRing* shared = space_->rings.take(0);
+    shared->ring.make_ready();
+    task_.use_ring(shared);
     position_ = task_.ring()->position();
   }
 

@@ -17,12 +17,16 @@ inline constexpr size_t kRingUnit = on_host_or_board(1 << 20, 64 << 10);
 inline constexpr size_t kRingAfterExec = 256 << 10;
 inline constexpr size_t kRingAfterFork = 32 << 10;
 
-// `total` is the size of all rings so far.
-inline size_t ring_for_new_thread(size_t total) {
-  return total < 12 * kRingUnit   ? kLargestRing / 4
-         : total < 20 * kRingUnit ? kLargestRing / 32
-                                  : 8 << 10;
+// `total` is the size of all rings so far, and `ended` the number of threads that the process has
+// seen come and go. One that keeps starting threads needs many spare rings rather than large ones.
+inline size_t ring_for_new_thread(size_t total, size_t ended) {
+  constexpr size_t kManyThreads = 4;
+  if (total >= 20 * kRingUnit) return 8 << 10;
+  return total < 12 * kRingUnit && ended < kManyThreads ? kLargestRing / 4 : kLargestRing / 32;
 }
+
+// Larger ones are saved for the threads that fill theirs.
+inline size_t largest_spare(size_t wanted) { return std::max(wanted, kLargestRing / 32); }
 
 inline size_t ring_after_a_wait(size_t size, size_t total) {
   const size_t larger = std::min(size * 8, kLargestRing);

@@ -21,6 +21,11 @@ bool is_from_child(const Request& request) {
   return request.ask == Ask::kForked || (request.ask == Ask::kRing && request.values[0] != 0);
 }
 
+bool is_from_new_thread(const Request& request) {
+  return request.ask == Ask::kRing && !is_from_child(request) &&
+         request.task->tid() != request.space->pid;
+}
+
 bool has_mailbox(pid_t tid, const AddressSpace& space) {
   const auto mailbox = static_cast<uint64_t>(space.first_segment.id());
   return inject::has_segment(tid,
@@ -59,8 +64,16 @@ void see_off(const Request& request, Ticks now) {
 }  // namespace
 
 void Services::collect(const Clock& clock) {
+  const auto enqueue = [&](const RequestPointer& request) {
+    // The turn's own reading will not do: we may have been off the CPU for long since then.
+    request->since = std::min(request->since, clock.now() + kSlack);
+    waiting_.push_back(request);
+  };
   for (const std::shared_ptr<AddressSpace>& space : spaces_->all()) {
     if (std::atomic_ref(space->mailbox().is_crowded).load() != 0) clear_desks_of_the_dead(*space);
+    space->spares.collect(space->mailbox(), [&](SharedRing* ring, const abi::SpareRing& signature) {
+      enqueue(std::make_shared<Request>(space, ring, signature));
+    });
     for (uint32_t word = 0; word < abi::kDesks / 32; ++word) {
       const std::atomic_ref asked(space->mailbox().asked[word]);
       if (asked.load() == 0) continue;
@@ -72,10 +85,8 @@ void Services::collect(const Clock& clock) {
           if (seated != nullptr) returned_.push_back(seated);
           continue;
         }
-        // The turn's own reading will not do: we may have been off the CPU for long since then.
-        request->since = std::min(request->since, clock.now() + kSlack);
         if (seated != nullptr) seated->abandon();
-        waiting_.push_back(seated = request);
+        enqueue(seated = request);
       }
     }
   }
@@ -110,7 +121,10 @@ void Services::admit_next(Ticks time) {
     } catch (const Error&) {  // It has been killed.
       request.task = nullptr;
     }
-    if (request.task == nullptr) continue;
+    if (request.task == nullptr) {
+      if (request.spare != nullptr) std::atomic_ref(space.mailbox().troubles) |= abi::kNoRing;
+      continue;
+    }
     request.task->enter_space(request.space);
     if (request.ask != Ask::kForked) request.task->own_tid = request.own_tid;
     if (is_from_child(request)) {
@@ -120,7 +134,13 @@ void Services::admit_next(Ticks time) {
         fork->second.guest = request.task;
       }
     }
+    if (is_from_new_thread(request)) ++space.threads_started;
     request.task->pause(request.since);
+    if (request.spare != nullptr) {
+      request.task->drain_all(request.since);  // It may have changed its thread pointer.
+      request.task->release_rings();
+      request.task->use_ring(request.spare);
+    }
   }
 }
 
@@ -139,6 +159,9 @@ std::shared_ptr<Task> Services::identify(const Request& request) {
   if (!tid) return nullptr;
   if (auto task = tasks_->find(*tid)) return task->space() == request.space ? task : nullptr;
   const auto status = inject::thread_status(*tid);
+  // A thread that did not wait for us may be gone.
+  if (!status && request.spare != nullptr && *tid > 0)
+    return tasks_->get(space.pid, *tid, request.since);
   if (!status ||
       !(status->pid == space.pid || inject::is_our_descendant(*tid) || has_mailbox(*tid, space)))
     return nullptr;
@@ -152,6 +175,7 @@ void Services::answer(Ticks now) {
   requests.insert(requests.end(), waiting_.begin(), waiting_.begin() + admitted);
   waiting_.erase(waiting_.begin(), waiting_.begin() + admitted);
   for (const RequestPointer& request : requests) {
+    if (request->spare != nullptr) continue;
     if (request->task == nullptr || request->task->space() != request->space) {
       request->finish(false);
       continue;
@@ -168,6 +192,19 @@ void Services::answer(Ticks now) {
     guard(request, [&] { request->go_on(); });
     see_off(*request, now);
   }
+  for (const std::shared_ptr<AddressSpace>& space : spaces_->all()) offer_rings(*space);
+}
+
+// The kernel's thread ids cannot be told for a thread in a nested namespace that has ended.
+void Services::offer_rings(AddressSpace& space) {
+  if (space.threads_started == 0 || space.nested) return;
+  const size_t size = size_for_new_thread(space);
+  space.spares.offer(space.mailbox(), [&] { return space.rings.take(size, largest_spare(size)); });
+}
+
+size_t Services::size_for_new_thread(const AddressSpace& space) const {
+  const size_t ended = space.threads_started - std::min(space.threads_started, space.tasks.size());
+  return ring_for_new_thread(spaces_->ring_bytes(), ended);
 }
 
 void Services::guard(const RequestPointer& request, const std::function<void()>& step) {
@@ -195,11 +232,13 @@ void Services::serve(const RequestPointer& request) {
   switch (request->ask) {
     case Ask::kStart:
       return start(request);
-    case Ask::kRing:
+    case Ask::kRing: {
       task.release_rings();  // It has changed its thread pointer.
-      return give_ring(request, task.tid() == request->space->pid || is_from_child(*request)
-                                    ? kRingAfterFork
-                                    : ring_for_new_thread(spaces_->ring_bytes()));
+      if (!is_from_new_thread(*request)) return give_ring(request, kRingAfterFork);
+      const size_t size = size_for_new_thread(*request->space);
+      const bool lacks_spares = request->space->rings.count() < abi::kSpareRings;
+      return give_ring(request, size, lacks_spares ? largest_spare(size) : SIZE_MAX);
+    }
     case Ask::kRingFull: {
       const size_t size = task.ring() == nullptr ? 0 : task.ring()->size();
       const size_t larger = ring_after_a_wait(size, spaces_->ring_bytes());
@@ -305,11 +344,12 @@ void Services::welcome_child(const RequestPointer& request) {
   });
 }
 
-void Services::give_ring(const RequestPointer& request, size_t size) {
+void Services::give_ring(const RequestPointer& request, size_t size, size_t most_size) {
   Task& task = *request->task;
   const std::shared_ptr<AddressSpace> space = task.space();
   if (space == nullptr) return request->finish(false);
-  if (SharedRing* shared = space->rings.take(size)) {
+  if (SharedRing* shared = space->rings.take(size, most_size)) {
+    if (task.ring() == nullptr) shared->ring.make_ready();
     task.use_ring(shared);
     request->order(Order::kUseRing, shared->head.value, shared->ring.size(),
                    shared->ring.position());

@@ -47,7 +47,9 @@ class Services {
   void start(const RequestPointer& request);
   void install_static_tables(const RequestPointer& request);
   void welcome_child(const RequestPointer& request);
-  void give_ring(const RequestPointer& request, size_t size);
+  void give_ring(const RequestPointer& request, size_t size, size_t most_size = SIZE_MAX);
+  void offer_rings(AddressSpace& space);
+  [[nodiscard]] size_t size_for_new_thread(const AddressSpace& space) const;
   static void copy(Request& request);
   static void lock_all(Request& request);
   static void judge_filter(Request& request);

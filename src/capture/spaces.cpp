@@ -55,6 +55,7 @@ void Spaces::report_troubles(AddressSpace& space, Ticks now) {
 void Spaces::sweep(Ticks now, const std::function<void(AddressSpace&)>& removed) {
   std::erase_if(spaces_, [&](const std::shared_ptr<AddressSpace>& space) {
     if (space->first_segment.attached_by_others()) return false;
+    if (std::atomic_ref(space->mailbox().taken).load() != 0) return false;
     if (!space->connected && !space->tasks.empty() && kill(space->pid, 0) == 0) return false;
     if (!space->pending.empty()) {
       catalog_->gap("the calls of " + space->name,

@@ -252,8 +252,6 @@ void Task::use_ring(SharedRing* ring) {
   if (Ring* old = this->ring()) {
     old->seal();
     ring->ring.reset(std::max(old->position() + old->size(), ring->ring.position()));
-  } else if (!ring->ring.is_ready()) {
-    ring->ring.reset(ring->ring.position() + ring->ring.size());
   }
   rings_.push_back(ring);
   polled_position = ring->ring.position();

@@ -76,6 +76,7 @@ class Task {
   // code can run.
   void lacks_probes(const Unprobed& what);
 
+  // Its first ring must have been made ready.
   void use_ring(SharedRing* ring);
   void release_rings();
 

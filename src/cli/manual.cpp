@@ -56,7 +56,7 @@ Opens the page of
 .BR "sonde view" .
 .TP
 .B XDG_CACHE_HOME
-Holds the files fetched from boards, in sonde/boards; ~/.cache by default.
+Holds plans in sonde/plans, and the files fetched from boards in sonde/boards; ~/.cache by default.
 .SH SEE ALSO
 .BR strace (1),
 .BR perf (1)

@@ -185,6 +185,7 @@ bool Decoder::decode_sample(Bytes body, Event& event) {
   if (next == routes_.begin()) return false;
   const auto [first_id, source, sample_type] = next[-1];
   event.listener = source->listener;
+  event.reach = source->reach;
   event.kind = source->kind;
   event.family = source->family;
   event.name = source->name;

@@ -54,6 +54,8 @@ enum class Family : uint8_t { kVector, kIrq, kSoftirq, kFileSystem };
 // What the CPU was serving.
 enum class Context : uint8_t { kThread, kSoftirq, kInterrupt };
 
+enum class Reach : uint8_t { kAlwaysInherited, kInherited, kWholeCpu };
+
 // What perf gives for a thread in its very last moments. One outside our PID namespace is 0.
 inline constexpr uint32_t kReapedTid = UINT32_MAX;
 
@@ -63,7 +65,8 @@ struct Event {
   uint32_t tid = 0;
   Kind kind = Kind::kPoint;
   Family family = Family::kVector;
-  Context context = Context::kThread;  // Of a wake-up.
+  Context context = Context::kThread;     // Of a wake-up.
+  Reach reach = Reach::kAlwaysInherited;  // Of its source.
   // The other task is one of sonde's. For kBegin: the interrupt served only to wake such a task.
   bool of_tracer = false;
   bool probed = false;  // A system call that the agent told of.

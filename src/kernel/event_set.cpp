@@ -55,6 +55,20 @@ std::vector<pid_t> threads_of(pid_t pid) {
   return threads;
 }
 
+uint64_t now_ns() {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC_RAW, &now);
+  return static_cast<uint64_t>(int64_t{now.tv_sec} * 1'000'000'000 + now.tv_nsec);
+}
+
+void enable_all(const std::vector<Descriptor>& events) {
+  for (const Descriptor& event : events) ioctl(event.get(), PERF_EVENT_IOC_ENABLE, 0);
+}
+
+void disable_all(const std::vector<Descriptor>& events) {
+  for (const Descriptor& event : events) ioctl(event.get(), PERF_EVENT_IOC_DISABLE, 0);
+}
+
 // Whether their thread has ended, and all that inherited them.
 bool are_orphaned(const std::vector<Descriptor>& events) {
   pollfd state{events.front().get(), 0, 0};
@@ -153,6 +167,7 @@ int EventSet::add(const std::vector<Source>& sources, bool user_only) {
 
 void EventSet::copy_to(std::span<const pid_t> threads) {
   copies_.clear();
+  inherited_copies_.clear();
   copy_error_ = 0;
   // Each kind for all threads first, in case the descriptors run out.
   for (auto [attributes, source] : patterns_) {
@@ -171,7 +186,8 @@ void EventSet::copy_to(std::span<const pid_t> threads) {
         if (source != nullptr && !source->filter.empty())
           ioctl(event.get(), PERF_EVENT_IOC_SET_FILTER, source->filter.c_str());
         if (source != nullptr) decoder_->add(id, *source, attributes.sample_type);
-        copies_.push_back(std::move(event));
+        const bool may_widen = source != nullptr && source->reach == Reach::kInherited;
+        (may_widen ? inherited_copies_ : copies_).push_back(std::move(event));
       }
     }
   }
@@ -187,7 +203,8 @@ void EventSet::prepare(pid_t pid) {
 
 int EventSet::start(std::span<const pid_t> threads) {
   if (!copies_are_whole_) copy_to(threads);
-  for (const Descriptor& event : copies_) ioctl(event.get(), PERF_EVENT_IOC_ENABLE, 0);
+  enable_all(copies_);
+  enable_all(inherited_copies_);
   return copy_error_;
 }
 
@@ -216,29 +233,52 @@ int EventSet::add_to_process(pid_t pid, const std::vector<Source>& sources, bool
       for (size_t i = first; i < sources_.size(); ++i) sources_[i].listener = listeners_;
     }
   }
-  timespec now{};
-  clock_gettime(CLOCK_MONOTONIC_RAW, &now);
-  for (size_t i = first_source; i < sources_.size(); ++i) {
-    sources_[i].since_ns = static_cast<uint64_t>(int64_t{now.tv_sec} * 1'000'000'000 + now.tv_nsec);
-  }
+  const uint64_t since_ns = now_ns();
+  for (size_t i = first_source; i < sources_.size(); ++i) sources_[i].since_ns = since_ns;
   return error;
 }
 
+size_t EventSet::count_inherited() const {
+  return cpus_.size() * std::ranges::count(sources_, Reach::kInherited, &Source::reach);
+}
+
+uint64_t EventSet::open_wide() {
+  std::vector<Source> sources;
+  for (Source source : sources_) {
+    if (std::exchange(source.reach, Reach::kWholeCpu) != Reach::kInherited) continue;
+    source.filter = "common_pid != 0";  // The idle task takes most interrupts.
+    sources.push_back(std::move(source));
+  }
+  const int error = open_all(kWholeMachine, sources, wide_, [](perf_event_attr& attributes) {
+    attributes.inherit = attributes.enable_on_exec = 0;
+  });
+  enable_all(wide_);
+  return error == 0 ? now_ns() : 0;
+}
+
+void EventSet::close_inherited() {
+  auto wide = wide_.begin();
+  for (size_t i = 0; i < events_.size(); ++i) {
+    if (source_of(i).reach == Reach::kInherited) std::swap(events_[i], *wide++);
+  }
+  wide_.clear();
+  inherited_copies_.clear();
+}
+
 void EventSet::disable() {
-  const auto disable_all = [](const std::vector<Descriptor>& events) {
-    for (const Descriptor& event : events) ioctl(event.get(), PERF_EVENT_IOC_DISABLE, 0);
-  };
   std::ranges::for_each(added_, disable_all);
+  disable_all(wide_);
+  disable_all(inherited_copies_);
   disable_all(copies_);
   disable_all(events_);
   disable_all(owners_);
 }
 
 void EventSet::list(Kept& kept) const {
-  for (size_t i = 0; i * cpus_.size() < events_.size(); ++i) {
-    const Kind kind = sources_[i].kind;
+  for (size_t i = 0; i < events_.size(); i += cpus_.size()) {
+    const Kind kind = source_of(i).kind;
     const bool costly = kind == Kind::kSyscallEnter || kind == Kind::kSyscallExit;
-    (costly ? kept.costly : kept.cheap).push_back(events_[i * cpus_.size()].get());
+    (costly ? kept.costly : kept.cheap).push_back(events_[i].get());
   }
   for (size_t i = 0; !added_.empty() && i < added_.back().size(); i += cpus_.size()) {
     kept.costly.push_back(added_.back()[i].get());

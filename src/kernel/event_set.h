@@ -43,6 +43,11 @@ class EventSet {
   void prepare(pid_t pid);
   int start(std::span<const pid_t> threads);
 
+  // See widening.h. The first gives the time from which both kinds are open, or 0 if it fails.
+  uint64_t open_wide();
+  void close_inherited();
+  [[nodiscard]] size_t count_inherited() const;
+
   void disable();
   // Adds one descriptor of each source, for the keeper.
   void list(Kept& kept) const;
@@ -50,6 +55,10 @@ class EventSet {
   void nudge(size_t ring);
 
  private:
+  // Of an element of `events_`.
+  [[nodiscard]] const Source& source_of(size_t event) const {
+    return sources_[event / cpus_.size()];
+  }
   void copy_to(std::span<const pid_t> threads);
   // Opens each source on each CPU. `adjust` sees to its attributes.
   int open_all(pid_t tid, const std::vector<Source>& sources, std::vector<Descriptor>& opened,
@@ -67,6 +76,8 @@ class EventSet {
   // What a thread of a running process gets: the notices, with no source, and the rest.
   std::vector<std::pair<perf_event_attr, const Source*>> patterns_;
   std::vector<Descriptor> copies_;
+  std::vector<Descriptor> inherited_copies_;  // Those of Reach::kInherited.
+  std::vector<Descriptor> wide_;              // Until they take their place in `events_`.
   int copy_error_ = 0;
   bool copies_are_whole_ = false;
 };

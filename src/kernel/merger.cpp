@@ -23,6 +23,10 @@ void Merger::overhear(std::vector<Ring> rings) {
   }
 }
 
+void Merger::change_over(uint64_t time_ns) {
+  for (Lane& lane : lanes_) lane.changeover.begin(time_ns);
+}
+
 bool Merger::advance(Lane& lane) {
   lane.has_next = false;
   while (!lane.has_next) {
@@ -34,7 +38,7 @@ bool Merger::advance(Lane& lane) {
       const Bytes record = lane.ring.record_at(lane.position);
       lane.position += record.size();
       lane.next = {};
-      lane.has_next = decoder_->decode(record, lane.next);
+      lane.has_next = decoder_->decode(record, lane.next) && lane.changeover.admits(lane.next);
     } else {
       return false;
     }

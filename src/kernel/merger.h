@@ -14,6 +14,7 @@
 #include "kernel/decoder.h"
 #include "kernel/parties.h"
 #include "kernel/ring.h"
+#include "kernel/widening.h"
 
 namespace sonde::kernel {
 
@@ -23,6 +24,9 @@ class Merger {
 
   // Adds rings that watch the same CPUs as a whole. What they lose is no loss of the program's.
   void overhear(std::vector<Ring> rings);
+
+  // As Changeover::begin().
+  void change_over(uint64_t time_ns);
 
   // As the Session's functions of these names.
   uint64_t drain(uint64_t until_ns, std::vector<Event>& out);
@@ -44,6 +48,7 @@ class Merger {
     uint64_t time_ns = 0;
     bool has_next = false;
     bool may_hide_loss = false;
+    Changeover changeover;
     Event next;
     std::vector<uint64_t> gaps;  // Positions at which the ring was full.
   };

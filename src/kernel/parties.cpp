@@ -44,6 +44,7 @@ Parties::Thread* Parties::find(const Event& event) {
 }
 
 void Parties::take(Event&& event, size_t cpu, std::vector<Event>& out) {
+  if (event.reach == Reach::kWholeCpu && find(event) == nullptr) return;
   if (!follow(event, cpu, out)) return;
   Cpu& state = cpus_[cpu];
   const bool is_vector = event.family == Family::kVector;

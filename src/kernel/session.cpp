@@ -90,6 +90,7 @@ struct Session::State {
   Coverage open_kernel();
   Coverage open_parties();
   Source find_extra(const std::string& name);
+  void consider_widening(std::span<const Event> drained, uint64_t now_ns);
   [[nodiscard]] bool wants_syscalls() const {
     return options.syscalls != Options::Syscalls::kNever;
   }
@@ -102,6 +103,9 @@ struct Session::State {
   std::optional<Merger> merger;
   size_t rings = 0;
   bool sees_wakeups = false;
+  InheritanceCost inheritance;
+  bool has_tried_widening = false;
+  uint64_t wide_since_ns = 0;  // While both kinds are open.
   Coverage syscalls{.reason = "it was not asked for"};
   Coverage kernel = syscalls;
   Coverage parties;
@@ -222,6 +226,21 @@ Source Session::State::find_extra(const std::string& name) {
   return source;
 }
 
+void Session::State::consider_widening(std::span<const Event> drained, uint64_t now_ns) {
+  if (wide_since_ns != 0 && now_ns > wide_since_ns + Changeover::kOverlapNs) {
+    wide_since_ns = 0;
+    events.close_inherited();
+  }
+  if (has_tried_widening || !parties.recorded) return;
+  for (const Event& event : drained) {
+    if (event.kind == Kind::kBirth) inheritance.add_birth(event.time_ns, events.count_inherited());
+  }
+  if (!inheritance.is_too_high()) return;
+  has_tried_widening = true;
+  wide_since_ns = events.open_wide();
+  merger->change_over(wide_since_ns);
+}
+
 Session::Session(pid_t pid, const Options& options)
     : state_(std::make_unique<State>(pid, options)) {
   State& state = *state_;
@@ -278,7 +297,11 @@ const Coverage& Session::parties() const { return state_->parties; }
 bool Session::follows_threads() const { return state_->merger.has_value(); }
 
 uint64_t Session::drain(uint64_t until_ns, std::vector<Event>& out) {
-  return state_->merger ? state_->merger->drain(until_ns, out) : until_ns;
+  if (!state_->merger) return until_ns;
+  const size_t first = out.size();
+  const uint64_t reached = state_->merger->drain(until_ns, out);
+  state_->consider_widening(std::span(out).subspan(first), until_ns);
+  return reached;
 }
 
 uint64_t Session::finish() {

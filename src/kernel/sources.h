@@ -29,6 +29,10 @@ struct Source {
   uint32_t listener = 0;
   uint64_t since_ns = 0;
 
+  // Of one that threads inherit at first, and that may later be watched on whole CPUs instead; see
+  // widening.h.
+  Reach reach = Reach::kAlwaysInherited;
+
   // Set by resolve().
   std::array<Field, 2> fields = {};
   Field flags;

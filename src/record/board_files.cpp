@@ -20,7 +20,6 @@ namespace {
 
 constexpr uint64_t kMostCopiedBytes = uint64_t{8} << 30;  // In one recording.
 constexpr uint64_t kLeftFree = 64 << 20;
-constexpr size_t kHashDigits = 32;
 constexpr time_t kSecondsKept = time_t{90} * 24 * 3600;
 
 std::string folder_for(const std::string& host) {
@@ -109,7 +108,7 @@ std::string BoardFiles::name_of(const remote::PlanWanted& original) const {
 
 Descriptor BoardFiles::find(const remote::PlanWanted& original) {
   const std::string& path = original.file.path;
-  if (original.hash.size() != kHashDigits || path.size() > 2 * size_t{PATH_MAX} ||
+  if (original.hash.size() != remote::kHashDigits || path.size() > 2 * size_t{PATH_MAX} ||
       original.hash.find_first_not_of("0123456789abcdef") != std::string::npos) {
     fail("the board describes it wrongly");
   }

@@ -18,11 +18,9 @@
 
 #include "base/error.h"
 #include "base/progress.h"
-#include "patch/inference.h"
-#include "patch/planner.h"
 #include "record/module_planner_notes.h"
 #include "record/open_calls.h"
-#include "record/page_shedder.h"
+#include "record/plan_cache.h"
 #include "record/selection_matcher.h"
 #include "record/source_lines.h"
 #include "symbols/debug_files.h"
@@ -32,42 +30,12 @@ namespace sonde::record {
 namespace {
 
 using Role = capture::ModuleFile::Role;
-using NameSet = std::vector<size_t>;  // Sorted hashes.
 
 // Files with source lines are kept open, in case they are deleted. The rest are opened again.
 constexpr size_t kMostKeptFiles = 64;
 
-size_t hash_of(std::string_view name) { return std::hash<std::string_view>{}(name); }
-
-bool contains(const NameSet& names, std::string_view name) {
-  return std::ranges::binary_search(names, hash_of(name));
-}
-
-NameSet exports_of(const binary::FunctionList& functions) {
-  NameSet names;
-  for (const binary::Symbol& symbol : functions.symbols) {
-    if (symbol.exported) names.push_back(hash_of(symbol.name));
-  }
-  std::ranges::sort(names);
-  return names;
-}
-
-NameSet imports_of(const binary::Module& module) {
-  NameSet names;
-  for (const binary::ImportSlot& slot : module.relocations().imports) {
-    names.push_back(hash_of(slot.name));
-  }
-  std::ranges::sort(names);
-  return names;
-}
-
-NameSet common(const NameSet& some, const NameSet& others) {
-  NameSet names;
-  std::ranges::set_intersection(some, others, std::back_inserter(names));
-  return names;
-}
-
-// Device, inode, size, time, whether it is the program, and whether it is traced inside.
+// Device, inode, size, time of the last change, whether it is the program, and whether it is traced
+// inside.
 using FileKey = std::tuple<dev_t, ino_t, off_t, time_t, long, bool, bool>;
 
 FileKey key_of(const capture::ModuleFile& file, bool inside) {
@@ -76,38 +44,10 @@ FileKey key_of(const capture::ModuleFile& file, bool inside) {
   return {status.st_dev,
           status.st_ino,
           status.st_size,
-          status.st_mtim.tv_sec,
-          status.st_mtim.tv_nsec,
+          status.st_ctim.tv_sec,
+          status.st_ctim.tv_nsec,
           file.role == Role::kProgram,
           inside};
-}
-
-trace::Function::State state_of(patch::Outcome::State state) {
-  using From = patch::Outcome::State;
-  using To = trace::Function::State;
-  if (state == From::kTraced) return To::kTraced;
-  return state == From::kExcluded ? To::kExcluded : To::kSkipped;
-}
-
-std::vector<trace::Function> table_of(const std::vector<patch::Outcome>& outcomes) {
-  std::vector<trace::Function> table;
-  table.reserve(outcomes.size());
-  for (const patch::Outcome& outcome : outcomes) {
-    table.push_back({std::string(outcome.name), std::string(outcome.file), outcome.address,
-                     outcome.size, outcome.imported, state_of(outcome.state),
-                     std::string(outcome.reason)});
-  }
-  return table;
-}
-
-std::vector<trace::Function> excluded_table_of(const binary::FunctionList& functions) {
-  std::vector<trace::Function> table;
-  table.reserve(functions.functions.size());
-  for (const binary::Function& function : functions.functions) {
-    table.push_back({std::string(function.name), std::string(function.file), function.range.begin,
-                     function.range.size(), false, trace::Function::State::kExcluded});
-  }
-  return table;
 }
 
 // What is remembered of a module until the end.
@@ -136,15 +76,16 @@ struct Cached {
 }  // namespace
 
 struct ModulePlanner::State {
-  State(Selection selection, trace::Writer& trace_writer, SlowNames* names)
-      : layers(selection.layers),
+  State(Selection wanted, trace::Writer& trace_writer, SlowNames* names, std::string cache_folder)
+      : selection(std::move(wanted)),
+        layers(selection.layers),
         probes_syscalls(layers.has(Layer::kSyscall) && !selection.syscall_tracepoints),
-        is_detachable(selection.is_detachable),
         shows_when_it_runs(layers.has(Layer::kUser) && selection.only.empty()),
         matcher(selection),
-        search(std::move(selection.symbols)),
+        search(selection.symbols),
         writer(trace_writer),
-        slow_names(names) {}
+        slow_names(names),
+        disk(std::move(cache_folder)) {}
 
   bool is_traced_inside(const capture::ModuleFile& file) {
     if (file.role == Role::kProgram) return layers.has(Layer::kUser);
@@ -154,7 +95,10 @@ struct ModulePlanner::State {
   }
 
   NameSet supplied_by_program(const capture::ModuleFile& library, Cached& cached) const {
-    if (!cached.imports) cached.imports = imports_of(binary::Module(library.file, library.path));
+    if (!cached.imports) {
+      const binary::Module module(library.file, library.path);
+      cached.imports = name_set(module.relocations().imports, &binary::ImportSlot::name);
+    }
     return common(*cached.imports, modules[library.program].exports);
   }
 
@@ -188,8 +132,8 @@ struct ModulePlanner::State {
     return planned;
   }
 
-  void note_late_pointers(const Known& program, const patch::Result& result) {
-    for (const std::string_view name : result.escaped_imports) {
+  void note_late_pointers(const Known& program, std::span<const std::string> names) {
+    for (const std::string& name : names) {
       const auto defines = [&](const NameSet* exports) { return contains(*exports, name); };
       if (!contains(program.all_pointers, name) &&
           std::ranges::any_of(program.libraries, defines)) {
@@ -198,68 +142,47 @@ struct ModulePlanner::State {
     }
   }
 
-  // `names` are those that make the plan a variant, as Cached tells.
+  // `names` are those that make the plan a variant, as PlanInputs tells.
   Planned plan_anew(capture::ModuleFile file, bool inside, const NameSet& names, Cached& cached) {
     const bool is_program = file.role == Role::kProgram;
     if (!modules.empty() && (is_program || !shows_when_it_runs)) may_have_run = true;
     const Progress progress(
         may_have_run ? "" : fmt::format("planning {}", symbols::file_name(file.path)));
     const binary::Module module(file.file, file.path);
-    const PageShedder shedder(module);
     Known known{symbols::identify(file.file, file.path), inside};
 
+    PlanInputs inputs{.path = file.path,
+                      .is_program = is_program,
+                      .inside = inside,
+                      .traces_imports = layers.has(Layer::kLibrary) && (inside || is_program),
+                      .is_detachable = selection.is_detachable,
+                      .probes_syscalls = probes_syscalls,
+                      .names = names};
     std::optional<symbols::DebugFiles> debug;
-    std::span<const binary::Symbol> extra_symbols;
     if (inside || is_program) {
-      extra_symbols = debug.emplace(known.identity, &module, file.file, search).extra_symbols();
+      inputs.only = selection.only;
+      inputs.skip = selection.skip;
+      inputs.extra_symbols =
+          debug.emplace(known.identity, &module, file.file, search).extra_symbols();
     }
-    binary::FunctionList functions = binary::find_functions(module, extra_symbols);
-    const bool calls_traced = inside || (is_program && layers.has(Layer::kLibrary));
-    if (calls_traced && patch::infer_functions(module, functions) > 0 && inside) {
-      asides.add_inferred(file.path);
-    }
-    NameSet exports = exports_of(functions);
-
-    patch::Options options;
-    options.is_detachable = is_detachable;
-    if (probes_syscalls) options.probe_syscall = patch::recording_probes;
-    const bool imports = layers.has(Layer::kLibrary) && (inside || is_program);
-    if (inside || imports) {
-      options.trace_function = [&](const binary::Function& function) {
-        return inside && matcher.wants_function(function, file.path);
-      };
-    }
-    if (imports) {
-      // What the library or the program defines is recorded where it is entered.
-      options.trace_import = [&](std::string_view name) {
-        return (is_program || (!contains(exports, name) && !contains(names, name))) &&
-               matcher.wants_import(name);
-      };
-    }
-    if (!inside && !is_program && !common(names, exports).empty()) {
-      options.is_pointed_to = [&](std::string_view name) { return contains(names, name); };
-    }
-    patch::Result result = patch::plan(module, functions, options);
-    malloc_trim(0);  // The table that comes next may be as large as what planning has freed.
+    ModulePlan result = disk.get(file.file, inputs, [&] { return plan_module(module, inputs); });
 
     const auto id = static_cast<trace::ModuleId>(modules.size());
-    // Even an untraced program has a table, by which its page faults are shown.
     const trace::Module record{id,
                                file.path,
                                known.identity.build_id,
                                known.identity.file_size,
                                known.identity.modified_ns,
                                is_program,
-                               is_program && !options.trace_function ? excluded_table_of(functions)
-                                                                     : table_of(result.functions)};
+                               std::move(result.functions)};
     writer.add(record);
     if (slow_names != nullptr) slow_names->add(record);
-    for (const trace::Note& note : module_notes(file.path, result)) writer.add(note);
-    if (inside && result.untouched.empty()) {
-      if (const auto note = unknown_code_note(module, functions)) writer.add(*note);
+    for (const trace::Note& note : result.notes) writer.add(note);
+    asides.add(file.path, result.plan, result.asides);
+    matcher.merge(result.findings);
+    if (!is_program && file.program < id) {
+      note_late_pointers(modules[file.program], result.escaped_imports);
     }
-    asides.add(file.path, result);
-    if (!is_program && file.program < id) note_late_pointers(modules[file.program], result);
     if (inside) count(record.functions);
     if (debug) {
       warn_of(debug->refusals());
@@ -267,7 +190,7 @@ struct ModulePlanner::State {
       known.has_lines = inside && debug->dwarf_file();
     }
 
-    if (is_detachable && !has_unwound) {
+    if (selection.is_detachable && !has_unwound) {
       const abi::Plan& plan = result.plan;
       unwindables.push_back({Descriptor(fcntl(file.file.get(), F_DUPFD_CLOEXEC, 0)), plan.extents,
                              std::move(result.calls),
@@ -281,15 +204,12 @@ struct ModulePlanner::State {
       }
       if (kept_files++ < kMostKeptFiles) known.file = std::move(file.file);
     }
-    for (const std::string_view name : result.escaped_imports) {
-      known.pointers.push_back(hash_of(name));
-    }
-    std::ranges::sort(known.pointers);
+    known.pointers = name_set(result.escaped_imports);
     if (is_program) {
-      known.exports = std::move(exports);
+      known.exports = std::move(result.exports);
       known.all_pointers = known.pointers;
     } else if (!inside) {
-      cached.exports = std::move(exports);
+      cached.exports = std::move(result.exports);
     }
     modules.push_back(std::move(known));
     return std::make_shared<capture::PlannedModule>(
@@ -349,9 +269,9 @@ struct ModulePlanner::State {
     }
   }
 
+  const Selection selection;
   const LayerSet layers;
   const bool probes_syscalls;
-  const bool is_detachable;
   // Once the program runs, the terminal is its own. Its first traced call tells of that.
   const bool shows_when_it_runs;
   std::atomic<bool> may_have_run = false;
@@ -360,6 +280,7 @@ struct ModulePlanner::State {
   trace::Writer& writer;
   SlowNames* slow_names;
 
+  PlanCache disk;
   std::map<FileKey, Cached> cache;
   std::vector<Known> modules;  // By id.
   size_t kept_files = 0;
@@ -373,8 +294,10 @@ struct ModulePlanner::State {
   PlanningSummary summary;
 };
 
-ModulePlanner::ModulePlanner(Selection selection, trace::Writer& writer, SlowNames* slow_names)
-    : state_(std::make_unique<State>(std::move(selection), writer, slow_names)) {
+ModulePlanner::ModulePlanner(Selection selection, trace::Writer& writer, SlowNames* slow_names,
+                             std::string cache_folder)
+    : state_(std::make_unique<State>(std::move(selection), writer, slow_names,
+                                     std::move(cache_folder))) {
   // malloc would raise this limit as plans free their tables, and then serve the next from its
   // heap, where they are resident in full however little of them is used.
   constexpr int kOwnMappingFrom = 2 << 20;

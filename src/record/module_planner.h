@@ -26,7 +26,9 @@ struct PlanningSummary {
 class ModulePlanner final : public capture::Planner {
  public:
   // Throws a UsageError if a --symbols path does not exist. Writes nothing until plan().
-  ModulePlanner(Selection selection, trace::Writer& writer, SlowNames* slow_names = nullptr);
+  // `cache_folder` is that of a PlanCache.
+  ModulePlanner(Selection selection, trace::Writer& writer, SlowNames* slow_names = nullptr,
+                std::string cache_folder = {});
   ~ModulePlanner() override;
 
   std::shared_ptr<const capture::PlannedModule> plan(capture::ModuleFile file) override;

@@ -126,26 +126,34 @@ std::optional<Note> unknown_code_note(const binary::Module& module,
                   "-fasynchronous-unwind-tables"};
 }
 
-void Asides::add(const std::string& path, const patch::Result& result) {
-  const std::string name(file_name(path));
-  if (const size_t pages = count_patched_pages(result.plan)) resident_pages_[name] += pages;
+ModuleAsides asides_of(const patch::Result& result, bool is_inferred) {
+  ModuleAsides asides{.is_inferred = is_inferred};
   for (const std::string_view symbol : result.unseen_pointers) {
-    unseen_pointers_.insert(short_name(symbol));
+    asides.unseen_pointers.push_back(short_name(symbol));
   }
   for (const auto& [symbol, other] : result.merged_pointers) {
     if (short_name(symbol) == short_name(other)) continue;
-    merged_pointers_.insert(short_name(symbol) + " as " + short_name(other));
+    asides.merged_pointers.push_back(short_name(symbol) + " as " + short_name(other));
   }
   for (const patch::MissedSyscall& site : result.missed_syscalls) {
-    if (site.by_design) unprobed_syscalls_[std::string(site.reason)].insert(name);
+    if (site.by_design) asides.unprobed_syscalls.emplace_back(site.reason);
   }
+  return asides;
+}
+
+void Asides::add(const std::string& path, const abi::Plan& plan, const ModuleAsides& module) {
+  const std::string name(file_name(path));
+  if (const size_t pages = count_patched_pages(plan)) resident_pages_[name] += pages;
+  unseen_pointers_.insert(module.unseen_pointers.begin(), module.unseen_pointers.end());
+  merged_pointers_.insert(module.merged_pointers.begin(), module.merged_pointers.end());
+  for (const std::string& reason : module.unprobed_syscalls)
+    unprobed_syscalls_[reason].insert(name);
+  if (module.is_inferred) inferred_.insert(name);
 }
 
 void Asides::add_late_pointer(std::string_view symbol) {
   unseen_pointers_.insert(short_name(symbol));
 }
-
-void Asides::add_inferred(const std::string& path) { inferred_.emplace(file_name(path)); }
 
 std::vector<Note> Asides::notes(LayerSet layers) const {
   std::vector<Note> notes;

@@ -22,13 +22,21 @@ std::vector<trace::Note> module_notes(const std::string& path, const patch::Resu
 std::optional<trace::Note> unknown_code_note(const binary::Module& module,
                                              const binary::FunctionList& functions);
 
+// One module's part in the Asides.
+struct ModuleAsides {
+  std::vector<std::string> unseen_pointers;
+  std::vector<std::string> merged_pointers;
+  std::vector<std::string> unprobed_syscalls;  // Their reasons.
+  bool is_inferred = false;                    // Some of its functions were found from its code.
+};
+ModuleAsides asides_of(const patch::Result& result, bool is_inferred);
+
 // The limits of the method. They hold for many modules, and are told once.
 class Asides {
  public:
-  void add(const std::string& path, const patch::Result& result);
+  void add(const std::string& path, const abi::Plan& plan, const ModuleAsides& module);
   // Traced code has a pointer to it, but was loaded after its library was patched.
   void add_late_pointer(std::string_view symbol);
-  void add_inferred(const std::string& path);  // Some of its functions were found from its code.
   [[nodiscard]] std::vector<trace::Note> notes(LayerSet layers) const;
 
  private:

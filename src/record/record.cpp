@@ -14,6 +14,7 @@
 #include "record/module_planner.h"
 #include "record/output.h"
 #include "record/standard_streams.h"
+#include "symbols/board_cache.h"
 
 namespace sonde::record {
 namespace {
@@ -116,7 +117,7 @@ Outcome record(const Job& job) try {
   SlowNames names(job.slow_rules);
   const std::unique_ptr<Output> output = make_output(job, names);
   trace::Writer& writer = output->writer();
-  ModulePlanner planner(job.selection, writer, &names);
+  ModulePlanner planner(job.selection, writer, &names, symbols::cache_folder("plans"));
   Progress progress(job, *output, names);
   std::vector<trace::Note> warnings;
   std::optional<Board> board;

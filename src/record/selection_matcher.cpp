@@ -78,6 +78,22 @@ bool SelectionMatcher::asks_inside(const std::string& library_path) {
   return any;
 }
 
+std::vector<SelectionMatcher::Finding> SelectionMatcher::findings() const {
+  std::vector<Finding> findings;
+  for (const std::vector<Pattern>* list : {&only_, &skip_}) {
+    for (const Pattern& pattern : *list) findings.push_back({pattern.matched, pattern.near.best()});
+  }
+  return findings;
+}
+
+void SelectionMatcher::merge(std::span<const Finding> findings) {
+  for (size_t i = 0; i < findings.size(); ++i) {
+    Pattern& pattern = i < only_.size() ? only_[i] : skip_.at(i - only_.size());
+    pattern.matched |= findings[i].matched;
+    if (!findings[i].nearest.empty()) pattern.near.offer(findings[i].nearest);
+  }
+}
+
 std::vector<const Pattern*> SelectionMatcher::unmatched_functions() const {
   std::vector<const Pattern*> unmatched;
   append_unmatched(only_, unmatched);

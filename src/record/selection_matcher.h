@@ -21,12 +21,22 @@ class SelectionMatcher {
     bool matched = false;
   };
 
+  // What became of one pattern of --only or --skip.
+  struct Finding {
+    bool matched = false;
+    std::string nearest;
+  };
+
   explicit SelectionMatcher(const Selection& selection);
 
   // A function is chosen, or left out, by any of its names.
   bool wants_function(const binary::Function& function, std::string_view module_path);
   bool wants_import(std::string_view symbol);
   bool asks_inside(const std::string& library_path);
+
+  [[nodiscard]] std::vector<Finding> findings() const;
+  // Takes those of another matcher with the same patterns.
+  void merge(std::span<const Finding> findings);
 
   [[nodiscard]] std::vector<const Pattern*> unmatched_functions() const;
   [[nodiscard]] std::vector<const Pattern*> unmatched_libraries() const;

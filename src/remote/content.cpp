@@ -9,6 +9,13 @@
 #include "base/error.h"
 
 namespace sonde::remote {
+namespace {
+
+std::string as_text(XXH128_hash_t hash) {
+  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+}
+
+}  // namespace
 
 void read_blocks(const Descriptor& file, const std::function<void(Bytes)>& use) {
   std::vector<uint8_t> block(kBlockBytes);
@@ -28,8 +35,11 @@ std::string content_hash(const Descriptor& file) {
   XXH3_128bits_reset(state.get());
   read_blocks(file,
               [&](Bytes block) { XXH3_128bits_update(state.get(), block.data(), block.size()); });
-  const XXH128_hash_t hash = XXH3_128bits_digest(state.get());
-  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+  return as_text(XXH3_128bits_digest(state.get()));
+}
+
+std::string content_hash(std::string_view bytes) {
+  return as_text(XXH3_128bits(bytes.data(), bytes.size()));
 }
 
 }  // namespace sonde::remote

@@ -9,6 +9,7 @@
 namespace sonde::remote {
 
 inline constexpr size_t kBlockBytes = 64 << 10;
+inline constexpr size_t kHashDigits = 32;
 
 inline Bytes bytes_of(std::string_view text) {
   return {reinterpret_cast<const uint8_t*>(text.data()), text.size()};
@@ -19,5 +20,6 @@ void read_blocks(const Descriptor& file, const std::function<void(Bytes)>& use);
 
 // In hexadecimal.
 std::string content_hash(const Descriptor& file);
+std::string content_hash(std::string_view bytes);
 
 }  // namespace sonde::remote

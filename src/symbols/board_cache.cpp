@@ -9,11 +9,12 @@
 
 namespace sonde::symbols {
 
-std::string board_cache_folder() {
-  for (const auto& [name, below] :
+std::string cache_folder(std::string_view name) {
+  for (const auto& [variable, below] :
        {std::pair("XDG_CACHE_HOME", ""), std::pair("HOME", "/.cache")}) {
-    const char* value = getenv(name);
-    if (value != nullptr && value[0] == '/') return fmt::format("{}{}/sonde/boards", value, below);
+    const char* value = getenv(variable);
+    if (value != nullptr && value[0] == '/')
+      return fmt::format("{}{}/sonde/{}", value, below, name);
   }
   return {};
 }

@@ -10,8 +10,9 @@
 
 namespace sonde::symbols {
 
-// Empty if the user has no home.
-std::string board_cache_folder();
+// The folder of that name in sonde's part of the user's cache. Empty if the user has no home.
+std::string cache_folder(std::string_view name);
+inline std::string board_cache_folder() { return cache_folder("boards"); }
 
 // The PLACE: a hash of the path, size and time.
 std::string place_in_cache(const ModuleIdentity& module);

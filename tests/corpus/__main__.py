@@ -21,7 +21,7 @@ from corpus.case import Case, load_cases
 from corpus.check import Checker, Failure, Skip
 from corpus.expectations import LAYERS
 from corpus.places import NATIVE_PORT, Here, OnBoard, Place
-from support import board
+from support import board, cache
 
 LABELS = {"passed": "ok  ", "failure": "FAIL", "skipped": "skip"}
 
@@ -109,6 +109,7 @@ def main() -> int:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # Runs cleanups.
     results = []
     with contextlib.ExitStack() as stack:
+        stack.enter_context(cache.fresh_user_cache())
         binary = Path(sonde or options.bin).absolute()
         place: Place = Here(binary, port, options.unprivileged)
         if options.board:

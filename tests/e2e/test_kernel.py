@@ -2,6 +2,8 @@
 
 import os
 import re
+import subprocess
+import sys
 import threading
 from pathlib import Path
 from typing import Any
@@ -9,7 +11,7 @@ from typing import Any
 import pytest
 
 from e2e import oracles
-from e2e.harness import Sonde, needs_kernel, program, tool, wait_until
+from e2e.harness import Sonde, Tree, needs_kernel, program, tool, wait_until
 
 pytestmark = needs_kernel
 
@@ -71,3 +73,15 @@ def test_awkward_system_calls_equal_strace(sonde: Sonde, act: str, source: str) 
     found = sonde.calls("syscall")
     del expected["futex"], found["futex"]  # Whether a join has to wait is a matter of timing.
     assert dict(found) == dict(expected)
+
+
+def test_many_threads_lose_and_gain_nothing_when_whole_cpus_are_watched(sonde: Sonde) -> None:
+    stranger = subprocess.Popen([sys.executable, "-c", "import time\nwhile 1: time.sleep(1e-4)"])
+    try:
+        sonde.record(program("brief_threads.c"))
+    finally:
+        stranger.kill()
+        stranger.wait()
+    tree = Tree(sonde.json("tree"))
+    assert tree.calls("nap") == tree.calls("clock_nanosleep", "timer:set") == 500
+    assert len({row["tid"] for row in sonde.json("report", "--by", "thread")["rows"]}) == 501

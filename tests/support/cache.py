@@ -1,5 +1,6 @@
 """Keeps compiled test programs between runs, and shares them between parallel jobs."""
 
+import contextlib
 import fcntl
 import functools
 import hashlib
@@ -7,7 +8,7 @@ import os
 import subprocess
 import tempfile
 from pathlib import Path
-from typing import Iterable, Sequence
+from typing import Iterable, Iterator, Sequence
 
 from support.process import Argument
 
@@ -23,6 +24,14 @@ def cache_folder() -> Path:
     if folder.lstat().st_uid != os.getuid():
         raise BuildError(f"{folder} belongs to another user")
     return folder
+
+
+@contextlib.contextmanager
+def fresh_user_cache() -> Iterator[None]:
+    """Keeps the sonde that is tested away from the cache of the user who runs the tests."""
+    with tempfile.TemporaryDirectory(prefix="sonde-cache-") as folder:
+        os.environ["XDG_CACHE_HOME"] = folder
+        yield
 
 
 @functools.cache
