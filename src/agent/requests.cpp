@@ -156,10 +156,11 @@ bool Pause::take_spare_ring() {
   abi::Mailbox* box = load(mailbox);
   for (uint32_t i = 0; box != nullptr && i < abi::kSpareRings; ++i) {
     const uint32_t bit = 1U << i;
-    if ((load(box->offered) & bit) == 0 ||
-        (__atomic_fetch_and(&box->offered, ~bit, __ATOMIC_ACQUIRE) & bit) == 0) {
-      continue;
+    uint32_t offered = load(box->offered);
+    while ((offered & bit) != 0 && !replace(box->offered, offered, offered & ~bit)) {
+      offered = load(box->offered);
     }
+    if ((offered & bit) == 0) continue;
     abi::SpareRing& spare = box->spares[i];
     use_ring(*thread_, static_cast<uintptr_t>(spare.head), static_cast<uintptr_t>(spare.size),
              spare.position);
