@@ -21,7 +21,7 @@ DEFAULT_PARTS = [calls.PART, starts.PART, readers.PART, extremes.PART, accuracy.
 PARTS = [*DEFAULT_PARTS, instructions.PART]  # The last one boots emulated boards.
 GROUPS = {
     "speed": ["every", "cpu", "bytes", "report"],
-    "floor": ["true"],
+    "floor": ["counter", "true"],
     "memory": ["billion"],
     "timing": ["spin", "correction", "flow", "why", "check", "diff"],
     "bounded": ["keep-slow", "last"],

@@ -17,8 +17,12 @@ PERF_SHARE = 10  # perf copies this much less, or its file would take a gigabyte
 
 
 def floor_ns(session: Session) -> float:
-    counter = session.program("programs/counter.c")
-    return statistics.median(float(output_of([counter])) for _ in range(session.repeats))
+    program = session.program("programs/counter.c")
+    return statistics.median(float(output_of([program])) for _ in range(session.repeats))
+
+
+def counter(session: Session) -> Iterator[Row]:
+    yield Row("counter", FLOOR, "a loop", floor_ns(session))
 
 
 def wall_of_uftrace(runs: dict[str, Samples]) -> float | None:
@@ -143,6 +147,7 @@ def system_calls(session: Session) -> Iterator[Row]:
 PART = Part(
     "Added to each call",
     {
+        ("counter",): counter,
         ("every", "adaptive", "none", "cpu", "bytes"): timing_modes,
         ("library",): library_calls,
         ("one-core",): one_core,
