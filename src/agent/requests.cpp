@@ -45,12 +45,12 @@ void leave_desk(Desk& desk) {
   if (__atomic_load_n(&queue_length, __ATOMIC_SEQ_CST) != 0) wake(desks_left);
 }
 
-[[gnu::noinline]] void ring_doorbell() {
+void ring_doorbell() {
   __atomic_fetch_add(&doorbell->rings, 1, __ATOMIC_SEQ_CST);
   wake(doorbell->rings);
 }
 
-bool await_answer(abi::Mailbox& box, Desk& desk) {
+[[gnu::noinline]] bool await_answer(abi::Mailbox& box, Desk& desk) {
   const auto number = static_cast<uint32_t>(&desk - box.desks);
   store(desk.state, Desk::kAsked);
   // The recorder reads the doorbell, then these bits, and sleeps only if the doorbell is unchanged.
