@@ -2,14 +2,12 @@
 
 #include <algorithm>
 #include <deque>
+#include <unordered_map>
 
 #include "analyze/excerpt.h"
 
 namespace sonde::analyze {
 namespace {
-
-// Beyond this, new paths count as their parents.
-constexpr size_t kMostPaths = size_t{1} << 19;
 
 class Dissector : public calls::Visitor {
  public:
@@ -23,10 +21,11 @@ class Dissector : public calls::Visitor {
 
   Dissector(const Model& model, Paths& paths, std::span<const Call> calls,
             const std::function<void(size_t, const Anatomy&)>& use)
-      : callee_of_site_(model.callee_of_site()), paths_(paths), calls_(calls), use_(use) {
-    for (const CalleeId id : callee_of_site_) {
-      is_episode_.push_back(model.callee(id).layer >= Layer::kSyscall ? 1 : 0);
-    }
+      : callee_of_site_(model.callee_of_site()),
+        roles_(model.roles().roles.data()),
+        paths_(paths),
+        calls_(calls),
+        use_(use) {
     for (size_t index = 0; index < calls.size(); ++index) {
       by_thread_[calls[index].thread->id].push_back(index);
     }
@@ -62,7 +61,7 @@ class Dissector : public calls::Visitor {
     counts.self += exit.self_ticks;
     const uint64_t pause =
         exit.ending == calls::Ending::kUntimed ? call.inner_pause : pause_in(call.start, exit);
-    if ((pause | is_episode_[exit.site] | (call.role & kRoot)) != 0) [[unlikely]] {
+    if ((pause | (call.role & kRoot)) != 0 || is_episode(exit.site)) [[unlikely]] {
       leave_slowly(call, parent, exit.site, exit.time, pause);
     }
   }
@@ -73,12 +72,16 @@ class Dissector : public calls::Visitor {
     uint64_t self = 0;
   };
 
+  [[nodiscard]] bool is_episode(SiteId site) const {
+    return roles_[site] != calls::Role::kFunction;
+  }
+
   [[gnu::noinline]] void leave_slowly(const Data& call, Data& parent, SiteId site, Ticks end,
                                       uint64_t pause) {
     Part& part = anatomy_[part_of_[call.path]];
     parent.inner_pause += pause;
     part.pause += pause - call.inner_pause;
-    if (is_episode_[site] != 0) add_episode(part, {call.start, end});
+    if (is_episode(site)) add_episode(part, {call.start, end});
     if (call.role == kRoot) finish(end);
   }
 
@@ -122,11 +125,11 @@ class Dissector : public calls::Visitor {
     anatomy_.clear();
   }
 
-  std::vector<CalleeId> callee_of_site_;
+  const std::vector<CalleeId>& callee_of_site_;
+  const calls::Role* roles_;  // By site.
   Paths& paths_;
   std::span<const Call> calls_;
   const std::function<void(size_t, const Anatomy&)>& use_;
-  std::vector<uint8_t> is_episode_;  // By site.
   std::map<trace::ThreadId, std::vector<size_t>> by_thread_;
   std::vector<size_t> waiting_;  // In this thread, latest first.
   Ticks next_start_;
@@ -233,18 +236,13 @@ std::vector<CalleeId> Paths::callees(PathId path) const {
   return all;
 }
 
-PathId Paths::find_or_add(PathId path, CalleeId callee) {
+PathId Paths::add(PathId path, CalleeId callee) {
   if (own_[callee]) return kOwnPath;
-  const uint64_t key = uint64_t{path} << 32 | callee;
-  if (const auto found = known_.find(key); found != known_.end()) return found->second;
-  if (known_.size() == kMostPaths) return path;
+  if (size() > kMostPaths) return path;  // Its time is then known only to lie below that.
   PathId found = path;
   while (found != kOwnPath && last(found) != callee) found = parent(found);
-  if (found == kOwnPath) {
-    found = static_cast<PathId>(steps_.size());
-    steps_.push_back({path, callee, found});
-  }
-  return known_[key] = found;
+  const PathId added = index_.add(path, callee);
+  return folded_.emplace_back(found == kOwnPath ? added : found);
 }
 
 void dissect(const Scope& scope, Paths& paths, std::span<const Call> calls,

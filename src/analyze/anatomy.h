@@ -4,16 +4,15 @@
 #include <functional>
 #include <span>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
-#include "analyze/scope.h"
+#include "analyze/call_tree.h"
 #include "analyze/tally.h"
 
 namespace sonde::analyze {
 
-using PathId = uint32_t;
-inline constexpr PathId kOwnPath = 0;  // The function itself.
+using PathId = NodeId;
+inline constexpr PathId kOwnPath = kRootNode;  // The function itself.
 
 // The paths below one function, shared by its calls so that they can be compared. A recursion folds
 // back onto its first call, or else no two calls would have a deep path in common.
@@ -23,35 +22,25 @@ class Paths {
   explicit Paths(const std::vector<bool>& own) : own_(own) {}
 
   PathId extend(PathId path, CalleeId callee) {
-    Step& step = recent_[(path * 0x9e37'79b1U + callee * 0x85eb'ca6bU) >> (32 - kRecentBits)];
-    if (step.from != path || step.callee != callee) [[unlikely]] {
-      step = {path, callee, find_or_add(path, callee)};
-    }
-    return step.to;
+    const PathId known = index_.find(path, callee);
+    return known != kOwnPath ? folded_[known] : add(path, callee);
   }
 
   [[nodiscard]] bool is_own(CalleeId callee) const { return own_[callee]; }
-  [[nodiscard]] size_t size() const { return steps_.size(); }
-  [[nodiscard]] PathId parent(PathId path) const { return steps_[path].from; }  // An earlier one.
-  [[nodiscard]] CalleeId last(PathId path) const { return steps_[path].callee; }
+  [[nodiscard]] size_t size() const { return index_.size(); }
+  [[nodiscard]] PathId parent(PathId path) const { return index_[path].parent; }  // An earlier one.
+  [[nodiscard]] CalleeId last(PathId path) const {
+    return path == kOwnPath ? kNoCallee : index_[path].key;
+  }
   // Outermost first, without the function itself.
   [[nodiscard]] std::vector<CalleeId> callees(PathId path) const;
 
  private:
-  static constexpr unsigned kRecentBits = 13;
-
-  struct Step {
-    PathId from = kOwnPath;
-    CalleeId callee = kNoCallee;
-    PathId to = kOwnPath;
-  };
-
-  [[gnu::noinline]] PathId find_or_add(PathId path, CalleeId callee);
+  [[gnu::noinline]] PathId add(PathId path, CalleeId callee);
 
   const std::vector<bool>& own_;
-  std::vector<Step> steps_ = {{}};  // By path.
-  std::unordered_map<uint64_t, PathId> known_;
-  std::vector<Step> recent_ = std::vector<Step>(size_t{1} << kRecentBits);
+  PathIndex index_;
+  std::vector<PathId> folded_ = {kOwnPath};  // For each: itself, or the one that it folds onto.
 };
 
 // A system call or a kernel event.

@@ -4,6 +4,7 @@
 #include <functional>
 #include <vector>
 
+#include "analyze/path_index.h"
 #include "analyze/scope.h"
 
 namespace sonde::analyze {
@@ -34,25 +35,37 @@ struct Weight {
   }
 };
 
-using NodeId = uint32_t;
-inline constexpr NodeId kRootNode = 0;  // It is no call. Its children are the bottoms of stacks.
-
 struct TreeNode {
   NodeId parent = kRootNode;  // Always an earlier one.
   CalleeId callee = kNoCallee;
   Weight weight;
 };
 
-// Of one group of threads, with all layers and functions whatever the filters say. An OpenMP
-// worker's share of a region is below the path that started it, and is in the totals along that
-// path.
+// Of one group of threads, with all layers whatever the filters say. An OpenMP worker's share of a
+// region is below the path that started it, and is in the totals along that path.
 struct CallTree {
   calls::Threads threads;
   calls::ThreadTimes times;
   std::vector<TreeNode> nodes;
+  // If there were more paths than room, the tree has the heaviest, each with its whole weight. All
+  // other calls are in this root's children, one for each function, and their time is also in the
+  // totals of the paths above them. So every function's calls and times still add up.
+  NodeId other_paths = kRootNode;
+  bool only_below_function = false;  // As in TreeBounds.
+
+  [[nodiscard]] bool has_all_paths() const { return other_paths == kRootNode; }
+};
+
+inline constexpr size_t kMostPaths = 4'000'000;
+
+struct TreeBounds {
+  // With a function, the paths start at its calls, and the calls outside those are roots too.
+  bool only_below_function = false;
+  size_t most_paths = kMostPaths;
 };
 
 // Hands over one tree for each group. With a function, only for those groups in which it ran.
-void make_call_trees(const Scope& scope, const std::function<void(const CallTree&)>& use);
+void make_call_trees(const Scope& scope, const std::function<void(CallTree&)>& use,
+                     TreeBounds bounds = {});
 
 }  // namespace sonde::analyze

@@ -95,7 +95,7 @@ class Comparer {
     };
     const Both<Scope> raw_scopes = {raw_scope(kOld), raw_scope(kNew)};
     Both<std::vector<Row>> rows;
-    Both<std::vector<TreeNode>> trees;
+    Both<CallTree> trees;
     std::vector<std::future<void>> passes;
     const auto start = [&](std::function<void()> pass) {
       passes.push_back(std::async(std::launch::async, std::move(pass)));
@@ -110,19 +110,22 @@ class Comparer {
         });
       }
       start([&, side] {
-        make_call_trees(scopes[side], [&](const CallTree& tree) { trees[side] = tree.nodes; });
+        make_call_trees(scopes[side], [&](CallTree& tree) { trees[side] = std::move(tree); });
       });
     }
     for (std::future<void>& pass : passes) pass.get();
 
-    nodes_ = join_trees(models_, matching_, trees);
     for (const Side side : kSides) {
       for (const Row& row : rows[side]) add_figures(side, row);
-      if (!with_profiles) add_figures(side, trees[side]);
+      if (!with_profiles) add_figures(side, trees[side].nodes);
       if (diff_.from_statistics)
         samples_[side] = estimate_samples(*models_[side], rows[side], matching_, side);
     }
+    JointTree joint = join_trees(models_, matching_, std::move(trees));
+    nodes_ = std::move(joint.nodes);
+    diff_.has_all_paths = joint.other_paths == kRootNode;
     complete_from_tree(with_profiles);
+    if (!diff_.has_all_paths) rows_[nodes_[joint.other_paths].match].figures = {};  // It is no row.
   }
 
   // Where one clone calls another, their rows add up to too much, and the joint tree does not.

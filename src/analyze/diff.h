@@ -73,6 +73,7 @@ struct Diff {
   std::vector<PathChange> paths;  // Longest first.
 
   bool from_statistics = false;  // A bounded trace has no single calls to judge by.
+  bool has_all_paths = true;
   size_t compared_rows = 0;
   size_t noise_rows = 0;  // Of those, the ones with no change in time.
 

@@ -17,7 +17,8 @@ class Culprits {
 
   void offer(double growth, MatchId match, double handicap = 1) {
     Culprit& held = both_[growth > 0 ? 1 : 0];
-    if (std::abs(growth) > held.size * handicap) held = {std::abs(growth), match};
+    if (std::abs(growth) > held.size * handicap)
+      held = {static_cast<float>(std::abs(growth)), match};
   }
   void offer(const Culprits& others) {
     offer(-others.both_[0].size, others.both_[0].match);
@@ -26,7 +27,7 @@ class Culprits {
 
  private:
   struct Culprit {
-    double size = 0;
+    float size = 0;  // There are six for each node.
     MatchId match = kNoMatch;
   };
 

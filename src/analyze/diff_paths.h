@@ -27,8 +27,12 @@ struct JointNode {
 
 // It has no node for interference, for what only one trace could see, or for a clone that its own
 // function called: none of those makes a path new.
-std::vector<JointNode> join_trees(Both<const Model*> models, const Matching& matching,
-                                  const Both<std::vector<TreeNode>>& trees);
+struct JointTree {
+  std::vector<JointNode> nodes;
+  NodeId other_paths = kRootNode;  // As in a CallTree, with each path that either had no room for.
+};
+
+JointTree join_trees(Both<const Model*> models, const Matching& matching, Both<CallTree> trees);
 
 // For each node, whether none above it has its match.
 std::vector<bool> outermost_nodes(const std::vector<JointNode>& nodes, size_t matches);

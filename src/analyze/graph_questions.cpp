@@ -27,7 +27,8 @@ std::vector<bool> as_set(const Graph& graph, const Nodes& nodes) {
 struct RanPaths {
   std::map<Nodes, uint64_t> calls;
   bool all = true;
-  bool lacks_paths = false;  // A reduced trace had no room for some.
+  bool lacks_paths = false;   // A reduced trace had no room for some,
+  bool tree_is_full = false;  // or the tree had none.
 };
 
 // That each edge of a path ran does not mean that the path did, so this asks the call tree. A
@@ -43,6 +44,7 @@ RanPaths paths_that_ran(const Overlay& overlay, const Nodes& starts, const Nodes
     if (reduced && std::ranges::count(reduced->paths, 0U, &trace::PathTotals::context) > 0)
       ran.lacks_paths = true;
     make_call_trees(*trace.scope, [&](const CallTree& tree) {
+      ran.tree_is_full = ran.tree_is_full || !tree.has_all_paths();
       const auto node_at = [&](NodeId at) { return trace.node_of_callee[tree.nodes[at].callee]; };
       std::vector<NodeId> start_above(tree.nodes.size(), kRootNode);  // With no goal between.
       for (NodeId at = 1; at < tree.nodes.size(); ++at) {
@@ -138,6 +140,7 @@ Reach find_paths(const Overlay& overlay, const Nodes& starts, const Nodes& goals
     reach.paths.push_back(std::move(path));
   }
   reach.more = by_calls.size() > most || !ran.all;
+  reach.tree_has_all_paths = !ran.tree_is_full;
 
   // The holder of a copy has the copy's calls itself, and only those that the compiler kept.
   const auto is_inlined = [&](Id id) { return graph.nodes[id].role == Role::kInlined; };
@@ -169,7 +172,7 @@ Reach find_paths(const Overlay& overlay, const Nodes& starts, const Nodes& goals
       CallPath path{.nodes = {graph.edges[edges[0]].caller}, .edges = edges, .possible = possible};
       for (const EdgeId id : edges) path.nodes.push_back(graph.edges[id].callee);
       if (ran.calls.contains(path.nodes)) continue;
-      path.seen = judge(overlay, path, ran.all && !ran.lacks_paths);
+      path.seen = judge(overlay, path, ran.all && !ran.lacks_paths && !ran.tree_is_full);
       reach.more = reach.more || reach.paths.size() == most;
       if (reach.paths.size() < most) reach.paths.push_back(std::move(path));
     }

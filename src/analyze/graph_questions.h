@@ -19,6 +19,7 @@ struct Reach {
   Verdict verdict = Verdict::kNo;
   std::vector<CallPath> paths;  // Those that ran, and then the shortest.
   bool more = false;
+  bool tree_has_all_paths = true;  // If not, the calls along a path may be too few.
   // Where the code that the start surely reaches goes on unseen:
   uint64_t indirect_sites = 0;
   callgraph::Nodes missing;

@@ -35,9 +35,7 @@ class Model::Builder {
     }
     model_.roles_.unknown =
         add_site(merged({.name = std::string(trace::kLostName)}), calls::Role::kFunction);
-    if (contents_.reduced) {
-      model_.other_paths_ = add_site(merged({.name = "(other paths)"}), calls::Role::kFunction);
-    }
+    model_.other_paths_ = add_site(merged({.name = "(other paths)"}), calls::Role::kFunction);
     model_.regions_ =
         Regions(model_.reader_, model_.roles_, model_.callee_of_site_, model_.callees_);
     tell_namesakes_apart();

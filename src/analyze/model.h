@@ -31,7 +31,7 @@ class Model {
   [[nodiscard]] const std::vector<CalleeId>& callee_of_site() const { return callee_of_site_; }
   // For SiteRoles. Empty if the probes' cost was not measured.
   [[nodiscard]] std::vector<calls::ProbeAccount> probe_accounts() const;
-  // For calls::Sums.
+  // What calls are shown under if their path found no room, in the recorder or in a tree.
   [[nodiscard]] SiteId other_paths() const { return other_paths_; }
   [[nodiscard]] const Regions& regions() const { return regions_; }
   // Who made the call: the function that jumped if it is a tail call, the fork if it is an OpenMP

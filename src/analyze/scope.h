@@ -36,6 +36,12 @@ class Scope {
   // Unlike the model's, these make the stack machine take out the probes, unless the filter is raw.
   [[nodiscard]] const calls::SiteRoles& roles() const { return roles_; }
 
+  [[nodiscard]] Scope with_threads(const calls::Threads& some) const {
+    Scope narrower = *this;
+    narrower.threads_ = some;
+    return narrower;
+  }
+
   [[nodiscard]] bool has_function() const { return !filter_.function.empty(); }
   // Whether --function names it.
   [[nodiscard]] bool is_target(CalleeId id) const { return targets_[id]; }

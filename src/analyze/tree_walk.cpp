@@ -18,13 +18,23 @@ struct Member {
 
 struct Branch {
   TreeLine line;
-  std::vector<Member> members;
+  // Its members, in those of the walk. All from `free` on are done with when its turn comes.
+  size_t begin = 0;
+  size_t end = 0;
+  size_t free = 0;
 };
 
 class Walk {
  public:
   Walk(const Scope& scope, const CallTree& tree, const TreeView& view)
-      : scope_(scope), nodes_(tree.nodes), view_(view), links_(nodes_.size()) {
+      : scope_(scope),
+        nodes_(tree.nodes),
+        other_paths_(tree.other_paths),
+        only_below_function_(tree.only_below_function),
+        view_(view),
+        links_(nodes_.size()),
+        group_of_(scope.model().callees().size()) {
+    for (CalleeId id = 0; id < group_of_.size(); ++id) shown_.push_back(scope.shows(id) ? 1 : 0);
     for (auto id = static_cast<NodeId>(nodes_.size() - 1); id != kRootNode; --id) {
       links_[id].next_sibling = std::exchange(links_[nodes_[id].parent].first_child, id);
     }
@@ -34,34 +44,30 @@ class Walk {
   // Until `use` returns false.
   void run(const std::function<bool(const TreeLine&)>& use) {
     pending_.clear();
+    members_.clear();
     whole_ = 0;
-    std::vector<Member> roots;
     if (view_.callers) {
       for (NodeId id = 1; id < nodes_.size(); ++id) {
-        if (is_root(id)) roots.push_back({id, id});
+        if (is_root(id) && id != other_paths_) members_.push_back({id, id});
       }
     } else {
-      add_nearest_below(kRootNode, roots, [&](NodeId id) { return is_root(id); });
+      add_nearest_below(kRootNode, [&](NodeId id) { return is_root(id); });
     }
-    for (const Member& root : roots) whole_ += static_cast<double>(measure(weight_of(root)));
-    if (view_.gathers_loose_events && !view_.callers && !scope_.has_function()) gather_loose(roots);
-    push_branches(std::move(roots), 0);
+    for (const Member& root : members_) {
+      if (root.at != other_paths_) whole_ += static_cast<double>(measure(weight_of(root)));
+    }
+    const bool gathers = view_.gathers_loose_events && !view_.callers && !scope_.has_function();
+    push_branches(0, gathers ? gather_loose() : members_.size(), 0);
 
     while (!pending_.empty()) {
-      const Branch branch = std::move(pending_.back());
+      const Branch branch = pending_.back();
       pending_.pop_back();
       if (!use(branch.line)) return;
-      std::vector<Member> next;
-      for (const Member& member : branch.members) {
-        if (branch.line.gathers) {
-          next.push_back(member);
-        } else if (!view_.callers) {
-          add_nearest_below(member.at, next, [&](NodeId id) { return shows(id); });
-        } else if (const NodeId caller = caller_of(member); caller != kRootNode) {
-          next.push_back({caller, member.origin});
-        }
-      }
-      push_branches(std::move(next), branch.line.depth + 1);
+      members_.resize(branch.free);
+      const auto [begin, end] = branch.line.gathers ? std::pair(branch.begin, branch.end)
+                                : view_.callers     ? step_up(branch)
+                                                    : step_down(branch);
+      push_branches(begin, end, branch.line.depth + 1);
     }
   }
 
@@ -75,9 +81,10 @@ class Walk {
     NodeId outermost = kRootNode;  // The first node on its path with the same callee.
   };
 
-  [[nodiscard]] bool shows(NodeId id) const { return scope_.shows(nodes_[id].callee); }
+  [[nodiscard]] bool shows(NodeId id) const { return shown_[nodes_[id].callee] != 0; }
   [[nodiscard]] bool is_root(NodeId id) const {
-    return scope_.has_function() ? scope_.is_target(nodes_[id].callee) : shows(id);
+    if (!scope_.has_function()) return shows(id);
+    return scope_.is_target(nodes_[id].callee) || (id == other_paths_ && only_below_function_);
   }
 
   // Visits the nodes below `top`, but not those below one for which `enter` returns false.
@@ -95,41 +102,63 @@ class Walk {
     }
   }
 
-  void add_nearest_below(NodeId top, std::vector<Member>& members, auto wanted) const {
+  void add_nearest_below(NodeId top, auto wanted) {
     const auto enter = [&](NodeId id) {
       if (!wanted(id)) return true;
-      members.push_back({id, id});
+      members_.push_back({id, id});
       return false;
     };
     descend(top, enter, [](NodeId) {});
   }
 
-  void gather_loose(std::vector<Member>& roots) {
-    const auto loose = std::partition(roots.begin(), roots.end(), [&](const Member& root) {
+  // These two return where the members of the next level are.
+  std::pair<size_t, size_t> step_down(const Branch& branch) {
+    for (size_t index = branch.begin; index < branch.end; ++index) {
+      add_nearest_below(members_[index].at, [&](NodeId id) { return shows(id); });
+    }
+    return {branch.free, members_.size()};
+  }
+
+  std::pair<size_t, size_t> step_up(const Branch& branch) {
+    size_t end = branch.begin;
+    for (size_t index = branch.begin; index < branch.end; ++index) {
+      const NodeId caller = caller_of(members_[index]);
+      if (caller != kRootNode) members_[end++] = {caller, members_[index].origin};
+    }
+    return {branch.begin, end};
+  }
+
+  // Returns how many roots are left.
+  size_t gather_loose() {
+    const auto loose = std::partition(members_.begin(), members_.end(), [&](const Member& root) {
       const TreeNode& node = nodes_[root.at];
       return node.parent != kRootNode || scope_.model().callee(node.callee).layer < Layer::kSyscall;
     });
-    if (loose == roots.end() || loose == roots.begin()) return;
-    Branch branch{{.gathers = true}, {loose, roots.end()}};
-    for (const Member& member : std::span(loose, roots.end()))
+    const auto left = static_cast<size_t>(loose - members_.begin());
+    if (left == 0 || left == members_.size()) return members_.size();
+    Branch branch{{.gathers = true}, left, members_.size(), members_.size()};
+    for (const Member& member : std::span(members_).subspan(left)) {
       branch.line.weight += weight_of(member);
+    }
     branch.line.weight.self = 0;
     branch.line.share = share_of(branch.line.weight);
-    roots.erase(loose, roots.end());
-    pending_.push_back(std::move(branch));
+    pending_.push_back(branch);
+    return left;
   }
 
   void find_ways_up() {
     ways_up_.resize(nodes_.size());
-    std::unordered_map<CalleeId, NodeId> on_path;
+    std::vector<NodeId> on_path(group_of_.size(), kRootNode);
     const auto enter = [&](NodeId id) {
       const NodeId parent = nodes_[id].parent;
+      NodeId& first = on_path[nodes_[id].callee];
+      if (first == kRootNode) first = id;
       ways_up_[id] = {parent == kRootNode || shows(parent) ? parent : ways_up_[parent].shown_parent,
-                      on_path.try_emplace(nodes_[id].callee, id).first->second};
+                      first};
       return true;
     };
     descend(kRootNode, enter, [&](NodeId id) {
-      if (ways_up_[id].outermost == id) on_path.erase(nodes_[id].callee);
+      if (ways_up_[id].outermost == id) on_path[nodes_[id].callee] = kRootNode;
     });
   }
 
@@ -142,6 +171,10 @@ class Walk {
 
   [[nodiscard]] Weight weight_of(Member member) const {
     Weight weight = nodes_[member.origin].weight;
+    if (!view_.callers && other_paths_ != kRootNode &&
+        nodes_[member.origin].parent == other_paths_) {
+      weight.total = weight.self;  // What it called is beside it.
+    }
     if (view_.callers && ways_up_[member.origin].outermost != member.origin) weight.total = 0;
     return weight;
   }
@@ -162,37 +195,63 @@ class Walk {
     return line.depth < view_.most_depth && (line.share >= view_.least_share || timeless);
   }
 
-  void push_branches(std::vector<Member> members, size_t depth) {
-    const auto callee_of = [&](const Member& member) { return nodes_[member.at].callee; };
-    std::ranges::sort(members, {}, callee_of);
-    std::vector<Branch> branches;
-    TreeLine rest{.depth = depth};
-    for (auto begin = members.begin(), end = begin; begin != members.end(); begin = end) {
-      TreeLine line{.depth = depth, .callee = callee_of(*begin)};
-      for (; end != members.end() && callee_of(*end) == line.callee; ++end) {
-        line.weight += weight_of(*end);
+  // Brings the members of each callee together, and gives each callee a branch in `groups_`.
+  void group_by_callee(size_t begin, size_t end, size_t depth) {
+    groups_.clear();
+    sorting_.clear();
+    for (const Member& member : std::span(members_).subspan(begin, end - begin)) {
+      const CalleeId callee = nodes_[member.at].callee;
+      uint32_t& group = group_of_[callee];
+      if (group >= groups_.size() || groups_[group].line.callee != callee) {
+        group = static_cast<uint32_t>(groups_.size());
+        groups_.push_back({.line = {.depth = depth, .callee = callee}, .free = members_.size()});
       }
-      line.share = share_of(line.weight);
-      if (keeps(line)) {
-        branches.push_back({line, {begin, end}});
+      groups_[group].line.weight += weight_of(member);
+      ++groups_[group].end;
+      sorting_.emplace_back(member, group);
+    }
+    for (size_t next = begin; Branch & group : groups_) {
+      group.begin = next;
+      next += std::exchange(group.end, next);
+    }
+    for (const auto& [member, group] : sorting_) members_[groups_[group].end++] = member;
+  }
+
+  void push_branches(size_t begin, size_t end, size_t depth) {
+    if (begin == end) return;
+    group_by_callee(begin, end, depth);
+    TreeLine rest{.depth = depth};
+    size_t kept = 0;
+    for (Branch& branch : groups_) {
+      branch.line.share = share_of(branch.line.weight);
+      if (keeps(branch.line)) {
+        groups_[kept++] = branch;
       } else {
         ++rest.left_out;
-        rest.weight += line.weight;
-        rest.share += line.share;
+        rest.weight += branch.line.weight;
+        rest.share += branch.line.share;
       }
     }
+    groups_.resize(kept);
     // The last one pushed is walked first.
-    if (rest.left_out > 0) pending_.push_back({rest});
-    std::ranges::sort(branches, {}, [&](const Branch& branch) {
+    if (rest.left_out > 0) pending_.push_back({.line = rest, .free = members_.size()});
+    std::ranges::sort(groups_, {}, [&](const Branch& branch) {
       return std::tuple(measure(branch.line.weight), branch.line.weight.calls, ~branch.line.callee);
     });
-    std::ranges::move(branches, std::back_inserter(pending_));
+    pending_.insert(pending_.end(), groups_.begin(), groups_.end());
   }
 
   const Scope& scope_;
   const std::vector<TreeNode>& nodes_;
+  NodeId other_paths_;
+  bool only_below_function_;
   const TreeView& view_;
+  std::vector<uint8_t> shown_;  // By callee.
   std::vector<Links> links_;
+  std::vector<Member> members_;
+  std::vector<Branch> groups_;
+  std::vector<uint32_t> group_of_;  // By callee. May be stale.
+  std::vector<std::pair<Member, uint32_t>> sorting_;
   std::vector<WayUp> ways_up_;
   std::vector<Branch> pending_;
   double whole_ = 0;

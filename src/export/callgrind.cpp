@@ -2,7 +2,6 @@
 //
 // Readers take a function's inclusive cost to be the sum of the calls to it. So a call inside a
 // recursion has no cost, which counts each moment once, and the bottoms of stacks get a caller.
-#include "analyze/tree_walk.h"
 #include "base/text.h"
 #include "export/export.h"
 #include "export/stacks.h"
@@ -47,19 +46,17 @@ std::vector<Function> sum_functions(const analyze::Scope& scope) {
         functions[stack.back().first].calls[callee].inclusive += cost;
     }
   };
-  analyze::make_call_trees(scope, [&](const analyze::CallTree& tree) {
-    analyze::walk_tree(scope, tree, {}, [&](const analyze::TreeLine& line) {
-      close_down_to(line.depth);
-      const Cost self = {line.weight.self, line.weight.calls};
-      functions[stack.back().first].calls[line.callee].calls += line.weight.calls;
-      Function& function = functions[line.callee];
-      function.ran = true;
-      function.self += self;
-      ++function.open;
-      stack.emplace_back(line.callee, self);
-    });
-    close_down_to(0);
+  walk_paths(scope, [&](const analyze::TreeLine& line) {
+    close_down_to(line.depth);
+    const Cost self = {line.weight.self, line.weight.calls};
+    functions[stack.back().first].calls[line.callee].calls += line.weight.calls;
+    Function& function = functions[line.callee];
+    function.ran = true;
+    function.self += self;
+    ++function.open;
+    stack.emplace_back(line.callee, self);
   });
+  close_down_to(0);
   return functions;
 }
 

@@ -2,9 +2,8 @@
 
 #include <unordered_map>
 
-#include "analyze/tree_walk.h"
 #include "base/text.h"
-#include "report/output.h"
+#include "report/path_limit.h"
 
 namespace sonde::exports {
 
@@ -33,6 +32,15 @@ SourcePlace source_place(const analyze::Model& model, CalleeId id) {
   return {printable(source.substr(0, colon)), std::stoull(source.substr(colon + 1))};
 }
 
+void walk_paths(const analyze::Scope& scope,
+                const std::function<void(const analyze::TreeLine&)>& use) {
+  const auto walk = [&](const analyze::CallTree& tree) {
+    if (!tree.has_all_paths()) report::warn(report::path_limit_text());
+    analyze::walk_tree(scope, tree, {}, use);
+  };
+  analyze::make_call_trees(scope, walk, {.only_below_function = true});
+}
+
 void list_stacks(const analyze::Scope& scope, const StackUser& use) {
   constexpr size_t kMostFrames = 1000;
   std::vector<CalleeId> stack;
@@ -50,15 +58,13 @@ void list_stacks(const analyze::Scope& scope, const StackUser& use) {
       hand_over(callee, weight);
     }
   };
-  analyze::make_call_trees(scope, [&](const analyze::CallTree& tree) {
-    analyze::walk_tree(scope, tree, {}, [&](const analyze::TreeLine& line) {
-      if (line.depth >= kMostFrames) return void(deeper[line.callee] += line.weight);
-      hand_over_deeper();
-      stack.resize(line.depth);
-      hand_over(line.callee, line.weight);
-    });
-    hand_over_deeper();
+  walk_paths(scope, [&](const analyze::TreeLine& line) {
+    if (line.depth >= kMostFrames) return void(deeper[line.callee] += line.weight);
+    if (!deeper.empty()) hand_over_deeper();
+    stack.resize(line.depth);
+    hand_over(line.callee, line.weight);
   });
+  hand_over_deeper();
   if (!any_deeper) return;
   report::warn(fmt::format(
       "stacks of more than {} calls keep that many and the innermost, with (deeper calls) between",

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "analyze/scope.h"
+#include "analyze/tree_walk.h"
 
 namespace sonde::exports {
 
@@ -20,7 +20,12 @@ struct SourcePlace {
 };
 SourcePlace source_place(const analyze::Model& model, analyze::CalleeId id);
 
-// Outermost first, with the calls and the self time of the last.
+// All lines of the scope's call tree. Warns if that had no room for some paths.
+void walk_paths(const analyze::Scope& scope,
+                const std::function<void(const analyze::TreeLine&)>& use);
+
+// Outermost first, with the calls and the self time of the last. All but its last two frames are
+// those of the stack before.
 using StackUser =
     std::function<void(std::span<const analyze::CalleeId> stack, uint64_t calls, uint64_t ns)>;
 

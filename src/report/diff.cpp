@@ -5,6 +5,7 @@
 #include "report/caveats.h"
 #include "report/common.h"
 #include "report/diff_text.h"
+#include "report/path_limit.h"
 
 namespace sonde::report {
 namespace {
@@ -157,6 +158,7 @@ void print_diff(Output& out, Both<const analyze::Model*> models, const analyze::
     }
     print_caveats(out, view.format, contents);
   }
+  if (!diff.has_all_paths) warn(path_limit_text());
   const size_t most = options.top.value_or(kNoLimit);
   const auto write_rows = [&](Fields& fields) {
     for (size_t index = 0; index < std::min(most, diff.rows.size()); ++index) {
@@ -170,6 +172,7 @@ void print_diff(Output& out, Both<const analyze::Model*> models, const analyze::
   }
   Json json(out);
   write_traces(json, diff, options);
+  write_path_limit(json, diff.has_all_paths);
   write_layers(json, diff);
   json.begin_array("rows");
   write_rows(json);

@@ -9,6 +9,7 @@
 #include "report/caveats.h"
 #include "report/common.h"
 #include "report/layout.h"
+#include "report/path_limit.h"
 
 namespace sonde::report {
 namespace {
@@ -60,6 +61,7 @@ class DiffText {
 
   void print() {
     for (const Side side : kSides) print_trace(side);
+    if (!diff_.has_all_paths) print_paragraph(out_, "Note: ", Style::kWarning, path_limit_text());
     print_verdict();
     for (const DiffRow& row : diff_.rows) {
       if (row.is_target) print_target(row);

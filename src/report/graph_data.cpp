@@ -6,6 +6,7 @@
 
 #include "report/caveats.h"
 #include "report/graph.h"
+#include "report/path_limit.h"
 
 namespace sonde::report {
 namespace {
@@ -239,6 +240,7 @@ class Writer {
     }
     json.end();
     json.boolean("more_paths", reach.more);
+    write_path_limit(json, reach.tree_has_all_paths);
     json.number("indirect_sites", reach.indirect_sites);
     write_names(json, "missing_functions", reach.missing);
     write_names(json, "unnumbered_syscalls", reach.hiding_syscalls);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "report/caveats.h"
 #include "report/layout.h"
+#include "report/path_limit.h"
 #include "symbols/names.h"
 
 namespace sonde::report {
@@ -181,6 +182,8 @@ class Printer : GraphText {
                       count_of(reach.paths.size(), "path"),
                       overlay_.has_traces() ? "those that ran, then " : ""));
     }
+    if (!reach.tree_has_all_paths)
+      say("The calls along a path may be too few: " + path_limit_text());
     if (reach.indirect_sites > 0) {
       say(fmt::format("It can get to {}, which may lead anywhere.",
                       count_of(reach.indirect_sites, "indirect call site")));

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "report/common.h"
 #include "report/layout.h"
+#include "report/path_limit.h"
 #include "report/report.h"
 
 namespace sonde::report {
@@ -40,8 +41,10 @@ void list_nodes(Output& out, const analyze::Scope& scope, Format format,
   uint64_t last_id = 0;
   std::vector<uint64_t> path;
   calls::ThreadTimes times;
-  analyze::make_call_trees(scope, [&](const analyze::CallTree& tree) {
+  bool all_paths = true;
+  const auto list = [&](const analyze::CallTree& tree) {
     times += tree.times;
+    all_paths = all_paths && tree.has_all_paths();
     analyze::walk_tree(scope, tree, view, [&](const TreeLine& line) {
       if (line.callee == analyze::kNoCallee) return;
       path.resize(line.depth);
@@ -49,8 +52,11 @@ void list_nodes(Output& out, const analyze::Scope& scope, Format format,
             path.empty() ? std::nullopt : std::optional(path.back()), line);
       path.push_back(last_id);
     });
-  });
+  };
+  analyze::make_call_trees(scope, list, {.only_below_function = !view.callers});
+  if (!all_paths) warn(path_limit_text());
   listing.finish([&](Json& json) {
+    write_path_limit(json, all_paths);
     write_times(json, model, times);
     write_correction(json, scope);
   });
@@ -65,6 +71,7 @@ class TreeText {
 
   void print(const analyze::CallTree& tree) {
     print_group_title(out_, scope_, tree.threads);
+    if (!tree.has_all_paths()) print_paragraph(out_, "Note: ", Style::kWarning, path_limit_text());
     uint64_t calls = 0;
     for (const analyze::TreeNode& node : tree.nodes) calls += node.weight.calls;
     calls_width_ = std::max(width_of("CALLS"), with_commas(calls).size());
@@ -148,12 +155,13 @@ void print_tree(Output& out, const analyze::Scope& scope, View view, const TreeO
   if (view.format != Format::kText) return list_nodes(out, scope, view.format, shape);
   print_title(out, scope);
   shape.gathers_loose_events = true;
-  analyze::make_call_trees(scope, [&](const analyze::CallTree& tree) {
+  const auto print = [&](const analyze::CallTree& tree) {
     if (!options.least_percent && !view.all) {
       shape.least_share = analyze::least_share_to_fit(scope, tree, shape, kDefaultLines);
     }
     TreeText(out, scope, shape, view.all).print(tree);
-  });
+  };
+  analyze::make_call_trees(scope, print, {.only_below_function = !shape.callers});
 }
 
 }  // namespace sonde::report

@@ -11,8 +11,7 @@
 namespace sonde::view {
 namespace {
 
-constexpr size_t kMostSitePaths = 1'000'000;  // With more, the rows and trees take passes too.
-constexpr size_t kMostPaths = 8'000'000;
+constexpr size_t kMostSitePaths = 500'000;  // With more, the rows and trees take passes too.
 // The most calls that a timeline has in full. In a time that the user chose, it is what a browser
 // can hold.
 constexpr size_t kMostCalls = 1'500'000;
@@ -72,14 +71,15 @@ std::vector<analyze::SiteCount> Findings::play() {
 }
 
 Findings::Paths Findings::follow_paths() {
-  analyze::TreeBuilder builder(scope.model(), kMostSitePaths, analyze::TreeBuilder::By::kSites);
+  analyze::TreeBuilder builder(scope, {.most_paths = kMostSitePaths},
+                               analyze::TreeBuilder::By::kSites);
   calls::Pair drawn(sketch, trends);
   calls::Pair all(builder, drawn);
   Paths paths;
   scope.replay_groups(
       all, [&](const calls::Threads&, const calls::ThreadTimes& times) { paths.times = times; });
-  paths.is_whole = !builder.left_out_paths();
-  if (paths.is_whole) paths.nodes = builder.take_nodes();
+  paths.is_whole = builder.has_all_paths();
+  if (paths.is_whole) paths.nodes = builder.take_tree().nodes;
   return paths;
 }
 
@@ -112,15 +112,17 @@ std::vector<analyze::SiteCount> Findings::add_up_rows(const Paths& paths,
 }
 
 void Findings::add_up_trees(const Paths& paths) {
-  analyze::TreeBuilder builder(scope.model(), kMostPaths);
+  const auto pack = [&](const analyze::CallTree& tree) {
+    has_all_paths = tree.has_all_paths();
+    trees = pack_trees(rooted, tree);
+  };
   // What an OpenMP worker's share belongs under depends on its time, which the paths lack.
   if (!paths.is_whole || scope.uses_statistics() || !scope.model().regions().all().empty()) {
-    scope.sum_groups(builder, ignore_group, calls::Sums::Shape::kTree);
-  } else {
-    analyze::play_site_tree(paths.nodes, builder);
+    return analyze::make_call_trees(scope, pack);
   }
-  has_all_paths = !builder.left_out_paths();
-  trees = pack_trees(rooted, {.nodes = builder.take_nodes()});
+  analyze::TreeBuilder builder(scope, {});
+  analyze::play_site_tree(paths.nodes, builder);
+  pack(builder.take_tree());
 }
 
 }  // namespace sonde::view

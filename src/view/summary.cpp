@@ -6,6 +6,7 @@
 
 #include "report/caveats.h"
 #include "report/common.h"
+#include "report/path_limit.h"
 #include "report/slow_calls.h"
 #include "view/functions.h"
 
@@ -92,11 +93,7 @@ void write_gaps(Json& json, const Request& request, const Findings& findings) {
       notes.push_back("in the older trace, " + note);
     }
   }
-  if (!findings.has_all_paths) {
-    notes.emplace_back(
-        "there are more call paths than the page holds, so the flame graph lacks the later ones. "
-        "Remedy: --thread, --from and --to");
-  }
+  if (!findings.has_all_paths) notes.push_back(report::path_limit_text());
   write_texts(json, "notes", notes);
   json.text("why_no_graph", printable(findings.why_no_overlay));
   if (!contents.reduced) return;
