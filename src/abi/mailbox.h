@@ -121,6 +121,7 @@ struct Mailbox {
   uint32_t offered;     // A bit for each spare ring.
   uint32_t taken;
   SpareRing spares[kSpareRings];
+  uint32_t sample_size;  // In records; 0 if every call is timed. See agent/sampling.h.
   SyscallBoard syscalls;
   Desk desks[kDesks];
 };

@@ -22,11 +22,11 @@ enum class Kind : uint8_t {
   kFree = 0,
   kEnter = 1,  // Index: the site. Payload: the low bits of the return address's own address.
   kExit = 2,   // The same.
-  // These define the site in their index, before any thread can use it. Payload: half an address.
-  kResumeLow = 3,
-  kResumeHigh = 4,
-  kReturnLow = 5,
-  kReturnHigh = 6,  // Comes last, with SiteFlags above the 32 bits.
+  // Defines the site in its index, before any thread can use it. Payload: 32 bits, then a SitePart.
+  kSite = 3,
+  // An entry and an exit for which the clock was not read; see agent/sampling.h.
+  kBareEnter = 5,
+  kBareExit = 6,
   kUnpause = 7,     // The thread is back from the requests that it made.
   kFork = 8,        // It is about to make a process. Index: a token. Payload: the clone flags.
   kForkOver = 9,    // That failed, or the child has left this address space. Index: the token.
@@ -35,9 +35,27 @@ enum class Kind : uint8_t {
   kText = 11,
   kMapped = 12,  // The agent took memory. Payload: the address, and index: the size, in kUnits.
   kGone = 13,    // The thread ends.
-  // Payload: the ticks that kCalibrationEvents entries and exits add. Index: 1 for system calls.
+  // Payload: the ticks that kCalibrationEvents entries and exits add. Index: a Probes.
   kProbeCost = 14,
   kSyscall = 15,  // See abi/syscalls.h.
+};
+
+// One that is 0 is left out, except the last.
+enum class SitePart : uint8_t {
+  kResumeLow,
+  kResumeHigh,
+  kReturnLow,  // For a tail call, instead, the number of the site whose stub it returns to.
+  kReturnHigh,
+  kClaimLow,  // Where the agent keeps the claim of its entries; only if calls may be sampled.
+  kClaimHigh,
+  kFlags,  // SiteFlags.
+};
+
+enum class Probes : uint8_t {
+  kCalls,
+  kSyscalls,
+  kBareCalls,
+  kMarkedCalls,  // Bare ones too, but such as can tell when the kernel has run.
 };
 
 enum class Text : uint8_t { kOpenedPath, kThreadName };
@@ -50,6 +68,7 @@ enum SiteFlags : uint8_t {
 };
 
 inline constexpr unsigned kKindBits = 4;
+inline constexpr uint64_t kBare = 4;  // What the kind of a bare entry or exit has more.
 inline constexpr uint64_t kOddLap = 1U << kKindBits;
 inline constexpr unsigned kIndexShift = kKindBits + 1;
 inline constexpr unsigned kIndexBits = 22;
@@ -71,8 +90,15 @@ constexpr uint64_t lap_mark(uint64_t position, uint64_t size) {
 // These take a claim without its lap mark. One from the wrong lap is of no kind that has a name.
 constexpr Kind kind_of(uint64_t claim) { return static_cast<Kind>(claim % (1U << kIndexShift)); }
 constexpr bool is_written(uint64_t claim) { return claim % kOddLap != 0 && (claim & kOddLap) == 0; }
+constexpr bool is_bare(uint64_t claim) {
+  return kind_of(claim) == Kind::kBareEnter || kind_of(claim) == Kind::kBareExit;
+}
 constexpr uint32_t index_of(uint64_t claim) { return (claim >> kIndexShift) % kMostSites; }
 constexpr uint64_t payload_of(uint64_t claim) { return claim >> kPayloadShift; }
+
+constexpr uint64_t site_claim(uint32_t site, SitePart part, uint32_t value) {
+  return make_claim(Kind::kSite, site, uint64_t{static_cast<uint8_t>(part)} << 32 | value);
+}
 
 struct alignas(8) Record {
   uint64_t claim;

@@ -1,5 +1,6 @@
 #include "agent/calibration.h"
 
+#include "agent/sampling.h"
 #include "agent/syscall_records.h"
 
 #pragma GCC visibility push(hidden)
@@ -13,7 +14,7 @@ void sonde_after_syscall_probe();
 
 namespace sonde::agent {
 
-bool is_calibrating;
+abi::Probes calibrating;
 
 namespace {
 
@@ -34,12 +35,16 @@ void probed_syscall() {
   sonde_after_syscall_probe();
 }
 
-template <void (*function)(), uint32_t kShare = 1>
+// Each instance calls from a site of its own.
+template <void (*function)(), abi::Probes kProbes = abi::Probes::kCalls>
 uint64_t median_time(Thread& thread) {
+  constexpr uint32_t kShare = kProbes == abi::Probes::kSyscalls ? kSyscallShare : 1;
+  calibrating = kProbes;
   uint64_t sorted[kRounds];
   for (uint32_t round = 0; round < kRounds; ++round) {
     for (uint32_t i = 0; i < kRecords; ++i) scratch.records[i].claim = i * sizeof(abi::Record);
     thread.cursor = 0;
+    thread.sample_begin = thread.sample_end = sizeof scratch.records;
     const uint64_t start = read_clock();
     for (uint32_t call = 0; call < kCalls / kShare; ++call) function();
     const uint64_t time = read_clock() - start;
@@ -47,6 +52,7 @@ uint64_t median_time(Thread& thread) {
     for (; place > 0 && sorted[place - 1] > time; --place) store(sorted[place], sorted[place - 1]);
     sorted[place] = time;
   }
+  calibrating = abi::Probes::kCalls;
   return sorted[kRounds / 2] * kShare;
 }
 
@@ -57,14 +63,25 @@ void report_probe_cost(Thread& thread) {
   const uintptr_t size = thread.lap;
   const uint64_t cursor = thread.cursor;
   use_ring(thread, address_of(&scratch), sizeof scratch.records, 0);
-  const uint64_t probed = median_time<sonde_probed_empty_function>(thread);
-  const uint64_t bare = median_time<sonde_empty_function>(thread);
-  is_calibrating = syscall_board() != nullptr;
-  const uint64_t syscalls = is_calibrating ? median_time<probed_syscall, kSyscallShare>(thread) : 0;
-  is_calibrating = false;
+  using abi::Probes;
+  const uint64_t empty = median_time<sonde_empty_function>(thread);
+  const uint64_t calls = median_time<sonde_probed_empty_function>(thread);
+  const uint64_t syscalls =
+      syscall_board() != nullptr ? median_time<probed_syscall, Probes::kSyscalls>(thread) : 0;
+  const bool spares_clock =
+      sample_size != 0 && (kProbesSpareClock || sonde_image.uses_kernel_clock != 0);
+  const uint64_t bare_calls =
+      spares_clock ? median_time<sonde_probed_empty_function, Probes::kBareCalls>(thread) : 0;
   use_ring(thread, ring, size, cursor);
-  append(&thread, abi::make_claim(abi::Kind::kProbeCost, 1, syscalls));
-  append(&thread, abi::make_claim(abi::Kind::kProbeCost, 0, probed > bare ? probed - bare : 0));
+
+  const auto tell = [&](Probes probes, uint64_t ticks, uint64_t less) {
+    append(&thread, abi::make_claim(abi::Kind::kProbeCost, static_cast<uint32_t>(probes),
+                                    ticks > less ? ticks - less : 0));
+  };
+  tell(Probes::kSyscalls, syscalls, 0);
+  if (spares_clock)
+    tell(kernel_wipes_mark() ? Probes::kMarkedCalls : Probes::kBareCalls, bare_calls, empty);
+  tell(Probes::kCalls, calls, empty);
 }
 
 }  // namespace sonde::agent

@@ -5,11 +5,12 @@
 #pragma GCC visibility push(hidden)
 namespace sonde::agent {
 
+// The probes that are being measured. Those of system calls then act as around a read, whatever the
+// registers hold, and for bare calls a new site is bare at once.
+extern abi::Probes calibrating;
+
 // Measures what a probe adds, on this CPU and with the real code, and tells the recorder. Only
 // inside a Pause.
-// While this is set, the probes of system calls act as around a read, whatever the registers hold.
-extern bool is_calibrating;
-
 void report_probe_cost(Thread& thread);
 
 }  // namespace sonde::agent

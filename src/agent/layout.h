@@ -18,6 +18,8 @@
 #define THREAD_MASK (8 + 2 * WORD)
 #define THREAD_RECORDS (8 + 3 * WORD)
 #define THREAD_LAP (8 + 4 * WORD)
+#define THREAD_SAMPLE_BEGIN (8 + 5 * WORD)
+#define THREAD_SAMPLE_END (12 + 5 * WORD)
 #define THREAD_BUCKET_BITS 10
 
 #if WORD == 8
@@ -28,3 +30,4 @@
 #define NO_THREAD_POINTER 2
 #define PAYLOAD_SHIFT 27
 #define ODD_LAP 16
+#define BARE 4

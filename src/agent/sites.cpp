@@ -2,7 +2,9 @@
 
 #include "abi/ring.h"
 #include "abi/thunk.h"
+#include "agent/calibration.h"
 #include "agent/regions.h"
+#include "agent/sampling.h"
 #include "agent/signals.h"
 #include "agent/system.h"
 #include "agent/threads.h"
@@ -130,7 +132,7 @@ const Batch* find_batch(Match match) {
   return nullptr;
 }
 
-const Site* site_of_stub(uintptr_t address) {
+Site* site_of_stub(uintptr_t address) {
   const Batch* batch =
       find_batch([=](const Batch& each) { return address - each.stubs < each.count * kStubSize; });
   return batch == nullptr ? nullptr : &batch->sites[(address - batch->stubs) / kStubSize];
@@ -186,7 +188,22 @@ uint32_t flags_for(uintptr_t return_address) {
   return readable ? inspect_return_address(return_address) : 0;
 }
 
-Site* claim_site(Thread& thread, uintptr_t return_address, uintptr_t resume, uint32_t flags) {
+bool define(Thread& thread, const Site& site, uint64_t from, uint32_t flags) {
+  const uint32_t number = abi::index_of(site.claim);
+  const uint64_t addresses[] = {site.resume, from, sample_size != 0 ? address_of(&site.claim) : 0};
+  for (unsigned part = 0; part < static_cast<unsigned>(abi::SitePart::kFlags); ++part) {
+    const auto half = static_cast<uint32_t>(addresses[part / 2] >> part % 2 * 32);
+    if (half != 0 &&
+        !append(&thread, abi::site_claim(number, static_cast<abi::SitePart>(part), half))) {
+      return false;
+    }
+  }
+  return append(&thread, abi::site_claim(number, abi::SitePart::kFlags, flags));
+}
+
+// `jumper` is the site whose stub the return address is, if any.
+Site* claim_site(Thread& thread, uintptr_t return_address, uintptr_t resume, uint32_t flags,
+                 Site* jumper) {
   uint32_t number = 0;
   if (!find_retired_number(return_address, resume, number) && !claim_number(thread, number))
     return nullptr;
@@ -196,19 +213,15 @@ Site* claim_site(Thread& thread, uintptr_t return_address, uintptr_t resume, uin
   site.return_address = return_address;
   site.resume = resume;
   site.next = redirected ? batch.stubs + (number - batch.first) * kStubSize : resume;
-  site.claim =
-      flags == kUnrecorded ? 0 : static_cast<uintptr_t>(abi::make_claim(abi::Kind::kEnter, number));
+  const abi::Kind kind =
+      calibrating == abi::Probes::kBareCalls ? abi::Kind::kBareEnter : abi::Kind::kEnter;
+  site.claim = flags == kUnrecorded ? 0 : static_cast<uintptr_t>(abi::make_claim(kind, number));
 
-  const auto define = [&](abi::Kind kind, uint64_t payload) {
-    return site.claim == 0 || append(&thread, abi::make_claim(kind, number, payload));
-  };
-  const uint64_t from = code_address(return_address);
-  if (!define(abi::Kind::kResumeLow, static_cast<uint32_t>(resume)) ||
-      !define(abi::Kind::kResumeHigh, uint64_t{resume} >> 32) ||
-      !define(abi::Kind::kReturnLow, static_cast<uint32_t>(from)) ||
-      !define(abi::Kind::kReturnHigh, from >> 32 | uint64_t{flags} << 32)) {
-    return nullptr;
-  }
+  // Its exit is also that of the new call, which may be one that must be timed.
+  if (jumper != nullptr) store(jumper->claim, jumper->claim & ~abi::kBare);
+  const uint64_t from =
+      jumper != nullptr ? abi::index_of(jumper->claim) : code_address(return_address);
+  if (site.claim != 0 && !define(thread, site, from, flags)) return nullptr;
   publish(*load(sonde_site_index), &site);
   return &site;
 }
@@ -277,7 +290,7 @@ extern "C" uintptr_t sonde_enter_slowly(uintptr_t* stack, uintptr_t resume) {
   const uint8_t rule = rule_of(resume);
   const bool keep = (rule & static_cast<uint8_t>(abi::ReturnRule::kKeep)) != 0;
   uintptr_t key = *stack;
-  const Site* jumper = site_of_stub(key);
+  Site* jumper = site_of_stub(key);
   if (jumper != nullptr && keep) {
     *stack = jumper->return_address;
     ++key;  // The fast path cannot do that, so it must never find this site.
@@ -294,7 +307,7 @@ extern "C" uintptr_t sonde_enter_slowly(uintptr_t* stack, uintptr_t resume) {
          ((flags & abi::kUntimed) != 0 && is_recorded_elsewhere(key)))) {
       flags = kUnrecorded;
     }
-    site = claim_site(*thread, key, resume, flags);
+    site = claim_site(*thread, key, resume, flags, jumper);
   }
   const uint64_t payload = address_of(stack) + kStackAboveReturnSlot;
   if (site != nullptr &&

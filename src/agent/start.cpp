@@ -3,6 +3,7 @@
 #include "agent/calibration.h"
 #include "agent/regions.h"
 #include "agent/requests.h"
+#include "agent/sampling.h"
 #include "agent/sites.h"
 #include "agent/system.h"
 #include "agent/threads.h"
@@ -27,6 +28,7 @@ bool start_recording(uintptr_t segment, uint32_t cookie) {
   const uintptr_t box = connect(segment, cookie);
   Thread* thread = box != 0 ? add_first_thread() : nullptr;
   if (thread == nullptr) return false;
+  sample_size = load(mailbox->sample_size);
   Pause pause(thread);
   if (!pause.ask(abi::Ask::kStart, image, box)) return false;
   report_probe_cost(*thread);

@@ -283,7 +283,7 @@ const PendingSyscall* pending_at(const SyscallFrame& frame) {
 }  // namespace
 
 extern "C" void sonde_before_syscall(SyscallFrame& frame) {
-  if (is_calibrating) [[unlikely]] {
+  if (calibrating == abi::Probes::kSyscalls) [[unlikely]] {
     const uintptr_t arguments[abi::kToldArguments] = {};
     return record_entry(*syscall_board(), current_thread(), __NR_read, arguments, 0);
   }
@@ -291,7 +291,7 @@ extern "C" void sonde_before_syscall(SyscallFrame& frame) {
 }
 
 extern "C" void sonde_after_syscall(SyscallFrame& frame) {
-  if (is_calibrating) [[unlikely]] {
+  if (calibrating == abi::Probes::kSyscalls) [[unlikely]] {
     return record_exit(current_thread(), 0, 0);
   }
   auto number = static_cast<uint32_t>(frame.site_argument);

@@ -3,6 +3,7 @@
 #include <linux/sched.h>
 
 #include "agent/requests.h"
+#include "agent/sampling.h"
 
 #pragma GCC visibility push(hidden)
 extern "C" {
@@ -17,7 +18,9 @@ static_assert(offsetof(Thread, key) == THREAD_KEY && offsetof(Thread, cursor) ==
               offsetof(Thread, mask) == THREAD_MASK &&
               offsetof(Thread, records) == THREAD_RECORDS &&
               offsetof(Thread, next) == THREAD_NEXT && offsetof(Thread, lap) == THREAD_LAP &&
-              abi::kPayloadShift == PAYLOAD_SHIFT && abi::kOddLap == ODD_LAP);
+              offsetof(Thread, sample_begin) == THREAD_SAMPLE_BEGIN &&
+              offsetof(Thread, sample_end) == THREAD_SAMPLE_END &&
+              abi::kPayloadShift == PAYLOAD_SHIFT && abi::kOddLap == ODD_LAP && abi::kBare == BARE);
 
 constexpr uintptr_t kHidden = 1;
 constexpr uint32_t kFirstThreads = 32;
@@ -121,6 +124,7 @@ bool is_revived(uint64_t found, uint64_t mark, uint64_t position, const abi::Rin
 // stale.
 [[gnu::noinline]] bool append_if_room(Thread& thread, uint64_t claim) {
   const Unstepped unstepped;
+  if (abi::is_bare(claim) && !may_spare_clock(thread)) claim ^= abi::kBare;
   uint64_t position = load(thread.cursor);
   while (const abi::RingHead* ring = load(thread.ring)) {
     const uint64_t consumed = load(ring->consumed);
@@ -133,7 +137,8 @@ bool is_revived(uint64_t found, uint64_t mark, uint64_t position, const abi::Rin
     if (found != position && position - consumed > mask) return false;
     if (found != position && !is_revived(found, mark, position, *ring)) {
       position += sizeof record;
-    } else if (const uint64_t time = read_clock(); replace(record.claim, found, claim | mark)) {
+    } else if (const uint64_t time = abi::is_bare(claim) ? 0 : read_clock();
+               replace(record.claim, found, claim | mark)) {
       store(record.time, time);
       store(thread.cursor, position + sizeof record);
       return true;
@@ -194,6 +199,7 @@ void use_ring(Thread& thread, uintptr_t head, uintptr_t size, uint64_t position)
   thread.mask = size - 1;
   thread.lap = size;
   thread.cursor = position;
+  thread.sample_begin = thread.sample_end = static_cast<uint32_t>(position);
   show_if_plain(thread);
 }
 

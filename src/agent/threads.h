@@ -26,7 +26,10 @@ struct alignas(64) Thread {
   Thread* next;     // In its bucket, for good.
   uintptr_t mask;
   uintptr_t records;
-  uintptr_t lap;        // The size of the records.
+  uintptr_t lap;  // The size of the records.
+  // The low bits of two positions; see sampling.h.
+  uint32_t sample_begin;
+  uint32_t sample_end;
   abi::RingHead* ring;  // Null if the thread is not recorded.
   int32_t tid;
   bool guest;       // It runs on another thread's pointer.

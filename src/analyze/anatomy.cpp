@@ -59,8 +59,7 @@ class Dissector : public calls::Visitor {
     Counts& counts = counts_[call.path];
     ++counts.calls;
     counts.self += exit.self_ticks;
-    const uint64_t pause =
-        exit.ending == calls::Ending::kUntimed ? call.inner_pause : pause_in(call.start, exit);
+    const uint64_t pause = exit.is_timed ? pause_in(call.start, exit) : call.inner_pause;
     if ((pause | (call.role & kRoot)) != 0 || is_episode(exit.site)) [[unlikely]] {
       leave_slowly(call, parent, exit.site, exit.time, pause);
     }

@@ -28,6 +28,8 @@ struct Callee {
   bool instant = false;
   std::optional<trace::Location> location;  // Of its code.
   std::string outlined_name;  // What the compiler called it, if it is an OpenMP region's body.
+  // kAdaptive if only some of its calls were timed, so that its times are estimates.
+  trace::Timing timing = trace::Timing::kEvery;
 
   // `helper`, or `helper (a.c)` if the name alone is not enough.
   [[nodiscard]] std::string label() const {

@@ -47,6 +47,17 @@ Verdict verdict_of(const Budget& budget, Sides sides) {
   return all ? Verdict::kHolds : any ? Verdict::kUnjudged : Verdict::kBroken;
 }
 
+std::string why_not_measured(const std::string& function, trace::Timing timing) {
+  return timing == trace::Timing::kNone
+             ? fmt::format(
+                   "`{}` was only counted, because of --timing none. Remedy: record without that",
+                   function)
+             : fmt::format(
+                   "`{}` is hot and tiny, so --timing adaptive timed only some of its calls. "
+                   "Remedy: record without that, or name it in --keep-slow",
+                   function);
+}
+
 // A budget, and where the pass leaves what it needs.
 struct Case {
   Judgement result;
@@ -180,6 +191,11 @@ class Judge {
     const bool calls_missing = !result.doubts.empty();
     std::optional<Sides> sides = measure(each);
     if (!sides) return;
+    if (budget.is_time() && timing_of(*watch) != trace::Timing::kEvery) {
+      result.value.reset();
+      result.period_ns = 0;
+      return;
+    }
     const Sides seen = *sides;
     if (calls_missing) widen(budget, *sides);
     result.verdict = verdict_of(budget, *sides);
@@ -210,6 +226,14 @@ class Judge {
     if (measure != Measure::kMin) sides.most = Side::kAbove;
   }
 
+  [[nodiscard]] trace::Timing timing_of(const Watch& watch) const {
+    trace::Timing timing = trace::Timing::kEvery;
+    for (CalleeId id = 1; id < model_.callees().size(); ++id) {
+      if (watch.scope.is_target(id)) timing = std::max(timing, model_.callee(id).timing);
+    }
+    return timing;
+  }
+
   void doubt_calls(Case& each) const {
     Judgement& result = each.result;
     const Budget& budget = result.budget;
@@ -218,7 +242,10 @@ class Judge {
     const uint64_t untimed =
         std::max(watch.untimed_calls, result.calls - std::min(result.calls, accounted));
     const std::string& why_untimed = functions_.at(budget.function).sight->why_untimed;
-    if (!why_untimed.empty() && budget.measure != Measure::kJitter) {
+    if (const trace::Timing timing = timing_of(watch);
+        timing != trace::Timing::kEvery && why_untimed.empty()) {
+      if (budget.is_time()) result.doubts.push_back(why_not_measured(budget.function, timing));
+    } else if (!why_untimed.empty() && budget.measure != Measure::kJitter) {
       result.doubts.push_back(
           fmt::format("`{}` cannot be timed: {}", budget.function, why_untimed));
     } else if (untimed > 0 && budget.measure != Measure::kJitter) {

@@ -67,7 +67,7 @@ class Picker : public calls::Visitor {
       pass_.end(number, next_number_ - number, [&](FlowEvent& event) {
         event.ending = exit.ending;
         event.ticks = exit.ticks;
-        if (exit.ending != calls::Ending::kUntimed) {
+        if (exit.is_timed) {
           event.tracer_ticks = exit.time - call.start - exit.ticks - exit.probe_ticks;
         }
         if (call.has_detail) event.detail = details_[call.depth];

@@ -58,7 +58,7 @@ class FocusProfiler : public calls::Visitor {
     }
     slot.sums.calls += call.calls;
     slot.sums.exits += exit.summed;
-    slot.sums.untimed += exit.untimed_calls();
+    slot.sums.untimed += exit.untimed_calls;
     if (target != nullptr) {
       target->covered = call.own_covered + exit.ticks;
       if (--target->open == 0) {

@@ -28,6 +28,7 @@ class Model::Builder {
 
   void build() {
     model_.callees_.emplace_back();
+    model_.roles_.times_functions = contents_.clock.timing != trace::Timing::kNone;
     for (const trace::Site& site : contents_.sites) add(site);
     for (const trace::Site& site : contents_.sites) {
       if (model_.roles_.roles[site.id] != calls::Role::kHosted || !site.from) continue;
@@ -46,7 +47,12 @@ class Model::Builder {
     using calls::Role;
     if (site.jumper) model_.jumpers_[site.id] = callee_of(*site.jumper);
     if (site.function) {
-      add_site(callee_of(*site.function), Role::kFunction);
+      const CalleeId id = callee_of(*site.function);
+      add_site(id, Role::kFunction);
+      if (contents_.clock.timing == trace::Timing::kNone ||
+          contents_.sampled.contains(*site.function)) {
+        model_.callees_[id].timing = contents_.clock.timing;
+      }
     } else if (site.layer == Layer::kTracer) {
       add_site(kNoCallee, Role::kTracer);
     } else {

@@ -69,7 +69,7 @@ class Profiler : public calls::Visitor {
     slot.exits += exit.summed;
     Totals& totals = *call.totals;
     totals.total += --totals.open == 0 ? exit.ticks : 0;
-    totals.untimed += exit.untimed_calls();
+    totals.untimed += exit.untimed_calls;
     if (exit.whole) totals.durations.add(exit.whole_ticks);
   }
 

@@ -31,7 +31,7 @@ void play_site_tree(const std::vector<TreeNode>& nodes, V& visitor) {
                                 .ticks = weight.total,
                                 .self_ticks = weight.self,
                                 .summed = std::max<uint64_t>(weight.calls, 1),
-                                .summed_untimed = weight.untimed_calls});
+                                .untimed_calls = weight.untimed_calls});
       stack.pop_back();
       next = sibling[id];
     }

@@ -21,7 +21,7 @@ void SumWatcher::enter(const trace::ThreadEvents* thread, const calls::Entry& en
 
 void SumWatcher::leave(const calls::Exit& exit) {
   summed_.total += --depth_ == 0 ? exit.ticks : 0;
-  watch_.untimed_calls += exit.untimed_calls();
+  watch_.untimed_calls += exit.untimed_calls;
 }
 
 void SumWatcher::add(const trace::CallLengths& lengths) {

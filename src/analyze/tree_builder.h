@@ -43,7 +43,7 @@ class TreeBuilder : public calls::Visitor {
     Weight& weight = nodes_[call.node].weight;
     weight.total += exit.ticks;
     weight.self += exit.self_ticks;
-    weight.untimed_calls += exit.untimed_calls();
+    weight.untimed_calls += exit.untimed_calls;
     if (parent.node == kRootNode) [[unlikely]] {
       add_to_origin(call.node, exit.ticks);
     }

@@ -15,9 +15,9 @@ namespace sonde {
 namespace {
 
 // One column each, so that tables stay aligned.
-constexpr std::pair<std::string_view, char> kStandIns[] = {{"µ", 'u'}, {"×", 'x'}, {"…", '~'},
-                                                           {"Σ", 'S'}, {"└", '`'}, {"┌", ','},
-                                                           {"│", '|'}, {"█", '#'}, {"▏", '|'}};
+constexpr std::pair<std::string_view, char> kStandIns[] = {
+    {"µ", 'u'}, {"×", 'x'}, {"…", '~'}, {"Σ", 'S'}, {"≈", '~'},
+    {"└", '`'}, {"┌", ','}, {"│", '|'}, {"█", '#'}, {"▏", '|'}};
 
 // It goes by the name, since the locale of an ssh client is often not installed. Where there is
 // none at all, as in a container, the terminal or the log is nearly always UTF-8.

@@ -29,6 +29,7 @@ struct SiteRoles {
   SiteId unknown = 0;                        // The site that stands in for those of kUnknown.
   // For each site that is not kUnknown. Empty to leave the probes' cost in all times.
   std::vector<ProbeAccount> probes;
+  bool times_functions = true;  // If not, their own time is left to nobody.
 };
 
 struct Entry {
@@ -62,11 +63,8 @@ struct Exit {
   uint64_t whole_ticks;      // which for a resumed one includes what it ran before.
   uint64_t probe_ticks = 0;  // What was taken out of `ticks` for the probes.
   uint64_t summed = 1;
-  uint64_t summed_untimed = 0;
-
-  [[nodiscard]] uint64_t untimed_calls() const {
-    return ending == Ending::kUntimed ? 1 : summed_untimed;
-  }
+  uint64_t untimed_calls = 0;  // Of those, the ones that ended with their own time unknown.
+  bool is_timed = true;        // If not, `ticks` are only those of its children.
 };
 
 // A shorter pause cannot excuse a call that is too slow even without it.

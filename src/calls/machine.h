@@ -5,6 +5,8 @@
 // and an ordinary return, has the visitor inlined, and leaves at the first sign of anything else;
 // step() handles one event of any kind. A frame that needs more than a plain return has a flag.
 //
+// A chunk with bare events, whose times are estimates, has a loop of its own: run_bare().
+//
 // The tracer's pauses cost the plain path nothing: the machine keeps a clock that stands still
 // during them, and measures every duration on that. The probes are counted beside it, as each call
 // ends, and what that count grew by during a call is taken out of its duration.
@@ -127,19 +129,21 @@ class Machine {
     pass(event.delta);
     switch (event.op) {
       case Op::kEnterWide:
-        return enter(event.site);
+        enter(event.site);
+        top_->flags |= event.is_bare ? uint32_t{kBareEntry} : 0;
+        return;
       case Op::kResume:
         push(known(event.site), event.ticks_run ? kResumed : kPartial);
         top_->earlier = event.ticks_run.value_or(0);
         return;
       case Op::kExit:
-        return leave(Ending::kReturned);
+        return leave(Ending::kReturned, event.is_bare);
       case Op::kUnwind:
-        return leave(Ending::kUnwound);
+        return leave(Ending::kUnwound, event.is_bare);
       case Op::kExitUntimed:
-        return leave(Ending::kUntimed);
+        return leave(Ending::kUntimed, event.is_bare);
       case Op::kSuspend:
-        return leave(Ending::kSuspended);
+        return leave(Ending::kSuspended, event.is_bare);
       case Op::kDetail:
         if (open_ && !empty() && !hidden()) visitor_.detail(top_->data, event.detail);
         return;
@@ -172,6 +176,7 @@ class Machine {
     kOnHidden = 16,  // A signal handler, which interrupted the tracer.
     kOnHost = 32,    // The frame below goes with it.
     kWatched = 64,
+    kBareEntry = 128,
   };
 
   struct Frame {
@@ -192,6 +197,7 @@ class Machine {
   static constexpr size_t kMostFrames = size_t{1} << 24;
 
   void run_open(trace::EventCursor& events, size_t end) {
+    if (events.columns->has_bare || !sites_.times_functions) return run_bare(events, end);
     accounts_.empty() ? run_plain<true, false>(events, end) : run_plain<true, true>(events, end);
   }
 
@@ -238,7 +244,8 @@ class Machine {
           top[-1].children += ticks;
           uint64_t probes_inside = 0;
           if (kCorrect) {
-            const uint64_t paid = accounts[top->site].settle(self, top->owed, 2, top[-1].owed);
+            const uint64_t paid =
+                accounts[top->site].settle(self, top->owed, ProbeAccount::kBoth, top[-1].owed);
             self -= paid;
             probes += paid;
             probes_inside = probes - top->probes_before;
@@ -256,6 +263,37 @@ class Machine {
     top_ = top;
     clock_ = clock;
     if (kCorrect) probe_ticks_ = probes;
+  }
+
+  [[gnu::noinline, gnu::flatten]] void run_bare(trace::EventCursor& events, size_t end) {
+    const trace::Columns& columns = *events.columns;
+    const uint16_t* const ops = columns.ops.data();
+    const uint8_t* const deltas = columns.deltas.data();
+    const uint8_t* const bare = columns.has_bare ? columns.bare.data() : nullptr;
+    const uint64_t* longs = events.longs;
+    size_t index = events.index;
+    if (bare != nullptr) bare_cost_ = columns.bare_cost;
+    for (end = std::min(end, index + static_cast<size_t>(&stack_.back() - top_)); index < end;
+         ++index) {
+      const bool is_bare = bare != nullptr && bare[index] != 0;
+      if (const uint32_t op = ops[index]; op >= trace::kFirstSiteOp) {
+        const SiteId site = op - trace::kFirstSiteOp;
+        if (sites_.roles[site] > Role::kEvent) break;
+        clock_ += trace::read_delta(deltas[index], longs);
+        *++top_ = {.start = clock_,
+                   .probes_before = probe_ticks_,
+                   .site = site,
+                   .flags = is_bare ? uint32_t{kBareEntry} : 0};
+        visitor_.enter(top_->data, top_[-1].data, {site, now(), true});
+      } else {
+        if ((op | (top_->flags & ~kBareEntry)) != 0) break;
+        clock_ += trace::read_delta(deltas[index], longs);
+        --top_;
+        tell_of_exit(top_[1], top_[1].flags & kBareEntry, Ending::kReturned, is_bare);
+      }
+    }
+    events.index = index;
+    events.longs = longs;
   }
 
   [[nodiscard]] bool hidden() const { return (top_->flags & kHidden) != 0; }
@@ -308,42 +346,50 @@ class Machine {
     }
   }
 
-  void leave(Ending ending) {
+  void leave(Ending ending, bool is_bare = false) {
     if (empty()) return;  // Its entry was in a damaged chunk.
     const bool on_host = (top_->flags & kOnHost) != 0;
-    pop(ending);
-    if (on_host) pop(ending);
+    pop(ending, is_bare);
+    if (on_host) pop(ending, is_bare);
   }
 
-  void pop(Ending ending) {
-    Frame& frame = *top_;
-    Frame& parent = *--top_;
+  void pop(Ending ending, bool is_bare) {
+    Frame& frame = *top_--;
     if (!open_) return;
-    const uint64_t ticks = ending == Ending::kUntimed ? frame.children : clock_ - frame.start;
-    if ((frame.flags & kHidden) != 0) {
-      parent.children += frame.children;
-      parent.data = frame.data;
-      return;
-    }
+    if ((frame.flags & kHidden) == 0) return tell_of_exit(frame, frame.flags, ending, is_bare);
+    top_->children += frame.children;
+    top_->data = frame.data;
+  }
+
+  // The frame has just left the stack.
+  void tell_of_exit(Frame& frame, uint32_t flags, Ending ending, bool is_bare) {
+    Frame& parent = *top_;
+    const bool is_untimed =
+        ending == Ending::kUntimed ||
+        (!sites_.times_functions && sites_.roles[frame.site] == Role::kFunction);
+    const uint64_t ticks = is_untimed ? frame.children : clock_ - frame.start;
     parent.children += ticks;
-    const bool ended =
-        ending == Ending::kReturned || ending == Ending::kUnwound || ending == Ending::kOpen;
-    const uint64_t earlier = (frame.flags & kResumed) != 0 ? frame.earlier : 0;
     const uint64_t self = ticks - frame.children;
-    const uint64_t paid = accounts_.empty() ? 0 : settle(frame, parent, ending, self);
+    uint64_t paid = 0;
+    if (!accounts_.empty()) {
+      const auto cost = [&](bool bare) { return bare ? bare_cost_ : trace::kTimedCost; };
+      const unsigned probes =
+          ((flags & (kResumed | kPartial)) == 0 ? cost((flags & kBareEntry) != 0) : 0) +
+          (ending == Ending::kReturned ? cost(is_bare) : 0);
+      // The caller gets an untimed call's own time, and so all that is owed on it.
+      if (is_untimed) parent.owed += std::exchange(frame.owed, 0);
+      paid = accounts_[frame.site].settle(self, frame.owed, probes, parent.owed);
+    }
     probe_ticks_ += paid;
     const uint64_t probes = probe_ticks_ - frame.probes_before;
-    visitor_.leave(frame.data, parent.data,
-                   {frame.site, now(), ending, ticks - probes, self - paid,
-                    ended && (frame.flags & kPartial) == 0, earlier + ticks - probes, probes});
-  }
-
-  uint64_t settle(Frame& frame, Frame& parent, Ending ending, uint64_t self) {
-    const unsigned probes = ((frame.flags & (kResumed | kPartial)) == 0 ? 1 : 0) +
-                            (ending == Ending::kReturned ? 1 : 0);
-    // The caller gets an untimed call's own time, and so all that is owed on it.
-    if (ending == Ending::kUntimed) parent.owed += std::exchange(frame.owed, 0);
-    return accounts_[frame.site].settle(self, frame.owed, probes, parent.owed);
+    const bool ended =
+        ending == Ending::kReturned || ending == Ending::kUnwound || ending == Ending::kOpen;
+    const bool whole = ended && !is_untimed && (flags & kPartial) == 0;
+    const uint64_t earlier = (flags & kResumed) != 0 ? frame.earlier : 0;
+    visitor_.leave(
+        frame.data, parent.data,
+        {frame.site, now(), ending, ticks - probes, self - paid, whole, earlier + ticks - probes,
+         probes, 1, is_untimed && ending != Ending::kSuspended ? 1U : 0U, !is_untimed});
   }
 
   const SiteRoles& sites_;
@@ -356,6 +402,7 @@ class Machine {
   Ticks clock_zero_;
   uint64_t tracer_ticks_ = 0;
   uint64_t probe_ticks_ = 0;  // Of the calls that have ended.
+  uint32_t bare_cost_ = 0;    // As in the latest Columns that had one.
   bool open_ = false;
 };
 

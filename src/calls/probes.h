@@ -16,7 +16,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "trace/records.h"
+#include "trace/columns.h"
 
 namespace sonde::calls {
 
@@ -31,6 +31,7 @@ enum class Probing : uint8_t {
 class ProbeAccount {
  public:
   static constexpr unsigned kFractionBits = 8;
+  static constexpr unsigned kBoth = 2 * trace::kTimedCost;
 
   ProbeAccount(const trace::Clock& clock, Probing probing) {
     constexpr double kMostStepsOwed = 4;
@@ -47,15 +48,15 @@ class ProbeAccount {
   }
 
   // Returns the ticks to take out of a call's `self` time. `owed` is what its children left to it,
-  // and `probes` is how many of its entry and its exit were seen by a probe.
+  // and `probes` is what its entry and its exit cost, each trace::kTimedCost at most.
   uint64_t settle(uint64_t self, uint64_t owed, unsigned probes, uint64_t& caller_owes) {
-    const uint64_t own = uint64_t{own_} * probes / 2;
+    const uint64_t own = uint64_t{own_} * probes / kBoth;
     const uint64_t due = owed + own + debt_;
     const uint64_t paid = std::min(due >> kFractionBits, self);
     const uint64_t unpaid = due - (paid << kFractionBits);
     const uint64_t debt = std::min<uint64_t>(unpaid, most_debt_);
     debt_ = static_cast<uint32_t>(debt);
-    caller_owes += uint64_t{callers_} * probes / 2 + std::min(unpaid - debt, own);
+    caller_owes += uint64_t{callers_} * probes / kBoth + std::min(unpaid - debt, own);
     return paid;
   }
 

@@ -48,7 +48,7 @@ Exit Sums::exit_of(const Step& step) {
           .ticks = step.total,
           .self_ticks = step.self,
           .summed = step.calls,
-          .summed_untimed = step.untimed_calls};
+          .untimed_calls = step.untimed_calls};
 }
 
 Sums::Step Sums::step_of(const PathTotals& path) const {

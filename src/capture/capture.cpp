@@ -99,7 +99,7 @@ class Recording {
         writer_(writer),
         observer_(observer),
         supervisor_(child, doorbell_),
-        clock_(options.kernel_clock) {
+        clock_(options.kernel_clock, options.timing) {
     setpriority(PRIO_PROCESS, 0, std::min(getpriority(PRIO_PROCESS, 0), kNiceness));
     writer.add(describe(options, clock_.origin()));
     writer.add(clock_.record({}));

@@ -25,6 +25,7 @@ struct Options {
   pid_t pid = 0;                     // A running process, instead of a command.
   std::optional<Nanos> duration;
   std::optional<inject::User> user;
+  trace::Timing timing = trace::Timing::kEvery;
   bool spares_memory = false;  // The kernel gets half its usual buffers.
 };
 

@@ -1,6 +1,7 @@
 #include "capture/catalog.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace sonde::capture {
 
@@ -45,6 +46,17 @@ bool Catalog::implements(FunctionId callee, FunctionId jumper) const {
       return true;
   }
   return false;
+}
+
+bool Catalog::must_time(FunctionId function) const {
+  const std::optional<trace::FunctionRef> ref = reference(function);
+  return ref && planner_->must_time(*ref);
+}
+
+void Catalog::sampled(FunctionId function) {
+  const std::optional<trace::FunctionRef> ref = reference(function);
+  if (ref && !std::exchange(functions_[function].is_sampled, true))
+    writer_->add(trace::Sampled{*ref});
 }
 
 void Catalog::note(const trace::Note& note) {

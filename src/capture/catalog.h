@@ -31,6 +31,10 @@ class Catalog {
   // that it stands for, or within a library that is not traced inside.
   [[nodiscard]] bool implements(FunctionId callee, FunctionId jumper) const;
 
+  [[nodiscard]] bool must_time(FunctionId function) const;
+  // Tells the trace that some of its times are estimates.
+  void sampled(FunctionId function);
+
   // Each different note is kept once.
   void note(const trace::Note& note);
   void gap(std::string what, std::string reason, std::string remedy) {
@@ -49,6 +53,7 @@ class Catalog {
   struct Function {
     const PlannedModule* module = nullptr;
     abi::Probe probe;
+    bool is_sampled = false;
   };
   using Place = std::optional<trace::Location>;
 

@@ -60,8 +60,9 @@ uint64_t Clock::measure_step() const {
   return step == UINT64_MAX ? 1 : step;
 }
 
-Clock::Clock(bool prefers_kernels)
+Clock::Clock(bool prefers_kernels, trace::Timing timing)
     : is_kernels_(prefers_kernels || !inject::counter_is_usable()),
+      timing_(timing),
       first_(read_both()),
       step_(measure_step()) {
   constexpr double kLargestGrainNs = 4;
@@ -80,10 +81,12 @@ Clock::Reading Clock::read() {
 }
 
 trace::Clock Clock::record(const ProbeCosts& costs) const {
-  return {.ns_per_tick = 1 / ticks_per_ns_,
+  return {.ns_per_tick = ns_per_tick(),
           .resolution_ns = static_cast<double>(step_) / ticks_per_ns_,
           .probe_ns = costs.call / ticks_per_ns_,
-          .syscall_probe_ns = costs.syscall / ticks_per_ns_};
+          .syscall_probe_ns = costs.syscall / ticks_per_ns_,
+          .bare_probe_ns = (costs.bare_call > 0 ? costs.bare_call : costs.call) / ticks_per_ns_,
+          .timing = timing_};
 }
 
 }  // namespace sonde::capture

@@ -13,6 +13,7 @@ namespace sonde::capture {
 struct ProbeCosts {
   double call = 0;
   double syscall = 0;
+  double bare_call = 0;
 };
 
 class Clock {
@@ -22,9 +23,11 @@ class Clock {
     uint64_t ns = 0;
   };
 
-  explicit Clock(bool prefers_kernels = false);
+  explicit Clock(bool prefers_kernels = false, trace::Timing timing = trace::Timing::kEvery);
 
   [[nodiscard]] bool is_kernels() const { return is_kernels_; }
+  [[nodiscard]] trace::Timing timing() const { return timing_; }
+  [[nodiscard]] double ns_per_tick() const { return 1 / ticks_per_ns_; }
   [[nodiscard]] Ticks now() const;
 
   // Each reading also refines the conversion.
@@ -55,6 +58,7 @@ class Clock {
   [[nodiscard]] uint64_t measure_step() const;
 
   bool is_kernels_;
+  trace::Timing timing_;
   Reading first_;
   Reading latest_;
   double ticks_per_ns_ = 1;

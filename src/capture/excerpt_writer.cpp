@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "calls/machine.h"
+#include "trace/estimator.h"
 #include "trace/packing.h"
 
 namespace sonde::capture {
@@ -24,6 +25,7 @@ void resume_all(const std::vector<trace::SiteId>& stack, trace::EventBuffer& eve
 }
 
 void copy(const trace::Event& event, trace::EventBuffer& events, Ticks time) {
+  if (event.is_bare) time = trace::kNoTime;
   if (event.op == Op::kEnterWide) return events.enter(event.site, time);
   if (event.op == Op::kResume) return events.resume(event.site, event.ticks_run, time);
   if (event.op == Op::kDetail) return events.detail(event.detail);
@@ -127,6 +129,8 @@ class StretchWriter {
 
     const std::optional<trace::EventsPayload> packed = trace::parse_events(chunk.payload);
     if (!packed || !trace::unpack_events(*packed, false, columns_)) fail("cannot unpack events");
+    // So the cuts fall at events that have a time.
+    trace::Estimator().estimate(columns_, {.timing = trace::Timing::kNone});
     trace::EventCursor cursor(columns_);
     machine_.reset(chunk.start);
     for (const trace::SiteId site : chunk.stack) machine_.step({.op = Op::kResume, .site = site});

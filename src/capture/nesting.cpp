@@ -7,19 +7,9 @@ namespace {
 
 using trace::Op;
 
-constexpr uint64_t kByte = uint64_t{1} << abi::kPayloadShift;
-// A call this close below the innermost frame is its child, with no more thought.
-constexpr uint64_t kPlainFrame = 4096 * kByte;
 // What untraced code, or a signal's frame, may put between two frames of one stack.
 constexpr uint64_t kUntracedFrames = 65536 * kByte;
 constexpr uint64_t kLargestFrame = (uint64_t{1} << 30) * kByte;
-
-// For a tail call that only completes a call to an import.
-constexpr trace::SiteId kAbsorbed = UINT32_MAX;
-
-constexpr StackPointer stack_pointer_of(uint64_t claim) { return claim & ~(kByte - 1); }
-constexpr uint64_t exit_of(uint64_t entry) { return entry + 1; }
-static_assert(abi::kind_of(exit_of(abi::make_claim(abi::Kind::kEnter, 0))) == abi::Kind::kExit);
 
 constexpr bool is_above(StackPointer a, StackPointer b) { return static_cast<int64_t>(a - b) > 0; }
 
@@ -52,61 +42,18 @@ bool is_parked(const Fibers& fibers, StackPointer sp) {
 
 }  // namespace
 
-void Nesting::follow(Ring& ring, Ticks limit, std::span<const CallSite> sites, size_t most) {
-  constexpr size_t kBatch = 256;
-  constexpr auto kExitOp = static_cast<uint16_t>(Op::kExit);
-  const uint64_t time_mask = time_mask_;
-  Ticks last = ring.last_time();
-  if (last >= limit) return;
-  for (size_t done = 0; done < most; done += kBatch) {
-    const std::span<abi::Record> slots = ring.stretch(kBatch);
-    trace::EventBuffer::Cursor out = out_->open(2 * slots.size());
-    Frame* frame = &top();
-    const Frame* const deepest = &frames_.back();
-    uint64_t next_lap = ring.position() + ring.size();
-    const uint64_t lap_mark = ring.lap_mark();
-    auto slot = slots.begin();
-    for (; slot != slots.end(); ++slot, next_lap += sizeof(abi::Record)) {
-      __builtin_prefetch(&*slot + 64, 1);
-      const auto [claim, ticks] = Ring::read(*slot, lap_mark);
-      if (Ticks{ticks} - last >= limit - last) break;  // Too late, or too early to be its own.
-      const Ticks time{ticks & time_mask};
-      if (abi::kind_of(claim) == abi::Kind::kExit) {
-        if (claim != frame->exit || frame->flags != 0) [[unlikely]] {
-          if (frame->flags != Frame::kTail || claim != frame[-1].exit || frame[-1].flags != 0)
-            break;
-          out.put(kExitOp, time);
-          --frame;
-        }
-        out.put(kExitOp, time);
-        --frame;
-      } else {
-        const uint32_t number = abi::index_of(claim);
-        if (abi::kind_of(claim) != abi::Kind::kEnter || number >= sites.size()) break;
-        const CallSite& site = sites[number];
-        const StackPointer sp = stack_pointer_of(claim);
-        if (site.op == 0 || frame == deepest) break;
-        if (site.flags == 0) [[likely]] {
-          if (frame->sp - sp - 1 >= kPlainFrame || frame == frames_.data()) break;
-          if (site.caller != frame->code && site.caller != 0) break;
-        } else if (frame->sp != sp || frame->flags != 0 || frame->code != site.caller) {
-          break;
-        }
-        out.put(site.op, time);
-        static_assert(uint8_t{Frame::kTail} == abi::kTail);
-        *++frame = {exit_of(claim), sp, time, site.id, site.function, site.function, site.flags};
-      }
-      last = {ticks};
-      Ring::free(*slot, next_lap);
-    }
-    out_->close(out);
-    depth_ = static_cast<size_t>(frame - frames_.data());
-    ring.skip(static_cast<size_t>(slot - slots.begin()), last);
-    if (slot != slots.end()) return;
-  }
+bool Nesting::take(uint64_t claim, Ticks time, CallSite& site, Fibers& fibers, bool in_turn,
+                   Sampler& sampler) {
+  is_bare_ = abi::is_bare(claim);
+  is_plain_ = true;
+  const bool is_taken = take_any(claim & ~abi::kBare, time, site, fibers, in_turn, sampler);
+  is_bare_ = false;
+  if (!is_plain_) sampler.keep_timed(abi::index_of(claim));
+  return is_taken;
 }
 
-bool Nesting::take(uint64_t claim, Ticks time, CallSite& site, Fibers& fibers, bool in_turn) {
+bool Nesting::take_any(uint64_t claim, Ticks time, CallSite& site, Fibers& fibers, bool in_turn,
+                       Sampler& sampler) {
   const StackPointer sp = stack_pointer_of(claim);
   time.value &= time_mask_;
   if ((site.flags & CallSite::kOnlyMarks) != 0) {
@@ -121,6 +68,7 @@ bool Nesting::take(uint64_t claim, Ticks time, CallSite& site, Fibers& fibers, b
       return true;
     }
     while ((top().flags & Frame::kTail) != 0) pop(Op::kExit, time);
+    if (!is_bare_ && top().start <= time) sampler.saw(abi::index_of(claim), top().start, time);
     pop(Op::kExit, time);
     return true;
   }
@@ -164,14 +112,15 @@ bool Nesting::enter(uint64_t claim, Ticks time, const CallSite& site, Fibers& fi
       if (depth_ != 0) {
         if (!in_turn) return false;
         fibers.exist = true;
+        is_plain_ = false;
         leave_runs_above(0, time, fibers);
         fibers.parked.erase(sp);  // One that was never finished.
       }
       flags |= Frame::kRoot;
     }
   }
-  push({exit_of(claim), sp, time, site.id, site.function, site.function, flags});
-  out_->enter(site.id, time);
+  push({exit_of(claim), sp, shown(time), site.id, site.function, site.function, flags});
+  out_->enter(site.id, shown(time));
   return true;
 }
 
@@ -192,7 +141,7 @@ void Nesting::enter_tail(StackPointer sp, Ticks time, CallSite& site) {
   if (site.caller != top().code) {
     site.caller = top().code;
     site.id = catalog_->implements(site.function, site.caller)
-                  ? kAbsorbed
+                  ? CallSite::kAbsorbed
                   : catalog_->call_site(site.function, std::nullopt, top().function);
     site.op = site.flags == abi::kTail && site.function != site.caller ? op_for(site.id) : 0;
   }
@@ -201,14 +150,14 @@ void Nesting::enter_tail(StackPointer sp, Ticks time, CallSite& site) {
   while ((frames_[first].flags & Frame::kTail) != 0) --first;
   const uint8_t untimed = (site.flags & abi::kUntimed) != 0 ? Frame::kUntimed : 0;
   for (size_t i = first; i <= depth_; ++i) frames_[i].flags |= untimed;
-  if (site.id == kAbsorbed) {
+  if (site.id == CallSite::kAbsorbed) {
     top().code = site.function;
     return;
   }
 
   Frame frame{0,
               sp,
-              time,
+              shown(time),
               site.id,
               site.function,
               site.function,
@@ -221,7 +170,7 @@ void Nesting::enter_tail(StackPointer sp, Ticks time, CallSite& site) {
     while (depth_ >= i) pop(Op::kExit, time);
   }
   push(frame);
-  out_->enter(site.id, time);
+  out_->enter(site.id, shown(time));
 }
 
 Nesting::Place Nesting::place_in(std::span<const Frame> run, const Probe& probe) {
@@ -338,6 +287,7 @@ void Nesting::push(const Frame& frame) {
 }
 
 void Nesting::resume(Frame frame, Ticks time) {
+  is_plain_ = false;
   const bool known = frame.start != Frame::kUnknown;
   out_->resume(frame.site, known ? std::optional(frame.start.value) : std::nullopt, time);
   if (known) frame.start = time - frame.start.value;
@@ -353,7 +303,12 @@ void Nesting::pop(Op op, Ticks time) {
     if (op != Op::kSuspend) op = Op::kExit;
   }
   if ((flags & Frame::kRoot) != 0) roots_.pop_back();
-  out_->put((flags & Frame::kUntimed) != 0 && op != Op::kSuspend ? Op::kExitUntimed : op, time);
+  if (op != Op::kExit && (flags & Frame::kUntimed) == 0) {
+    is_plain_ = false;
+    if (is_bare_) catalog_->sampled(frame.function);
+  }
+  out_->put((flags & Frame::kUntimed) != 0 && op != Op::kSuspend ? Op::kExitUntimed : op,
+            shown(time));
 }
 
 void Nesting::unwind_to(size_t depth, Ticks time) {

@@ -23,6 +23,14 @@ namespace sonde::capture {
 // As in a claim: only its low bits, shifted to the top. So compare by differences.
 using StackPointer = uint64_t;
 
+inline constexpr uint64_t kByte = uint64_t{1} << abi::kPayloadShift;
+// A call this close below the innermost frame is its child, with no more thought.
+inline constexpr uint64_t kPlainFrame = 4096 * kByte;
+
+constexpr StackPointer stack_pointer_of(uint64_t claim) { return claim & ~(kByte - 1); }
+constexpr uint64_t exit_of(uint64_t entry) { return entry + 1; }
+static_assert(abi::kind_of(exit_of(abi::make_claim(abi::Kind::kEnter, 0))) == abi::Kind::kExit);
+
 struct Frame {
   enum Flags : uint8_t {
     kTail = 1,  // It shares its return with the frame before.
@@ -32,13 +40,13 @@ struct Frame {
   };
   uint64_t exit = 0;  // The claim that ends it.
   StackPointer sp = 0;
-  Ticks start;  // While parked, how long it has run. kUnknown if another process began it.
+  Ticks start;  // While parked, how long it has run. kUnknown if bare, or begun elsewhere.
   trace::SiteId site = 0;
   FunctionId function = 0;
   FunctionId code = 0;  // What runs in it: for an import, the function that it led to.
   uint8_t flags = 0;
 
-  static constexpr Ticks kUnknown{UINT64_MAX};
+  static constexpr Ticks kUnknown = trace::kNoTime;
 };
 
 // Of one address space.
@@ -54,12 +62,13 @@ class Nesting {
       : catalog_(&catalog), out_(&out), time_mask_(0 - grain) {}
 
   // The hot path. Consumes the records before `limit` for as long as they nest plainly, up to
-  // `most`.
-  void follow(Ring& ring, Ticks limit, std::span<const CallSite> sites, size_t most);
+  // `most` and at least one batch. A bare record is never too late: no event can lie before it.
+  void follow(Ring& ring, Ticks limit, SiteTable& sites, size_t most);
 
   // Takes any entry or exit. Threads must use the fibers in the order of time, so unless `in_turn`
   // it returns false for a record that needs them, and changes nothing.
-  bool take(uint64_t claim, Ticks time, CallSite& site, Fibers& fibers, bool in_turn);
+  bool take(uint64_t claim, Ticks time, CallSite& site, Fibers& fibers, bool in_turn,
+            Sampler& sampler);
 
   // The kernel saw the thread there, so the untimed calls below it are over.
   void saw_stack_pointer(RunAddress sp, Ticks time);
@@ -91,6 +100,13 @@ class Nesting {
   };
   enum class Settled : uint8_t { kNotNow, kElsewhere, kInRun, kAtFrame };
 
+  template <bool kSamples>
+  void follow_plainly(Ring& ring, Ticks limit, SiteTable& sites, size_t most);
+  bool take_any(uint64_t claim, Ticks time, CallSite& site, Fibers& fibers, bool in_turn,
+                Sampler& sampler);
+  // The time that the record being taken has in the trace.
+  [[nodiscard]] Ticks shown(Ticks time) const { return is_bare_ ? trace::kNoTime : time; }
+
   static Place place_in(std::span<const Frame> run, const Probe& probe);
   [[nodiscard]] std::span<const Frame> run(size_t index) const;
   Settled settle(const Probe& probe, Ticks time, Fibers& fibers, bool in_turn);
@@ -112,6 +128,8 @@ class Nesting {
   std::vector<Frame> frames_{16};  // The first matches nothing, and spares a check.
   size_t depth_ = 0;
   bool lost_track_ = false;
+  bool is_bare_ = false;       // These two of the record being taken.
+  bool is_plain_ = true;       // It has neither ended other calls nor changed stacks.
   std::vector<size_t> roots_;  // For each run, how many frames come before it.
 };
 

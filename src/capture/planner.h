@@ -71,6 +71,9 @@ class Planner {
 
   // Tells of each site that the trace gains, so that its source lines can be added at the end.
   virtual void saw(const trace::Site& site) = 0;
+
+  // Whether the user has named the function, and so wants every call of it timed.
+  virtual bool must_time(trace::FunctionRef /*function*/) { return false; }
 };
 
 }  // namespace sonde::capture

@@ -85,7 +85,7 @@ struct Adder : calls::Visitor {
   void leave(const Data& /*call*/, const Data& /*parent*/, const calls::Exit& exit) {
     add("self", exit.site, exit.self_ticks);
     add("total", exit.site, --open[exit.site] == 0 ? exit.ticks : 0);
-    add("untimed", exit.site, exit.untimed_calls());
+    add("untimed", exit.site, exit.untimed_calls);
     add("whole", exit.site, exit.whole ? exit.whole_ticks : 0);
   }
   void lengths(const trace::CallLengths& record, const trace::Spread& whole) {

@@ -28,9 +28,10 @@ class Ring {
     publish();
   }
 
-  // Kind::kFree if the thread has not got that far.
+  // Kind::kFree if the thread has not got that far. A bare record gets the time of the last.
   [[nodiscard]] abi::Record peek(size_t ahead = 0) const {
     const abi::Record record = read(slot(ahead), lap_mark(ahead));
+    if (abi::is_bare(record.claim)) return {record.claim, last_time_.value};
     return abi::is_written(record.claim) ? record : abi::Record{};
   }
   [[nodiscard]] uint64_t lap_mark(size_t ahead = 0) const {

@@ -50,10 +50,9 @@ class RingRig final : private Planner, private TaskHost {
   [[nodiscard]] uint64_t lap_mark() const { return abi::lap_mark(position_, kRingSize); }
 
   void define(uint32_t site, uint32_t function, uint64_t return_address, uint64_t flags) {
-    append(abi::make_claim(abi::Kind::kResumeLow, site, kArea + function));
-    append(abi::make_claim(abi::Kind::kResumeHigh, site));
-    append(abi::make_claim(abi::Kind::kReturnLow, site, return_address));
-    append(abi::make_claim(abi::Kind::kReturnHigh, site, flags << 32));
+    append(abi::site_claim(site, abi::SitePart::kResumeLow, kArea + function));
+    append(abi::site_claim(site, abi::SitePart::kReturnLow, return_address));
+    append(abi::site_claim(site, abi::SitePart::kFlags, flags));
   }
 
   void handle(kernel::Kind kind) { task_.handle({.kind = kind}, {now_ += 10}); }

@@ -43,24 +43,21 @@ void find_caller(RunAddress call, const Layout& layout, Catalog& catalog, CallSi
 bool SiteTable::define(uint64_t claim, const Layout& layout, Catalog& catalog) {
   const uint32_t number = abi::index_of(claim);
   if (number > sites_.size() + kMostAhead) return false;
-  const uint64_t half = static_cast<uint32_t>(abi::payload_of(claim));
+  using Part = abi::SitePart;
+  const auto value = static_cast<uint32_t>(abi::payload_of(claim));
   Parts& parts = unfinished_[number];
-  switch (abi::kind_of(claim)) {
-    case abi::Kind::kResumeLow:
-      parts = {.resume = half};
-      return true;
-    case abi::Kind::kResumeHigh:
-      parts.resume |= half << 32;
-      return true;
-    case abi::Kind::kReturnLow:
-      parts.return_address = half;
-      return true;
-    default:
-      break;
+  if (const uint64_t part = abi::payload_of(claim) >> 32; part < parts.size()) {
+    parts[part] = value;
+    return true;
   }
-  const RunAddress from{parts.return_address | half << 32};
-  CallSite site{.flags = static_cast<uint8_t>(abi::payload_of(claim) >> 32)};
-  find_callee({parts.resume}, layout, catalog, site);
+  const auto address = [&](Part low) {
+    const auto index = static_cast<size_t>(low);
+    return RunAddress{uint64_t{parts[index + 1]} << 32 | parts[index]};
+  };
+  const RunAddress from = address(Part::kReturnLow);
+  const RunAddress own_claim = address(Part::kClaimLow);
+  CallSite site{.flags = static_cast<uint8_t>(value)};
+  find_callee(address(Part::kResumeLow), layout, catalog, site);
   unfinished_.erase(number);
   if (site.function == 0) return false;
 
@@ -71,6 +68,9 @@ bool SiteTable::define(uint64_t claim, const Layout& layout, Catalog& catalog) {
   }
   if (number >= sites_.size()) sites_.resize(number + 1);
   sites_[number] = site;
+  const bool is_tail = (site.flags & abi::kTail) != 0;
+  sampler_.define(number, site.function, own_claim,
+                  is_tail ? std::optional(static_cast<uint32_t>(from.value)) : std::nullopt);
   return true;
 }
 
@@ -78,6 +78,7 @@ SiteTable SiteTable::first(uint64_t count) const {
   SiteTable copy;
   copy.sites_.assign(sites_.begin(), sites_.begin() + static_cast<ptrdiff_t>(std::min<uint64_t>(
                                                           count, sites_.size())));
+  copy.sampler_ = sampler_.first(copy.sites_.size());
   return copy;
 }
 

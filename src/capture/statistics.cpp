@@ -35,6 +35,7 @@ Statistics::Statistics(Limits limits, SlowCalls& slow_calls)
 void Statistics::set_clock(const trace::Clock& clock) {
   const bool learns_cost = clock_.probe_ns == 0 && clock.probe_ns > 0;
   clock_ = clock;
+  roles_.times_functions = clock.timing != trace::Timing::kNone;
   for (SiteId site = 0; learns_cost && site < sites_.size(); ++site) {
     accounts_[site] = {clock, sites_[site].probing};
   }
@@ -92,7 +93,7 @@ inline void Statistics::leave(const Data& call, Data& parent, const calls::Exit&
     add_to(path.corrected, exit.ticks, exit.self_ticks, is_outermost);
     add_to(path.probes, exit.probe_ticks, exit.probe_ticks - call.probes_of_children, is_outermost);
     parent.probes_of_children += exit.probe_ticks;
-    if (exit.ending == calls::Ending::kUntimed) ++path.untimed_calls;
+    path.untimed_calls += exit.untimed_calls;
     if (exit.whole) {
       lengths.corrected.add(exit.whole_ticks);
       lengths.raw.add(exit.whole_ticks + exit.probe_ticks);
@@ -230,6 +231,18 @@ void Statistics::switch_to(Thread& thread) {
   }
 }
 
+// To learn takes longer than to estimate, so it is done for the first chunks and then now and
+// again.
+void Statistics::estimate() {
+  constexpr uint64_t kLearningPeriod = 16;
+  if (bare_chunks_ < kLearningPeriod || bare_chunks_ % kLearningPeriod == 0) {
+    estimator_.learn(columns_, clock_);
+    estimator_.fit(columns_, clock_);
+  }
+  ++bare_chunks_;
+  estimator_.estimate(columns_, clock_);
+}
+
 Statistics::Outcome Statistics::add(const trace::EventBuffer& events) {
   Outcome outcome;
   thread_id_ = events.thread();
@@ -243,6 +256,7 @@ Statistics::Outcome Statistics::add(const trace::EventBuffer& events) {
   }
   Thread& thread = found->second;
   trace::copy_events(events, columns_);
+  if (columns_.has_bare) estimate();
   trace::EventCursor cursor(columns_);
   switch_to(thread);
   thread.machine.expect(columns_.count);

@@ -20,6 +20,7 @@
 #include "calls/machine.h"
 #include "calls/starts.h"
 #include "capture/slow_calls.h"
+#include "trace/estimator.h"
 #include "trace/writer.h"
 
 namespace sonde::capture {
@@ -145,6 +146,7 @@ class Statistics : public calls::Visitor {
   };
 
   Tables& tables_for_new(trace::ThreadId thread);
+  void estimate();
   void switch_to(Thread& thread);
   [[nodiscard]] size_t first_slot(uint64_t key) const;
   Slot& slot_for(uint64_t key);
@@ -179,6 +181,8 @@ class Statistics : public calls::Visitor {
   uint32_t root_ = 0;
   std::vector<trace::SiteId> called_;
   trace::Columns columns_;
+  trace::Estimator estimator_;
+  uint64_t bare_chunks_ = 0;
 
   struct Preview {
     trace::Writer& writer;

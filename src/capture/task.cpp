@@ -23,21 +23,23 @@ void Task::drain(Ticks limit, bool all) {
   if (!streams_->holds_back) ring.open_gate();
   // No more than one lap, whatever the program does to the ring.
   for (const uint64_t end = ring.position() + ring.size(); ring.position() < end && !gone_;) {
-    if (events_.size() >= streams_->chunk_events) {
+    if (has_chunk()) {
       ring.publish();
       flush();
     }
     const bool needs_gate = streams_->holds_back && !ring.has_gate();
     if (!flow_.in_kernel() && !needs_gate) {
       if (abi::kind_of(ring.peek().claim) != abi::Kind::kSyscall) {
-        nesting_.follow(ring, limit, space_->sites.all(), streams_->chunk_events - events_.size());
+        nesting_.follow(ring, limit, space_->sites,
+                        streams_->chunk_events - std::min(events_.size(), streams_->chunk_events));
       }
       if (!flow_.uses_tracepoints() && take_plain_syscall(ring, limit)) continue;
     }
     const auto [claim, ticks] = ring.peek();
     const abi::Kind kind = abi::kind_of(claim);
     if (kind == abi::Kind::kFree || (!all && Ticks{ticks} >= limit)) break;
-    const bool is_call = kind == abi::Kind::kEnter || kind == abi::Kind::kExit;
+    const bool is_call =
+        kind == abi::Kind::kEnter || kind == abi::Kind::kExit || abi::is_bare(claim);
     // A record may lack its time yet. Or its probe read the clock and was then interrupted, and we
     // are not at the end of that interruption. It waits until a later record shows that it must
     // not.
@@ -56,12 +58,18 @@ void Task::drain(Ticks limit, bool all) {
   draining_ = false;
 }
 
+// An estimate needs a time on either side, so a chunk goes on to the next sample.
+bool Task::has_chunk() const {
+  return events_.size() >= streams_->chunk_events * (events_.ends_timed() ? 1 : 3);
+}
+
 void Task::take_call(uint64_t claim, Ticks time) {
   leave_kernel(time);
   const uint32_t number = abi::index_of(claim);
   const bool alone = space_->tasks.size() == 1;
   CallSite* site = space_->sites.find(number);
-  if (site != nullptr && nesting_.take(claim, time, *site, space_->fibers, alone)) return;
+  Sampler& sampler = space_->sites.sampler();
+  if (site != nullptr && nesting_.take(claim, time, *site, space_->fibers, alone, sampler)) return;
 
   // Another thread has defined the site, or has had the fiber. That lies earlier in its ring.
   for (Task* other : space_->tasks) other->advance(time + 1);
@@ -70,17 +78,14 @@ void Task::take_call(uint64_t claim, Ticks time) {
     // A stub of an earlier recording may return.
     if (abi::kind_of(claim) != abi::Kind::kExit || space_->layout.left_behind.empty()) ++lost_;
   } else {
-    nesting_.take(claim, time, *site, space_->fibers, true);
+    nesting_.take(claim, time, *site, space_->fibers, true, sampler);
   }
 }
 
 void Task::take_other(uint64_t claim, Ticks time) {
   const uint32_t index = abi::index_of(claim);
   switch (abi::kind_of(claim)) {
-    case abi::Kind::kResumeLow:
-    case abi::Kind::kResumeHigh:
-    case abi::Kind::kReturnLow:
-    case abi::Kind::kReturnHigh:
+    case abi::Kind::kSite:
       if (!space_->sites.define(claim, space_->layout, streams_->catalog)) ++lost_;
       return;
     case abi::Kind::kSyscall:
@@ -120,15 +125,23 @@ void Task::take_other(uint64_t claim, Ticks time) {
       return space_->layout.tracer.add({begin, begin + index * abi::kUnit}, std::nullopt);
     }
     case abi::Kind::kProbeCost:
-      return streams_->catalog.probe_cost(
-          index == 0 ? &ProbeCosts::call : &ProbeCosts::syscall,
-          static_cast<double>(abi::payload_of(claim)) / abi::kCalibrationEvents);
+      return take_probe_cost(static_cast<abi::Probes>(index),
+                             static_cast<double>(abi::payload_of(claim)) / abi::kCalibrationEvents);
     case abi::Kind::kGone:
       gone_ = true;
       return;
     default:
       ++lost_;
   }
+}
+
+void Task::take_probe_cost(abi::Probes probes, double ticks) {
+  const bool is_bare = probes >= abi::Probes::kBareCalls;
+  if (is_bare) space_->sites.sampler().allow(probes);
+  streams_->catalog.probe_cost(is_bare                         ? &ProbeCosts::bare_call
+                               : probes == abi::Probes::kCalls ? &ProbeCosts::call
+                                                               : &ProbeCosts::syscall,
+                               ticks);
 }
 
 void Task::take_text(abi::Text what) {
@@ -145,7 +158,7 @@ void Task::handle(const kernel::Event& event, Ticks time) {
   if (has_registers && !flow_.in_kernel()) nesting_.saw_stack_pointer(event.sp, time);
   flow_.handle(event, time);
   drop_old_program();
-  if (events_.size() >= streams_->chunk_events) flush();
+  if (has_chunk()) flush();
 }
 
 void Task::pause(Ticks time) {
@@ -192,6 +205,11 @@ void Task::enter_space(std::shared_ptr<AddressSpace> space) {
   space_ = std::move(space);
   if (space_ == nullptr) return;
   space_->tasks.push_back(this);
+  if (Sampler& sampler = space_->sites.sampler();
+      !sampler.is_open() && streams_->sampling.clock != nullptr) {
+    sampler.open(streams_->sampling, streams_->catalog, space_->memory, space_->mailbox());
+    if (!streams_->probes_all_syscalls || is_watched) sampler.give_up(is_watched);
+  }
   if (const Layout& layout = space_->layout;
       !space_->syscalls.is_open() && layout.image != nullptr) {
     space_->syscalls.open(space_->mailbox().syscalls, layout.image->machine(),
@@ -233,6 +251,7 @@ void Task::begin_midway(std::span<const Frame> frames,
 void Task::lacks_probes(const Unprobed& what) {
   goes_blind_ = goes_blind_ || what.from_exec;
   streams_->host.watch_syscalls(*this, what);
+  if (space_ != nullptr && !what.from_exec) space_->sites.sampler().give_up(is_watched);
 }
 
 std::optional<Ticks> Task::next_time() const {

@@ -41,6 +41,8 @@ struct Streams {
   TaskHost& host;
   size_t chunk_events = 0;
   uint64_t grain = 1;
+  Sampler::Rules sampling = {};
+  bool probes_all_syscalls = true;
   bool holds_back = false;  // See Loop::hold_back().
 };
 
@@ -108,9 +110,11 @@ class Task {
 
  private:
   void drain(Ticks limit, bool all);
+  [[nodiscard]] bool has_chunk() const;
   void take_call(uint64_t claim, Ticks time);
   bool take_plain_syscall(Ring& ring, Ticks limit);
   void take_syscall(uint64_t claim, Ticks time);
+  void take_probe_cost(abi::Probes probes, double ticks);
   void take_text(abi::Text what);
   void take_other(uint64_t claim, Ticks time);
   void leave_kernel(Ticks time);

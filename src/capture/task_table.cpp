@@ -20,7 +20,13 @@ constexpr size_t kEventsInAllChunks = on_host_or_board(2 << 20, 128 << 10);
 
 TaskTable::TaskTable(trace::Writer& writer, Catalog& catalog, kernel::Session& session,
                      LayerSet layers, const Clock& clock)
-    : streams_{writer, catalog, *this, kLargestChunk, clock.grain()},
+    : streams_{writer,
+               catalog,
+               *this,
+               kLargestChunk,
+               clock.grain(),
+               {&clock, session.kernel().recorded || session.watches_all_syscalls()},
+               layers.has(Layer::kSyscall) && !session.watches_all_syscalls()},
       session_(&session),
       clock_(&clock),
       layers_(layers) {}

@@ -1,6 +1,7 @@
 // `sonde record`, and the bare `sonde PROGRAM`, which goes on to the report.
 #include "record/record.h"
 
+#include <fmt/format.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -39,11 +40,27 @@ pid_t parse_pid(const std::string& word) {
   return pid;
 }
 
+// The value is the place of the word among `words`.
+template <typename Value>
+void declare_choice(Options& options, const std::string& name, Value& value,
+                    const std::vector<std::string_view>& words, const std::string& help) {
+  const auto parse = [&value, words](const std::string& word) {
+    const auto found = std::ranges::find(words, word);
+    if (found == words.end()) {
+      throw UsageError(fmt::format("`{}` is not {} or {}", word,
+                                   fmt::join(words.begin(), words.end() - 1, ", "), words.back()));
+    }
+    value = static_cast<Value>(found - words.begin());
+  };
+  options.parsed(name, fmt::format("{}", fmt::join(words, "|")), parse, help);
+}
+
 class Record : public Command {
  public:
   [[nodiscard]] std::string_view examples() const override {
     return "sonde record ./app input.txt\n"
            "sonde record -o start.sonde --only 'parse_*' -- ./app --fast\n"
+           "sonde record --timing adaptive ./app\n"
            "sonde record -p 1234 --duration 10s\n"
            "sonde record --inside libc --layers user,library ./app\n"
            "sonde record --keep-slow control_step=500us --last 2s ./app\n"
@@ -78,24 +95,13 @@ class Record : public Command {
     options.parsed(
         "--last", "TIME", [this](const std::string& word) { job_.last = parse_duration(word); },
         "Statistics for all calls, events only for the last TIME");
-    options.parsed(
-        "--syscalls", "probes|tracepoints",
-        [this](const std::string& word) {
-          if (word != "probes" && word != "tracepoints") {
-            throw UsageError(fmt::format("`{}` is not probes or tracepoints", word));
-          }
-          job_.selection.syscall_tracepoints = word == "tracepoints";
-        },
-        "Probes in the process, or the kernel's slower tracepoints");
-    options.parsed(
-        "--clock", "counter|kernel",
-        [this](const std::string& word) {
-          if (word != "counter" && word != "kernel") {
-            throw UsageError(fmt::format("`{}` is not counter or kernel", word));
-          }
-          job_.kernel_clock = word == "kernel";
-        },
-        "The CPU's counter, if it has one, or the kernel's slower clock");
+    declare_choice(options, "--timing", job_.timing,
+                   {trace::kTimingNames.begin(), trace::kTimingNames.end()},
+                   "Time all calls, or hot and tiny functions only on a sample, or no function");
+    declare_choice(options, "--syscalls", selection.syscall_tracepoints, {"probes", "tracepoints"},
+                   "Probes in the process, or the kernel's slower tracepoints");
+    declare_choice(options, "--clock", job_.kernel_clock, {"counter", "kernel"},
+                   "The CPU's counter, if it has one, or the kernel's slower clock");
     options.flag("--user", job_.as_caller, "Under sudo, run the program as the user who called it");
     declare_target(options, job_.target);
     options.program(job_.command);
@@ -112,6 +118,11 @@ class Record : public Command {
       throw UsageError("--user starts a program, and -p does not");
     if (job_.as_caller && !job_.target.host.empty()) {
       throw UsageError("--user is for this machine; give --target the user to run as: USER@HOST");
+    }
+    if (job_.timing == trace::Timing::kNone && !job_.slow_rules.empty()) {
+      throw UsageError(
+          "--keep-slow needs times, and --timing none takes none; --timing adaptive times the "
+          "functions that it names");
     }
     job_.layers_are_required = !layers_.empty();
     if (job_.layers_are_required) job_.selection.layers = layers_;
@@ -142,6 +153,7 @@ class Record : public Command {
     const trace::Reader reader(open_to_read(job_.output), job_.output);
     report::Output out(stderr, report::Format::kText);
     report::print_summary(out, reader.contents(), job_.output);
+    report::print_overhead(out, reader);
     const std::optional<trace::Reduced>& reduced = reader.contents().reduced;
     const auto kept_any = [](const trace::SlowRule& rule) { return rule.kept > 0; };
     print_next(out, reduced && std::ranges::any_of(reduced->rules, kept_any) ? "why" : "report");
@@ -171,6 +183,7 @@ class Run final : public Record {
   void conclude() override {
     print_default_report(job_.output, stderr, job_.selection.symbols);
     report::Output out(stderr, report::Format::kText);
+    report::print_overhead(out, trace::Reader(open_to_read(job_.output), job_.output));
     print_next(out, "view");
   }
 };

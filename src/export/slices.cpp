@@ -4,7 +4,8 @@
 
 namespace sonde::exports {
 
-void list_arguments(std::string_view detail, calls::Ending ending, bool counted, Arguments& list) {
+void list_arguments(std::string_view detail, calls::Ending ending, bool counted,
+                    trace::Timing timing, Arguments& list) {
   const auto number = [&](std::string_view name, std::optional<int64_t> value) {
     if (value) list.push_back({name, value});
   };
@@ -25,6 +26,8 @@ void list_arguments(std::string_view detail, calls::Ending ending, bool counted,
   number("wake_delay_ns", facts.wake_delay_ns);
   text("text", facts.text);
   text("ending", report::ending_name(ending));
+  if (timing != trace::Timing::kEvery)
+    text("time", timing == trace::Timing::kNone ? "unknown" : "estimated");
   if (!counted) number("continued", 1);
 }
 

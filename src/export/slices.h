@@ -29,7 +29,8 @@ struct Argument {
 using Arguments = std::vector<Argument>;
 
 // They point into `detail`.
-void list_arguments(std::string_view detail, calls::Ending ending, bool counted, Arguments& list);
+void list_arguments(std::string_view detail, calls::Ending ending, bool counted,
+                    trace::Timing timing, Arguments& list);
 
 // A Writer has begin_thread(thread), instant(callee, ns, arguments), begin(callee, ns), and
 // end(callee, what begin() returned, ns, arguments).
@@ -84,9 +85,10 @@ class Slicer : public calls::Visitor {
     const SiteFacts& site = sites_[exit.site];
     const bool has_detail = details_.size() > call.detail_start;
     arguments_.clear();
-    if (has_detail || exit.ending != calls::Ending::kReturned || !call.counted) {
+    if (has_detail || exit.ending != calls::Ending::kReturned || !call.counted ||
+        site.timing != trace::Timing::kEvery) {
       list_arguments(std::string_view(details_).substr(call.detail_start), exit.ending,
-                     call.counted, arguments_);
+                     call.counted, site.timing, arguments_);
     }
     const uint64_t ns = model_.to_ns(exit.time);
     site.instant ? writer_.instant(site.callee, ns, arguments_)
@@ -100,13 +102,14 @@ class Slicer : public calls::Visitor {
     bool shown;
     bool opens;
     bool instant;
+    trace::Timing timing;
   };
 
   Slicer(const analyze::Scope& scope, Writer& writer)
       : scope_(scope), model_(scope.model()), writer_(writer) {
     for (const analyze::CalleeId id : model_.callee_of_site()) {
       sites_.push_back({id, scope.shows(id), !scope.has_function() || scope.is_target(id),
-                        model_.callee(id).instant});
+                        model_.callee(id).instant, model_.callee(id).timing});
     }
   }
 

@@ -111,7 +111,7 @@ class Armv5 : public symbols::Workshop, public testing::WithParamInterface<const
       std::string& name = names[abi::index_of(claim)];
       if (abi::kind_of(claim) == abi::Kind::kEnter) ++counts[name].first;
       if (abi::kind_of(claim) == abi::Kind::kExit) ++counts[name].second;
-      if (abi::kind_of(claim) != abi::Kind::kResumeLow) continue;
+      if (abi::kind_of(claim) != abi::Kind::kSite) continue;
       for (const abi::Probe& probe : planned.plan.probes) {
         if (kArea + probe.resume == abi::payload_of(claim)) {
           name = planned.functions[probe.function].name;

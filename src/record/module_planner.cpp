@@ -316,6 +316,10 @@ std::vector<capture::OpenCalls> ModulePlanner::unwind(const capture::StackSample
   return find_open_calls(stacks, std::exchange(state_->unwindables, {}));
 }
 
+bool ModulePlanner::must_time(trace::FunctionRef function) {
+  return state_->slow_names != nullptr && state_->slow_names->rule_of({.function = function});
+}
+
 void ModulePlanner::saw(const trace::Site& site) {
   if (site.function) state_->may_have_run = true;
   state_->sites.add(site);

@@ -34,6 +34,7 @@ class ModulePlanner final : public capture::Planner {
   std::shared_ptr<const capture::PlannedModule> plan(capture::ModuleFile file) override;
   std::vector<capture::OpenCalls> unwind(const capture::StackSamples& stacks) override;
   void saw(const trace::Site& site) override;
+  bool must_time(trace::FunctionRef function) override;
 
   // Adds the source lines and the closing notes. Call it once, after the last plan() and saw() and
   // before the writer is finished.

@@ -77,16 +77,13 @@ class Progress final : public capture::Observer {
 };
 
 capture::Options options_of(const Job& job) {
-  return {job.command,
-          job.selection.layers,
-          job.layers_are_required,
-          job.events,
-          job.version,
-          job.kernel_clock,
-          job.selection.syscall_tracepoints,
-          job.pid,
-          job.duration,
-          job.as_caller ? caller() : std::nullopt};
+  return {job.command, job.selection.layers, job.layers_are_required, job.events, job.version,
+          job.kernel_clock, job.selection.syscall_tracepoints, job.pid, job.duration,
+          job.as_caller ? caller() : std::nullopt,
+          // The functions that --only names are always timed, and it leaves no others.
+          job.timing == trace::Timing::kAdaptive && !job.selection.only.empty()
+              ? trace::Timing::kEvery
+              : job.timing};
 }
 
 // Gives no end if the recording broke off, and has then told why.

@@ -19,6 +19,7 @@ struct Job {
   bool layers_are_required = false;
   std::vector<std::string> events;
   bool kernel_clock = false;
+  trace::Timing timing = trace::Timing::kEvery;
   bool as_caller = false;  // The program runs as the user who ran sudo.
   // With either of these, the recording is bounded.
   std::vector<trace::SlowRule> slow_rules;

@@ -40,6 +40,14 @@ void add_layer_caveats(const trace::Contents& contents, std::vector<std::string>
 
 std::vector<std::string> caveats_of(const trace::Contents& contents) {
   std::vector<std::string> lines = reduction_caveats(contents);
+  if (contents.clock.timing == trace::Timing::kNone) {
+    lines.emplace_back(
+        "--timing none: functions were only counted. System calls and kernel events have times");
+  } else if (!contents.sampled.empty()) {
+    lines.push_back(
+        fmt::format("--timing adaptive: the times of {} are estimates from a sample of their calls",
+                    count_of(contents.sampled.size(), "hot and tiny function")));
+  }
   add_layer_caveats(contents, lines);
   for (const Layer layer : kLayers) {
     if (const uint64_t lost = contents.lost_events[static_cast<size_t>(layer)]; lost > 0) {

@@ -40,6 +40,10 @@ void write_callee(Fields& fields, const analyze::Callee& callee) {
   fields.text("name", callee.name);
 }
 
+void write_estimated(Fields& fields, const analyze::Callee& callee) {
+  fields.rare_number("estimated", unless_zero(callee.timing == trace::Timing::kAdaptive ? 1 : 0));
+}
+
 void write_times(Json& json, const analyze::Model& model, const calls::ThreadTimes& times) {
   json.number("wall_ns", model.to_ns(times.wall));
   json.number("outside_ns", model.to_ns(times.outside));
@@ -111,11 +115,17 @@ std::string SumMarks::text(const Sum& sum) {
   if (model_.callee(sum.callee).instant) return time;
   any_untimed_ = any_untimed_ || sum.untimed;
   if (model_.is_unresolved(sum.ticks)) return time;
+  const bool sampled = model_.callee(sum.callee).timing == trace::Timing::kAdaptive;
   const bool unresolved =
-      !sum.untimed && sum.calls > 0 && model_.is_unresolved(sum.ticks / sum.calls);
+      !sampled && !sum.untimed && sum.calls > 0 && model_.is_unresolved(sum.ticks / sum.calls);
+  any_sampled_ = any_sampled_ || sampled;
   any_unresolved_ = any_unresolved_ || unresolved;
   any_over_threads_ = any_over_threads_ || sum.over_threads;
-  return fmt::format("{}{}{}", sum.over_threads ? "Σ" : "", unresolved ? "~" : "", time);
+  return fmt::format("{}{}{}", sum.over_threads ? "Σ" : "",
+                     sampled      ? "≈"
+                     : unresolved ? "~"
+                                  : "",
+                     time);
 }
 
 std::string SumMarks::footnotes() const {
@@ -125,26 +135,37 @@ std::string SumMarks::footnotes() const {
     lines += fmt::format("~ Less for each call than the clock's step of {}, so an estimate.\n",
                          format_duration(model_.resolution_ns()));
   }
-  if (any_untimed_) lines += fmt::format("{}\n", kUntimedFootnote);
+  if (any_sampled_) lines += "≈ Estimated from a sample of the calls. The longest is not known.\n";
+  if (any_untimed_) {
+    lines += model_.contents().clock.timing == trace::Timing::kNone
+                 ? "? Not timed. What is shown is the time of the system calls and kernel events "
+                   "below.\n"
+                 : "? The returns of some calls could not be watched. Their time is unknown, and "
+                   "is in the callers'.\n";
+  }
   return lines;
 }
 
 std::string probes_text(const analyze::Scope& scope, const calls::ThreadTimes& times) {
-  const double probe_ns = scope.model().contents().clock.probe_ns;
+  const trace::Clock& clock = scope.model().contents().clock;
+  const double probe_ns =
+      clock.timing == trace::Timing::kNone ? clock.bare_probe_ns : clock.probe_ns;
+  const std::string_view which = clock.timing == trace::Timing::kAdaptive ? "timed call" : "call";
   if (probe_ns == 0) return "Times include sonde's probes, whose cost was not measured\n";
   if (scope.filter().raw) {
-    return fmt::format(
-        "Times are raw: they include sonde's probes, about {:.1f} ns for each call\n",
-        2 * probe_ns);
+    return fmt::format("Times are raw: they include sonde's probes, about {:.1f} ns for each {}\n",
+                       2 * probe_ns, which);
   }
   return fmt::format(
-      "Times leave out sonde's probes: {:.1f} ns for each call, {} ({}) in all. See --raw\n",
-      2 * probe_ns, time_text(scope.model(), times.probes), percent(times.probes, times.wall));
+      "Times leave out sonde's probes: {:.1f} ns for each {}, {} ({}) in all. See --raw\n",
+      2 * probe_ns, which, time_text(scope.model(), times.probes),
+      percent(times.probes, times.wall));
 }
 
 void write_correction(Json& json, const analyze::Scope& scope) {
   const trace::Clock& clock = scope.model().contents().clock;
   json.boolean("raw", scope.roles().probes.empty());
+  json.text("timing", timing_name(clock.timing));
   json.real("probe_ns", clock.probe_ns);
   json.real("resolution_ns", clock.resolution_ns);
 }

@@ -35,6 +35,7 @@ inline std::optional<int64_t> unless_zero(uint64_t number) {
 // The fields that name a group of threads, if there is a split.
 void write_group(Fields& fields, const analyze::Scope& scope, const trace::Thread& member);
 void write_callee(Fields& fields, const analyze::Callee& callee);
+void write_estimated(Fields& fields, const analyze::Callee& callee);
 void write_times(Json& json, const analyze::Model& model, const calls::ThreadTimes& times);
 
 // The command line that was traced, as a shell would take it.
@@ -50,9 +51,6 @@ std::string resolved_text(const analyze::Model& model, uint64_t ticks);
 // were not timed.
 std::string time_text(const analyze::Model& model, analyze::CalleeId id, uint64_t ticks,
                       bool untimed);
-inline constexpr std::string_view kUntimedFootnote =
-    "? The returns of some calls could not be watched. Their time is unknown, and is in the "
-    "callers'.";
 
 // The marks of a table's sums, which remembers those that it used and explains them.
 class SumMarks {
@@ -75,6 +73,7 @@ class SumMarks {
   bool any_untimed_ = false;
   bool any_over_threads_ = false;
   bool any_unresolved_ = false;
+  bool any_sampled_ = false;
 };
 
 // A line on what was done about the probes' cost, of which `times` has the amount.

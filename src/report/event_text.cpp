@@ -71,6 +71,7 @@ std::string describe_event(const analyze::Model& model, const analyze::FlowEvent
     const trace::Detail detail = trace::parse_detail(event.detail);
     text = callee.layer == Layer::kSyscall ? syscall_text(text, detail) : kernel_text(text, detail);
   }
+  if (callee.timing == trace::Timing::kAdaptive) text += " [estimated]";
   if (event.resumed) text += event.borrowed ? " [forked]" : " [continued]";
   if (event.ending != calls::Ending::kReturned)
     text += fmt::format(" [{}]", ending_name(event.ending));

@@ -19,6 +19,11 @@ using analyze::FlowEvent;
 constexpr size_t kDefaultLines = 2000;
 constexpr size_t kMostHeldLines = 50'000;  // A round that is longer than half of this never folds.
 
+bool is_timed(const analyze::Model& model, const FlowEvent& event) {
+  return event.ending != calls::Ending::kUntimed &&
+         model.callee(event.callee).timing != trace::Timing::kNone;
+}
+
 void write_event(Fields& fields, const analyze::Model& model, const FlowEvent& event) {
   fields.begin_record();
   fields.number("depth", event.depth);
@@ -28,10 +33,10 @@ void write_event(Fields& fields, const analyze::Model& model, const FlowEvent& e
   const uint64_t start = model.to_ns(event.start);
   const uint64_t duration = model.to_ns(event.start + event.ticks) - start;
   fields.number("start_ns", start);
-  fields.number("duration_ns",
-                event.ending == calls::Ending::kUntimed ? std::nullopt : std::optional(duration));
+  fields.number("duration_ns", is_timed(model, event) ? std::optional(duration) : std::nullopt);
+  write_estimated(fields, model.callee(event.callee));
   fields.rare_number("tracer_ns", unless_zero(model.to_ns(event.tracer_ticks)));
-  const bool timed = event.ending != calls::Ending::kUntimed && !model.callee(event.callee).instant;
+  const bool timed = is_timed(model, event) && !model.callee(event.callee).instant;
   fields.rare_text("below_resolution",
                    timed && model.is_unresolved(event.ticks) ? "duration_ns" : "");
   fields.rare_text("beginning", event.borrowed ? "forked" : event.resumed ? "continued" : "");
@@ -86,13 +91,12 @@ class FlowText {
                                                          describe_thread(*thread_) + when));
     }
     const analyze::Callee& callee = model_.callee(event.callee);
-    folder_.add(
-        {.depth = event.depth,
-         .text = describe_event(model_, event),
-         .layer = callee.layer,
-         .start = event.start,
-         .ticks = event.ticks,
-         .timed = !callee.instant && !event.borrowed && event.ending != calls::Ending::kUntimed});
+    folder_.add({.depth = event.depth,
+                 .text = describe_event(model_, event),
+                 .layer = callee.layer,
+                 .start = event.start,
+                 .ticks = event.ticks,
+                 .timed = !callee.instant && !event.borrowed && is_timed(model_, event)});
     tracer_ticks_ += event.depth == 0 ? event.tracer_ticks : 0;
     if (folder_.size() >= kMostHeldLines) print_held();
     return !cut_short_;

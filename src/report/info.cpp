@@ -262,6 +262,7 @@ void write_run(Json& json, const analyze::Model& model) {
   json.real("ns_per_tick", contents.clock.ns_per_tick);
   json.real("resolution_ns", contents.clock.resolution_ns);
   json.real("probe_ns", contents.clock.probe_ns);
+  json.text("timing", timing_name(contents.clock.timing));
   json.end();
   json.text("format_version", format_version(contents));
   json.number("file_bytes", contents.file_size);

@@ -64,8 +64,9 @@ class ProfileText {
     const size_t threads = profile_.threads.size();
     out_.print("\n{} in {}{}\n", count_of(profile_.calls, "call"), time_text(model_, times.wall),
                threads > 1 ? fmt::format(", summed over {}", count_of(threads, "thread")) : "");
-    out_.print("In no layer: {} ({}) outside any traced call, and {} ({}) of sonde's own pauses\n",
+    out_.print("In no layer: {} ({}) {}, and {} ({}) of sonde's own pauses\n",
                time_text(model_, times.outside), percent(times.outside, times.wall),
+               model_.roles().times_functions ? "outside any traced call" : "outside the kernel",
                time_text(model_, times.tracer), percent(times.tracer, times.wall));
     out_.write(probes_text(scope_, times) + marks_.footnotes());
   }
@@ -138,7 +139,11 @@ class ProfileText {
 
   std::string statistic(const Row& row, uint64_t analyze::Distribution::*member) {
     if (!row.distribution) return row.untimed_calls > 0 ? "?" : "-";
-    return time_text(model_, row.callee, *row.distribution.*member, false);
+    const uint64_t ticks = *row.distribution.*member;
+    if (model_.callee(row.callee).timing == trace::Timing::kAdaptive) {
+      return member == &analyze::Distribution::max ? "?" : marks_.text({row.callee, ticks});
+    }
+    return time_text(model_, row.callee, ticks, false);
   }
 
   void add_layer(Table& table, Layer layer) {
@@ -155,14 +160,17 @@ class ProfileText {
       table.add_line(fmt::format("{}: {}", name, recorded ? "no calls" : "not recorded"));
       return;
     }
-    table.add_line(fmt::format("{}: {}, {}", name, time_text(model_, whole), share_of_all(whole)));
+    const bool is_timed = layer >= Layer::kSyscall || model_.roles().times_functions;
+    table.add_line(
+        is_timed ? fmt::format("{}: {}, {}", name, time_text(model_, whole), share_of_all(whole))
+                 : fmt::format("{}: not timed; the most called first", name));
     table.add_headings();
     Row rest;
     size_t rest_rows = 0;
     for (size_t index = 0; const Row& row : rows) {
       // Those without a duration are few, and would always be the ones left out.
       if (index < most_rows_ || model_.callee(row.callee).instant) {
-        const bool has_share = !model_.callee(row.callee).instant;
+        const bool has_share = is_timed && !model_.callee(row.callee).instant;
         table.add({label(row.callee), with_commas(row.calls), time_of(row, row.self),
                    has_share ? percent(row.self, whole) : "-", time_of(row, row.total),
                    statistic(row, &analyze::Distribution::mean),
@@ -177,8 +185,8 @@ class ProfileText {
       }
     }
     if (rest_rows == 0) return;
-    table.add({left_out(most_rows_ + rest_rows), with_commas(rest.calls), time_of(rest, rest.self),
-               percent(rest.self, whole)},
+    table.add({left_out(most_rows_ + rest_rows), with_commas(rest.calls),
+               is_timed ? time_of(rest, rest.self) : "", is_timed ? percent(rest.self, whole) : ""},
               Style::kDim);
   }
 

@@ -34,6 +34,7 @@ void write_row(Fields& fields, const analyze::Scope& scope, const trace::Thread&
     if (row.distribution) per_call.emplace_back(key, *row.distribution.*member);
   }
   fields.rare_number("untimed_calls", unless_zero(row.untimed_calls));
+  write_estimated(fields, model.callee(row.callee));
   fields.rare_text("file", model.callee(row.callee).file);
   fields.rare_number("cost_ns", unless_zero(model.to_ns(row.cost)));
   fields.rare_number("summed_threads", unless_zero(row.threads > 1 ? row.threads : 0));

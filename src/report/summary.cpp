@@ -5,6 +5,7 @@
 #include <set>
 
 #include "analyze/coverage.h"
+#include "analyze/overhead.h"
 #include "base/duration.h"
 #include "base/text.h"
 #include "report/caveats.h"
@@ -42,6 +43,25 @@ void print_summary(Output& out, const trace::Contents& contents, const std::stri
               signal_name(WTERMSIG(*status)));
   }
   print_caveats(out, Format::kText, contents);
+}
+
+void print_overhead(Output& out, const trace::Reader& reader) {
+  const trace::Clock& clock = reader.contents().clock;
+  const double share = analyze::share_of_probes(reader.contents());
+  if (share <= 1.0 / 3) return;
+  out.print("sonde: its probes took about {:.0f}% of the run. To make that less:\n", 100 * share);
+  if (clock.timing == trace::Timing::kEvery)
+    out.write(
+        "       --timing adaptive  times hot and tiny functions only on a sample of their calls\n");
+  const analyze::BusiestFunctions busiest = analyze::busiest_functions(reader);
+  std::string skips;
+  for (const std::string& name : busiest.names)
+    skips += fmt::format("--skip {} ", printable(shell_word(name)));
+  if (!skips.empty()) {
+    out.print("       {} leaves out {:.0f}% of the calls\n", skips, 100 * busiest.share);
+  } else {
+    out.write("       --only GLOB  traces only the functions that matter to you\n");
+  }
 }
 
 }  // namespace sonde::report

@@ -26,6 +26,7 @@ void list_nodes(Output& out, const analyze::Scope& scope, Format format,
     fields.number("total_ns", model.to_ns(line.weight.total));
     fields.number("self_ns", model.to_ns(line.weight.self));
     fields.rare_number("untimed_calls", unless_zero(line.weight.untimed_calls));
+    write_estimated(fields, model.callee(line.callee));
     fields.rare_text("file", model.callee(line.callee).file);
     fields.rare_number("summed_over_threads", unless_zero(line.weight.is_sum() ? 1 : 0));
     const uint64_t calls = std::max<uint64_t>(line.weight.calls, 1);

@@ -22,6 +22,9 @@ class Host final : public capture::Planner {
   std::shared_ptr<const capture::PlannedModule> plan(capture::ModuleFile file) override;
   std::vector<capture::OpenCalls> unwind(const capture::StackSamples& stacks) override;
   void saw(const trace::Site& site) override;
+  bool must_time(trace::FunctionRef function) override {
+    return rule_of({.function = function}).has_value();
+  }
   // Which rule of --keep-slow names the site.
   std::optional<size_t> rule_of(const trace::Site& site);
 

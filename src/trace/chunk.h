@@ -15,7 +15,7 @@ static_assert(std::endian::native == std::endian::little, "headers and columns a
 struct FileHeader {
   static constexpr uint64_t kMagic = 0x0a0d'6564'6e6f'7389;  // "\x89sonde\r\n"
   static constexpr uint32_t kMajor = 1;                      // Older readers refuse a higher one.
-  static constexpr uint32_t kMinor = 1;                      // Counts additions that they can skip.
+  static constexpr uint32_t kMinor = 2;                      // Counts additions that they can skip.
 
   uint64_t magic = kMagic;
   uint32_t major = kMajor;
@@ -23,7 +23,11 @@ struct FileHeader {
 };
 static_assert(sizeof(FileHeader) == 16);
 
-enum class ChunkKind : uint16_t { kRecords = 1, kEvents = 2 };
+enum class ChunkKind : uint16_t {
+  kRecords = 1,
+  kEvents = 2,
+  kTiming = 3,  // Empty. Not every call is timed, so a reader must know Clock::timing.
+};
 
 struct ChunkHeader {
   static constexpr uint32_t kMarker = 0x6b68'63f5;  // "\xf5" "chk", to find a chunk after damage.
@@ -50,6 +54,7 @@ enum EventsField : uint32_t {
   kEventsDeltas = 7,
   kEventsLongs = 8,
   kEventsExtras = 9,
+  kEventsBare = 10,  // How many events have no time.
 };
 
 // What a reader accepts, and so the most that a file can make it allocate at once.

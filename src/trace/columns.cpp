@@ -54,7 +54,10 @@ std::string_view* text_field(Detail& detail, DetailField field) {
 
 Event EventCursor::next() {
   const uint16_t op = columns->ops[index];
-  Event event{.delta = read_delta(columns->deltas[index++], longs), .op = static_cast<Op>(op)};
+  Event event{.delta = read_delta(columns->deltas[index], longs),
+              .op = static_cast<Op>(op),
+              .is_bare = columns->has_bare && columns->bare[index] != 0};
+  ++index;
   if (op >= kFirstSiteOp) {
     event.op = Op::kEnterWide;
     event.site = op - kFirstSiteOp;

@@ -11,6 +11,8 @@
 
 namespace sonde::trace {
 
+inline constexpr uint32_t kTimedCost = 128;
+
 // The vectors only grow, so that one set of buffers serves every chunk.
 struct Columns {
   size_t count = 0;
@@ -20,12 +22,19 @@ struct Columns {
   // Longer than `count`, so that a reader need not check it whatever the deltas say.
   std::vector<uint64_t> longs;
   std::string extras;
+
+  bool has_bare = false;
+  // If so, once an Estimator has given them times: 1 for each event that was bare,
+  std::vector<uint8_t> bare;
+  // and what its probe cost, if one that reads the clock costs kTimedCost.
+  uint32_t bare_cost = 0;
 };
 
 struct Event {
   uint64_t delta = 0;  // Ticks since the event before.
   Op op = Op::kMark;   // Every entry is a kEnterWide here.
   SiteId site = 0;     // Not checked against the table of sites.
+  bool is_bare = false;
   std::optional<uint64_t> ticks_run;
   std::string_view detail;
 };

@@ -23,6 +23,7 @@ struct EventChunk {
   Ticks last;
   uint32_t size = 0;
   uint32_t count = 0;
+  uint32_t bare = 0;       // Of those, the ones without a time.
   bool after_gap = false;  // The thread's chunk before this one is missing, or was not kept.
 };
 
@@ -41,6 +42,7 @@ struct Contents {
   std::vector<Note> notes;
   std::vector<Module> modules;
   std::vector<Site> sites;
+  std::set<FunctionRef> sampled;
   std::map<Location, SourceLine> lines;
   std::vector<ThreadEvents> threads;  // Those with events, in the order in which they started.
   std::map<uint32_t, ProcessEnd> process_ends;  // By pid.

@@ -23,6 +23,7 @@ EventBuffer::Cursor EventBuffer::open(size_t most_events) {
 void EventBuffer::close(const Cursor& cursor) {
   size_ = static_cast<size_t>(cursor.ops_ - ops_.data());
   last_ = cursor.last_;
+  bare_ += cursor.bare_;
 }
 
 void EventBuffer::enter(SiteId site, Ticks time) {
@@ -49,6 +50,7 @@ EventBuffer EventBuffer::compact() const {
   EventBuffer copy(thread_, start_);
   copy.last_ = last_;
   copy.size_ = size_;
+  copy.bare_ = bare_;
   copy.ops_.assign(ops(), ops() + size_);
   copy.deltas_.assign(deltas(), deltas() + size_);
   copy.longs_ = longs_;
@@ -58,7 +60,7 @@ EventBuffer EventBuffer::compact() const {
 
 void EventBuffer::clear() {
   start_ = last_;
-  size_ = 0;
+  size_ = bare_ = 0;
   longs_.clear();
   extras_.clear();
 }
@@ -72,7 +74,7 @@ void EventBuffer::shrink() {
 }
 
 uint64_t EventBuffer::put_long(uint64_t delta) {
-  if (delta < kLongDelta) return delta;
+  if (delta < kBareDelta) return delta;
   protozero::add_varint_to_buffer(&longs_, delta);
   return kLongDelta;
 }

@@ -4,7 +4,7 @@
 // plain stack per thread. Events are kept in columns, which compress far better than rows:
 //
 //   ops      16 bits per event: an Op, or kFirstSiteOp + the site that is entered
-//   deltas   8 bits per event: ticks since the event before, or kLongDelta
+//   deltas   8 bits per event: ticks since the event before, or kLongDelta, or kBareDelta
 //   longs    a varint for each kLongDelta: the ticks
 //   extras   the operands of the ops that have some
 #pragma once
@@ -43,6 +43,9 @@ enum class Op : uint16_t {
 inline constexpr uint32_t kFirstSiteOp = 32;
 inline constexpr uint32_t kNarrowSites = 0x10000 - kFirstSiteOp;
 inline constexpr uint8_t kLongDelta = 255;
+// Of a *bare* event, for which the clock was not read. In a chunk that has none, it is 254 ticks.
+inline constexpr uint8_t kBareDelta = 254;
+inline constexpr Ticks kNoTime{UINT64_MAX};  // Makes an event bare.
 
 // A detail is a protobuf message with some of these fields. Numbers are zigzag varints.
 enum class DetailField : uint32_t {
@@ -68,13 +71,19 @@ class EventBuffer {
    public:
     void put(uint16_t op, Ticks time) {
       uint64_t delta = time - last_;
-      if (delta >= kLongDelta) [[unlikely]] {
+      if (delta >= kBareDelta) [[unlikely]] {
+        if (time == kNoTime) return put_bare(op);
         if (time < last_) time = last_;
         delta = buffer_->put_long(time - last_);
       }
       last_ = time;
       *ops_++ = op;
       *deltas_++ = static_cast<uint8_t>(delta);
+    }
+    void put_bare(uint16_t op) {
+      *ops_++ = op;
+      *deltas_++ = kBareDelta;
+      ++bare_;
     }
 
    private:
@@ -83,6 +92,7 @@ class EventBuffer {
     uint16_t* ops_ = nullptr;
     uint8_t* deltas_ = nullptr;
     Ticks last_;
+    size_t bare_ = 0;
   };
 
   EventBuffer(ThreadId thread, Ticks start) : thread_(thread), start_(start), last_(start) {}
@@ -109,6 +119,9 @@ class EventBuffer {
   [[nodiscard]] Ticks start() const { return start_; }  // What the first delta counts from.
   [[nodiscard]] Ticks last() const { return last_; }
   [[nodiscard]] size_t size() const { return size_; }
+  [[nodiscard]] size_t bare() const { return bare_; }
+  // If not, the time since the last event that has one will go to those of the next chunk.
+  [[nodiscard]] bool ends_timed() const { return size_ == 0 || deltas_[size_ - 1] != kBareDelta; }
   [[nodiscard]] const uint16_t* ops() const { return ops_.data(); }
   [[nodiscard]] const uint8_t* deltas() const { return deltas_.data(); }
   [[nodiscard]] std::string_view longs() const { return longs_; }
@@ -122,6 +135,7 @@ class EventBuffer {
   Ticks start_;
   Ticks last_;
   size_t size_ = 0;
+  size_t bare_ = 0;
   std::vector<uint16_t> ops_;
   std::vector<uint8_t> deltas_;
   std::string longs_;

@@ -60,8 +60,11 @@ void pack_events(const EventBuffer& events, std::string& payload) {
   chunk.add_uint64(kEventsStart, events.start().value);
   chunk.add_uint64(kEventsLast, events.last().value);
   chunk.add_uint64(kEventsCount, events.size());
+  const size_t bare = events.bare();
+  if (bare != 0) chunk.add_uint64(kEventsBare, bare);
   add_column(chunk, kEventsOps, bytes_of(events.ops(), events.size()), Content::kRepetitive);
-  add_column(chunk, kEventsDeltas, bytes_of(events.deltas(), events.size()), Content::kNoise);
+  add_column(chunk, kEventsDeltas, bytes_of(events.deltas(), events.size()),
+             bare > events.size() / 2 ? Content::kRepetitive : Content::kNoise);
   add_column(chunk, kEventsLongs, events.longs(), Content::kNoise);
   add_column(chunk, kEventsExtras, events.extras(), Content::kRepetitive);
 }
@@ -72,7 +75,7 @@ std::optional<EventsPayload> parse_events(std::string_view payload) {
   try {
     for (protozero::pbf_reader fields(payload.data(), payload.size()); fields.next();) {
       const uint32_t tag = fields.tag();
-      if (tag <= kEventsCount && fields.wire_type() == pbf_wire_type::varint) {
+      if (tag <= kEventsBare && fields.wire_type() == pbf_wire_type::varint) {
         events.numbers[tag] = fields.get_uint64();
       } else if (tag <= kEventsExtras && fields.wire_type() == pbf_wire_type::length_delimited) {
         const protozero::data_view view = fields.get_view();
@@ -85,7 +88,7 @@ std::optional<EventsPayload> parse_events(std::string_view payload) {
     return std::nullopt;
   }
   const uint64_t count = events.numbers[kEventsCount];
-  if (count == 0 || count > kMostChunkEvents ||
+  if (count == 0 || count > kMostChunkEvents || events.numbers[kEventsBare] > count ||
       events.numbers[kEventsLast] < events.numbers[kEventsStart]) {
     return std::nullopt;
   }
@@ -95,6 +98,7 @@ std::optional<EventsPayload> parse_events(std::string_view payload) {
 bool unpack_events(const EventsPayload& events, bool only_ops, Columns& columns) {
   const size_t count = columns.count = events.numbers[kEventsCount];
   columns.start = {events.numbers[kEventsStart]};
+  columns.has_bare = events.numbers[kEventsBare] != 0;
   const auto& frames = events.columns;
   if (!unpack_fixed(frames[kEventsOps], count, columns.ops)) return false;
   thread_local std::string varints;
@@ -107,6 +111,7 @@ bool unpack_events(const EventsPayload& events, bool only_ops, Columns& columns)
 void copy_events(const EventBuffer& events, Columns& columns) {
   columns.count = events.size();
   columns.start = events.start();
+  columns.has_bare = events.bare() != 0;
   columns.ops.assign(events.ops(), events.ops() + events.size());
   columns.deltas.assign(events.deltas(), events.deltas() + events.size());
   decode_longs(events.longs(), events.size(), columns.longs);

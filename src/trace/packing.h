@@ -11,7 +11,7 @@
 namespace sonde::trace {
 
 struct EventsPayload {
-  uint64_t numbers[kEventsCount + 1] = {};
+  uint64_t numbers[kEventsBare + 1] = {};
   std::string_view columns[kEventsExtras + 1];
 };
 
@@ -20,7 +20,7 @@ void pack_events(const EventBuffer& events, std::string& payload);
 
 // Nothing if it is malformed.
 std::optional<EventsPayload> parse_events(std::string_view payload);
-// Whether the columns were well-formed.
+// Whether the columns were well-formed. Bare events are yet to get a time, from an Estimator.
 [[nodiscard]] bool unpack_events(const EventsPayload& events, bool only_ops, Columns& columns);
 
 // What packing and unpacking would give.

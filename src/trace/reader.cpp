@@ -57,7 +57,8 @@ bool index_events(std::string_view payload, FileOffset offset, uint64_t hash,
                       .start = {numbers[kEventsStart]},
                       .last = {numbers[kEventsLast]},
                       .size = static_cast<uint32_t>(payload.size()),
-                      .count = static_cast<uint32_t>(numbers[kEventsCount])});
+                      .count = static_cast<uint32_t>(numbers[kEventsCount]),
+                      .bare = static_cast<uint32_t>(numbers[kEventsBare])});
   return true;
 }
 
@@ -136,7 +137,8 @@ void Reader::read_chunks() {
       intact = intact && decoder.add_records(payload);
     } else if (header->kind == ChunkKind::kEvents) {
       intact = intact && index_events(payload, offset, header->payload_hash, decoder);
-    } else if ((header->flags & ChunkHeader::kMustUnderstand) != 0) {
+    } else if (header->kind != ChunkKind::kTiming &&
+               (header->flags & ChunkHeader::kMustUnderstand) != 0) {
       fail("{} holds data of kind {}, which this sonde does not know. Use a newer sonde", name_,
            static_cast<unsigned>(header->kind));
     }
@@ -160,6 +162,39 @@ FileOffset Reader::find_chunk(FileOffset from) const {
 
 void Reader::load(const EventChunk& chunk, Need need, Columns& columns) const {
   Progress::advance(chunk.size);
+  unpack(chunk, need, columns);
+  if (need == Need::kOps || !columns.has_bare) return;
+  std::call_once(estimates_->learnt, [this] { learn(); });
+  estimates_->estimator.estimate(columns, contents_.clock);
+}
+
+// From the same chunks whatever is asked, so that all commands agree.
+void Reader::learn() const {
+  constexpr uint64_t kEventsToLearn = 16 << 20;
+  constexpr uint64_t kEventsToFit = 4 << 20;
+  if (contents_.clock.timing == Timing::kNone) return;
+  uint64_t all = 0;
+  for (const ThreadEvents& thread : contents_.threads) {
+    for (const EventChunk& chunk : thread.chunks) all += chunk.bare;
+  }
+  Columns columns;
+  for (const auto& [use, wanted] :
+       {std::pair(&Estimator::learn, kEventsToLearn), {&Estimator::fit, kEventsToFit}}) {
+    uint64_t passed = 0;
+    uint64_t taken = 0;
+    for (const ThreadEvents& thread : contents_.threads) {
+      for (const EventChunk& chunk : thread.chunks) {
+        passed += chunk.bare;
+        if (chunk.bare == 0 || taken > passed / (all / wanted + 1)) continue;
+        taken += chunk.bare;
+        unpack(chunk, Need::kAll, columns);
+        (estimates_->estimator.*use)(columns, contents_.clock);
+      }
+    }
+  }
+}
+
+void Reader::unpack(const EventChunk& chunk, Need need, Columns& columns) const {
   thread_local std::string buffer;
   const std::string_view payload = read(chunk.offset, chunk.size, buffer);
   const std::optional<EventsPayload> events = parse_events(payload);

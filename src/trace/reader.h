@@ -4,11 +4,14 @@
 // each thread's chunks are. Events are read again when asked for, and the file is never mapped.
 #pragma once
 
+#include <memory>
+#include <mutex>
 #include <string>
 
 #include "base/file.h"
 #include "trace/columns.h"
 #include "trace/contents.h"
+#include "trace/estimator.h"
 
 namespace sonde::trace {
 
@@ -27,6 +30,13 @@ class Reader {
   void load(const EventChunk& chunk, Need need, Columns& columns) const;
 
  private:
+  struct Estimates {
+    std::once_flag learnt;
+    Estimator estimator;
+  };
+
+  void unpack(const EventChunk& chunk, Need need, Columns& columns) const;
+  void learn() const;
   void read_file_header();
   void read_chunks();
   [[nodiscard]] FileOffset find_chunk(FileOffset from) const;
@@ -36,6 +46,7 @@ class Reader {
   Descriptor file_;
   std::string name_;
   Contents contents_;
+  std::unique_ptr<Estimates> estimates_ = std::make_unique<Estimates>();
 };
 
 }  // namespace sonde::trace

@@ -124,7 +124,8 @@ void RecordDecoder::add_record(protozero::pbf_reader& chunk) {
       const auto clock = decoded<Clock>(chunk);
       const auto sane = [](double ns) { return ns >= 0 && ns <= 1e9; };  // Also not NaN.
       if (clock.ns_per_tick < 1e-6 || !sane(clock.ns_per_tick) || !sane(clock.resolution_ns) ||
-          !sane(clock.probe_ns) || !sane(clock.syscall_probe_ns)) {
+          !sane(clock.probe_ns) || !sane(clock.syscall_probe_ns) || !sane(clock.bare_probe_ns) ||
+          clock.timing > Timing::kNone) {
         throw Malformed();
       }
       contents_.clock = clock;
@@ -156,6 +157,9 @@ void RecordDecoder::add_record(protozero::pbf_reader& chunk) {
       place = std::move(site);
       return;
     }
+    case kSampledRecord:
+      contents_.sampled.insert(decoded<Sampled>(chunk).function);
+      return;
     case kSourceLineRecord: {
       const auto line = decoded<SourceLine>(chunk);
       contents_.lines[line.location] = line;

@@ -27,12 +27,26 @@ struct Start {
   Ticks origin;  // Times are shown from here.
 };
 
+// Which calls of functions have times. System calls and kernel events always do.
+enum class Timing : uint8_t {
+  kEvery = 0,
+  kAdaptive = 1,  // Hot and tiny functions are timed on a sample of their calls.
+  kNone = 2,
+};
+
+inline constexpr std::array<std::string_view, 3> kTimingNames = {"every", "adaptive", "none"};
+constexpr std::string_view timing_name(Timing timing) {
+  return kTimingNames[static_cast<size_t>(timing)];
+}
+
 // The length of a tick. It is written again as the measurement improves; the last one holds.
 struct Clock {
   double ns_per_tick = 1;
   double resolution_ns = 1;  // The smallest step that the clock takes.
   double probe_ns = 0;       // What one entry or one exit adds to the program; 0 if not measured.
-  double syscall_probe_ns = 0;  // Likewise of a system call.
+  double syscall_probe_ns = 0;  // Likewise of a system call,
+  double bare_probe_ns = 0;     // and of one for which the clock is not read.
+  Timing timing = Timing::kEvery;
 };
 
 // A later record for the same layer replaces an earlier one.
@@ -111,6 +125,11 @@ struct Site {
   std::optional<Location> from;
   // For a tail call, the function that jumped. That is the parent frame unless the chain folded.
   std::optional<FunctionRef> jumper;
+};
+
+// Some calls of this function were not timed, so its times are estimates.
+struct Sampled {
+  FunctionRef function;
 };
 
 // Where code that ran is in the source, and the name of its function if its module lists none.

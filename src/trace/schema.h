@@ -32,6 +32,7 @@ enum RecordKind : uint32_t {
   kPathTotalsRecord = 16,
   kCallLengthsRecord = 17,
   kStartTimesRecord = 18,
+  kSampledRecord = 19,
 };
 
 // A module's functions follow it in slices, so that no table is too large for a chunk.
@@ -54,7 +55,8 @@ void for_each_field(Record& record, Field field) {
   if constexpr (std::same_as<Type, Start>) {
     fields(r.command, r.version, r.host, r.kernel, r.cpu, r.unix_time, r.origin);
   } else if constexpr (std::same_as<Type, Clock>) {
-    fields(r.ns_per_tick, r.resolution_ns, r.probe_ns, r.syscall_probe_ns);
+    fields(r.ns_per_tick, r.resolution_ns, r.probe_ns, r.syscall_probe_ns, r.bare_probe_ns,
+           r.timing);
   } else if constexpr (std::same_as<Type, LayerState>) {
     fields(r.layer, r.recorded, r.reason, r.remedy);
   } else if constexpr (std::same_as<Type, Note>) {
@@ -71,6 +73,8 @@ void for_each_field(Record& record, Field field) {
     fields(r.module, r.address);
   } else if constexpr (std::same_as<Type, Site>) {
     fields(r.id, r.function, r.layer, r.name, r.instant, r.from, r.jumper);
+  } else if constexpr (std::same_as<Type, Sampled>) {
+    fields(r.function);
   } else if constexpr (std::same_as<Type, SourceLine>) {
     fields(r.location, r.symbol, r.file, r.line);
   } else if constexpr (std::same_as<Type, Thread>) {

@@ -61,6 +61,7 @@ struct Writer::State {
   std::string records;  // Not yet in a chunk.
   std::string output;   // Whole chunks, not yet given to the sink.
   std::unordered_map<ThreadId, uint32_t> chunks_of_thread;
+  bool has_told_timing = false;
 
   template <typename Record>
   void add(RecordKind kind, const Record& record) {
@@ -98,10 +99,10 @@ Writer::Writer(Sink sink, Opening opening) : state_(std::make_unique<State>()) {
 Writer::~Writer() = default;
 
 void Writer::add(const Start& record) { state_->add(kStartRecord, record); }
-void Writer::add(const Clock& record) { state_->add(kClockRecord, record); }
 void Writer::add(const LayerState& record) { state_->add(kLayerStateRecord, record); }
 void Writer::add(const Note& record) { state_->add(kNoteRecord, record); }
 void Writer::add(const Site& record) { state_->add(kSiteRecord, record); }
+void Writer::add(const Sampled& record) { state_->add(kSampledRecord, record); }
 void Writer::add(const SourceLine& record) { state_->add(kSourceLineRecord, record); }
 void Writer::add(const Thread& record) { state_->add(kThreadRecord, record); }
 void Writer::add(const ProcessEnd& record) { state_->add(kProcessEndRecord, record); }
@@ -112,6 +113,13 @@ void Writer::add(const ThreadTotals& record) { state_->add(kThreadTotalsRecord, 
 void Writer::add(const PathTotals& record) { state_->add(kPathTotalsRecord, record); }
 void Writer::add(const CallLengths& record) { state_->add(kCallLengthsRecord, record); }
 void Writer::add(const StartTimes& record) { state_->add(kStartTimesRecord, record); }
+
+void Writer::add(const Clock& record) {
+  state_->add(kClockRecord, record);
+  const std::scoped_lock lock(state_->mutex);
+  if (record.timing == Timing::kEvery || std::exchange(state_->has_told_timing, true)) return;
+  append_chunk(state_->output, ChunkKind::kTiming, ChunkHeader::kMustUnderstand, "");
+}
 
 void Writer::add(const Module& record) {
   state_->add(kModuleRecord, record);

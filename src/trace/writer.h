@@ -30,6 +30,7 @@ class Writer {
   void add(const Note& record);
   void add(const Module& record);
   virtual void add(const Site& record);
+  void add(const Sampled& record);
   void add(const SourceLine& record);
   virtual void add(const Thread& record);
   virtual void add(const ProcessEnd& record);

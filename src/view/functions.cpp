@@ -43,7 +43,8 @@ class FunctionPacker {
     for (CalleeId id = 1; id < rows.size(); ++id) {
       const analyze::Callee& callee = model_.callee(id);
       out.text(callee.label());
-      out.numbers(callee.layer, callee.instant, kind_of(callee), rows[id] != nullptr);
+      out.numbers(callee.layer, callee.instant, callee.timing, kind_of(callee),
+                  rows[id] != nullptr);
       if (rows[id] != nullptr) pack_row(*rows[id], out);
     }
     out.part(texts_.packed());

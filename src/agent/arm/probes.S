@@ -161,6 +161,10 @@
         ldr     r1, [r7, #THREAD_KEY]
         cmp     r0, r1
         bne     .L\name\()_next_thread
+#if __ARM_ARCH < 7
+        tst     r4, #BARE
+        bne     .L\name\()_slowly
+#endif
         claim_slot
         bne     .L\name\()_slowly
         strd    r8, r9, [ip, #8]

@@ -46,6 +46,10 @@ inline uint64_t read_counter() {
 
 inline constexpr bool kProbesKnowKernelClock = false;
 
+// The counter takes one instruction, which waits for no other.
+inline constexpr bool kProbesSpareClock = false;
+inline bool renew_mark() { return true; }
+
 inline bool is_stepping() { return false; }
 inline void toggle_stepping() {}
 

@@ -6,6 +6,7 @@
 
 #include "abi/i386/thunk.h"
 #include "agent/layout.h"
+#include "agent/x86/mark.h"
 
 // The frame that `save` makes. Above it are one word from the thunk or the stub, and the return slot.
 #define TIME 0
@@ -80,7 +81,11 @@
         cmp     THREAD_KEY(%esi), %eax
         jne     .L\name\()_next_thread
         mov     THREAD_CURSOR(%esi), %edi       // Before the clock, so that time follows ring order.
+        test    $BARE, %bl
+        jnz     .L\name\()_bare
+.L\name\()_timed:
         rdtsc
+.L\name\()_claim:
         mov     %eax, TIME(%esp)
         mov     %edx, TIME + 4(%esp)
         mov     %edi, %eax
@@ -108,6 +113,19 @@
 .endm
 
 .macro  record_detours name
+.L\name\()_bare:
+        cmp     THREAD_SAMPLE_BEGIN(%esi), %edi
+        jns     .L\name\()_sample
+        mov     %fs, %eax
+        cmp     $MARK, %ax
+        jne     .L\name\()_slowly
+        xor     %edx, %edx                      // Any early time will do.
+        jmp     .L\name\()_claim
+.L\name\()_sample:
+        cmp     THREAD_SAMPLE_END(%esi), %edi
+        jns     .L\name\()_slowly
+        xor     $BARE, %ebx
+        jmp     .L\name\()_timed
 .L\name\()_no_pointer:
         mov     $NO_THREAD_POINTER, %eax
         jmp     .L\name\()_hash

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "agent/layout.h"
+#include "agent/x86/mark.h"
 
 #pragma GCC visibility push(hidden)
 namespace sonde::agent {
@@ -27,6 +28,19 @@ inline uint64_t read_counter() { return __builtin_ia32_rdtsc(); }
 
 // If not, with that clock every record takes the slow path.
 inline constexpr bool kProbesKnowKernelClock = false;
+
+// If not, only the slow path can leave the clock out.
+inline constexpr bool kProbesSpareClock = true;
+
+// Sets the mark of sampling.h, and returns whether it was there. It is a null selector other than
+// 0, in a segment register that programs do not use, and iret makes it 0. A program that has put a
+// selector there keeps it, and has all its calls timed.
+inline bool renew_mark() {
+  uint16_t selector = 0;
+  asm volatile("mov %%" MARK_REGISTER_NAME ", %0" : "=r"(selector) : : "memory");
+  if (selector == 0) asm volatile("mov %0, %%" MARK_REGISTER_NAME : : "r"(MARK) : "memory");
+  return selector == MARK;
+}
 
 // Whether the thread takes a SIGTRAP after each instruction, as a program may ask for itself. The
 // compiler's builtins for the flags have no unwind information.

@@ -6,6 +6,7 @@
 // throughout. Whatever is rare goes to C++.
 
 #include "agent/layout.h"
+#include "agent/x86/mark.h"
 
 #define SAVED_R11 -8
 #define SAVED_RAX -16
@@ -37,8 +38,28 @@
         mov     SAVED_R11(%rsp), %r11
 .endm
 
-// Appends the claim in %rsi, with the stack pointer as its payload, to this thread's ring.
-.macro record name
+// Puts the claim in %rsi into the slot for the position in %rcx, and leaves the slot's address there.
+.macro claim_slot name
+        mov     %rcx, %rax
+        test    %rcx, THREAD_LAP(%r11)
+        jz      1f
+        or      $ODD_LAP, %rsi
+1:
+        and     THREAD_MASK(%r11), %rcx         // Before the records: a ring only ever grows.
+        add     THREAD_RECORDS(%r11), %rcx
+        cmpxchg %rsi, (%rcx)                    // No lock: only a signal can come between.
+        jne     .L\name\()_slowly
+.endm
+
+.macro move_on
+        prefetchw 2048(%rcx)
+        add     $16, %rax
+        mov     %rax, THREAD_CURSOR(%r11)
+.endm
+
+// Appends the claim in %rsi, with the stack pointer as its payload, to this thread's ring. Then it
+// restores the registers, and ends with `leave`.
+.macro record name, leave:vararg
         mov     %rsp, %rax
         shl     $PAYLOAD_SHIFT, %rax
         or      %rax, %rsi
@@ -54,26 +75,33 @@
         cmp     THREAD_KEY(%r11), %rax
         jne     .L\name\()_next_thread
         mov     THREAD_CURSOR(%r11), %rcx       // Before the clock, so that time follows ring order.
+        test    $BARE, %sil
+        jz      .L\name\()_timed
+        cmp     THREAD_SAMPLE_BEGIN(%r11), %ecx
+        jns     .L\name\()_sample
+        mov     %es, %eax
+        cmp     $MARK, %eax
+        jne     .L\name\()_slowly
+        claim_slot \name
+        move_on
+.L\name\()_recorded:
+        restore
+        \leave
+
+.L\name\()_sample:
+        cmp     THREAD_SAMPLE_END(%r11), %ecx
+        jns     .L\name\()_slowly
+        xor     $BARE, %rsi
+.L\name\()_timed:
         rdtsc
         shl     $32, %rdx
         or      %rax, %rdx
-        mov     %rcx, %rax
-        test    %rcx, THREAD_LAP(%r11)
-        jz      1f
-        or      $ODD_LAP, %rsi
-1:
-        and     THREAD_MASK(%r11), %rcx         // Before the records: a ring only ever grows.
-        add     THREAD_RECORDS(%r11), %rcx
-        cmpxchg %rsi, (%rcx)                    // No lock: only a signal can come between.
-        jne     .L\name\()_slowly
+        claim_slot \name
         mov     %rdx, 8(%rcx)
-        prefetchw 512(%rcx)
-        add     $16, %rax
-        mov     %rax, THREAD_CURSOR(%r11)
-.L\name\()_recorded:
-.endm
+        move_on
+        restore
+        \leave
 
-.macro record_detours name
 .L\name\()_next_thread:
         mov     THREAD_NEXT(%r11), %r11
         jmp     .L\name\()_thread
@@ -126,9 +154,7 @@ function sonde_call
         mov     SITE_CLAIM(%rsi), %esi
         test    %esi, %esi
         jz      .Lentry_recorded
-        record  entry
-        restore
-        jmp     *NEXT(%rsp)
+        record  entry, jmp *NEXT(%rsp)
 
 .Lnext_bucket:
         inc     %eax
@@ -139,7 +165,6 @@ function sonde_call
         call_out
         mov     %rax, NEXT(%rsp)
         jmp     .Lentry_recorded
-        record_detours entry
         .cfi_endproc
 
 // A stub comes here when its function has returned, with its Site in %r11.
@@ -154,10 +179,7 @@ function sonde_return
         save
         mov     SITE_CLAIM(%r11), %esi
         inc     %esi                                    // From Kind::kEnter to Kind::kExit.
-        record  exit
-        restore
-        ret
-        record_detours exit
+        record  exit, ret
         .cfi_endproc
 
 // For calibration: a patched function with its thunk, and the same without.

@@ -39,26 +39,37 @@ export function moment(ns, step) {
 export const MARKS = [
   "Σ summed over threads, so not wall time",
   "~ less for each call than the clock's step, so an estimate",
-  "? some returns could not be watched, and their time is in the callers'",
+  "≈ estimated from a sample of the calls",
+  "? some calls were not timed, and their time is in the callers'",
 ];
+const SAMPLED = 1;
+export const COUNTED = 2;
+
+/** The time of one call.
+ * @param {number} ns
+ * @param {{timing: number}} callee */
+export const callText = (ns, callee) =>
+  (callee.timing === SAMPLED && ns >= summary.resolution_ns ? "≈" : "") + resolved(ns);
 
 /** A sum of calls' times, with the marks above.
  * @param {number} ns
- * @param {{instant: boolean}} callee
+ * @param {{instant: boolean, timing: number}} callee
  * @param {{calls: number, untimed: number, threads?: number}} sum */
 export function sumText(ns, callee, sum) {
   if (callee.instant) return "–";
   const sigma = (sum.threads ?? 0) > 1 ? "Σ" : "";
   if (sum.untimed > 0) return ns === 0 ? "?" : `${sigma}${duration(ns)}?`;
   if (ns < summary.resolution_ns) return resolved(ns);
+  if (callee.timing === SAMPLED) return `${sigma}≈${duration(ns)}`;
   return `${sigma}${ns / sum.calls < summary.resolution_ns ? "~" : ""}${duration(ns)}`;
 }
 
 /** @param {import("page/functions.js").Listed} callee
  * @param {"mean" | "min" | "p50" | "p99" | "p999" | "max"} key */
-export function statistic({ instant, row }, key) {
+export function statistic({ instant, timing, row }, key) {
   if (instant) return "–";
-  return row.spread ? resolved(row.spread[key]) : row.untimed > 0 ? "?" : "–";
+  if (timing === SAMPLED && key === "max") return "?";
+  return row.spread ? callText(row.spread[key], { timing }) : row.untimed > 0 ? "?" : "–";
 }
 
 /** @param {string} text */

@@ -35,6 +35,7 @@ function readRow(from) {
  * @property {string} name
  * @property {string} layer
  * @property {boolean} instant
+ * @property {number} timing As trace::Timing.
  * @property {number} kind One of the three above, or 0.
  * @property {Row} [row] Unless the filters leave it out.
  */
@@ -45,12 +46,13 @@ let count = 0;
 
 /** By id. On the timeline, the first stands for the tracer. @type {Callee[]} */
 export const callees = [
-  { id: 0, name: "sonde's own pause", layer: "tracer", instant: false, kind: 0 },
+  { id: 0, name: "sonde's own pause", layer: "tracer", instant: false, timing: 0, kind: 0 },
   ...packed.list(() => ({
     id: ++count,
     name: packed.text(),
     layer: LAYERS[packed.number()],
     instant: packed.flag(),
+    timing: packed.number(),
     kind: packed.number(),
     row: packed.flag() ? readRow(packed) : undefined,
   })),

@@ -1,7 +1,7 @@
 // The timeline: how it moves, what a pointer finds on it, and what it says of its own detail.
 import { Surface, clamp } from "page/canvas.js";
 import { dim, el, hideTip, legend, nameOf, showTip } from "page/dom.js";
-import { commas, duration, moment, resolved } from "page/format.js";
+import { COUNTED, callText, commas, duration, moment } from "page/format.js";
 import { callees } from "page/functions.js";
 import { calleeSet, firstAbove, readLanes } from "page/lanes.js";
 import { change, choose, matches, showCall, state } from "page/state.js";
@@ -235,14 +235,15 @@ export class Timeline {
       const { row, at } = span;
       const [callee, oddity] = [callees[row.callee[at]], row.oddity[at]];
       const length = row.end[at] - row.start[at];
-      const took = oddity?.untimed
+      const untimed = oddity?.untimed || callee.timing === COUNTED;
+      const took = untimed
         ? "Its time is unknown"
-        : resolved(callee.id === 0 ? length : row.took[at]);
+        : callText(callee.id === 0 ? length : row.took[at], callee);
       const cost = length - row.took[at];
       showTip(event, [
         nameOf({ ...callee, name: callee.name + this.data.textOf(oddity?.text ?? 0) }),
         `${callee.instant ? "At" : `${took}, from`} ${moment(row.start[at], 1)}`,
-        !oddity?.untimed && cost > length / 20 && dim(`and ${duration(cost)} of sonde's own`),
+        !untimed && cost > length / 20 && dim(`and ${duration(cost)} of sonde's own`),
       ]);
     } else {
       hideTip();

@@ -1,7 +1,7 @@
 // Draws the timeline. The work of a frame depends on its pixels, and not on the number of calls:
 // all the calls that share a pixel are one stroke, as strong as the part of it that they fill.
 import { clamp, shadeOf } from "page/canvas.js";
-import { countOf, duration, moment, resolved } from "page/format.js";
+import { COUNTED, callText, countOf, duration, moment } from "page/format.js";
 import { BLOCKED, callees } from "page/functions.js";
 import { firstAbove } from "page/lanes.js";
 import { state } from "page/state.js";
@@ -86,8 +86,9 @@ export class Picture {
         const oddity = row.oddity[at];
         const name =
           callees[id].name + (oddity && width > 120 ? this.data.textOf(oddity.text) : "");
-        const remark = () => (oddity?.untimed ? "" : resolved(row.took[at]));
-        const alpha = isFaint ? 0.2 : oddity?.untimed ? 0.55 : shadeOf(id);
+        const untimed = oddity?.untimed || callees[id].timing === COUNTED;
+        const remark = () => (untimed ? "" : callText(row.took[at], callees[id]));
+        const alpha = isFaint ? 0.2 : untimed ? 0.55 : shadeOf(id);
         const left = Math.max(x, 0);
         surface.frame(
           { colour: colourOf(id), name, remark, alpha },
