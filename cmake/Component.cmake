@@ -14,12 +14,14 @@ if(CMAKE_SIZEOF_VOID_P EQUAL 4)
   target_link_libraries(sonde_host INTERFACE atomic)
 endif()
 if(SONDE_SANITIZE)
-  target_compile_options(sonde_host INTERFACE -fsanitize=${SONDE_SANITIZE}
+  # With so many checks, -O2 takes much longer to compile and gains little.
+  target_compile_options(sonde_host INTERFACE -O1 -fsanitize=${SONDE_SANITIZE}
                          -fno-sanitize-recover=all -fno-omit-frame-pointer)
   target_link_options(sonde_host INTERFACE -fsanitize=${SONDE_SANITIZE})
 endif()
 if(SONDE_FUZZ)
   target_compile_options(sonde_host INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-fsanitize=fuzzer-no-link>)
+  add_custom_target(fuzzers)
 endif()
 
 if(SONDE_TESTS)
@@ -58,6 +60,7 @@ function(sonde_component name)
     set(fuzzer ${name}_${stem})
     if(SONDE_FUZZ)
       add_executable(${fuzzer} ${source})
+      add_dependencies(fuzzers ${fuzzer})
       target_link_options(${fuzzer} PRIVATE -fsanitize=fuzzer)
       set_target_properties(${fuzzer} PROPERTIES
                             RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fuzzers)
