@@ -5,6 +5,7 @@
 // and only the children of the other nodes are in a table.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <vector>
 
