@@ -47,6 +47,7 @@ struct Frame {
   uint8_t flags = 0;
 
   static constexpr Ticks kUnknown = trace::kNoTime;
+  static constexpr FunctionId kBottom = UINT32_MAX;
 };
 
 // Of one address space.
@@ -100,8 +101,6 @@ class Nesting {
   };
   enum class Settled : uint8_t { kNotNow, kElsewhere, kInRun, kAtFrame };
 
-  template <bool kSamples>
-  void follow_plainly(Ring& ring, Ticks limit, SiteTable& sites, size_t most);
   bool take_any(uint64_t claim, Ticks time, CallSite& site, Fibers& fibers, bool in_turn,
                 Sampler& sampler);
   // The time that the record being taken has in the trace.
@@ -125,7 +124,8 @@ class Nesting {
   Catalog* catalog_;
   trace::EventBuffer* out_;
   uint64_t time_mask_;
-  std::vector<Frame> frames_{16};  // The first matches nothing, and spares a check.
+  std::vector<Frame> frames_ = std::vector<Frame>(
+      16, {.code = Frame::kBottom, .flags = Frame::kRoot});  // The first matches nothing.
   size_t depth_ = 0;
   bool lost_track_ = false;
   bool is_bare_ = false;       // These two of the record being taken.

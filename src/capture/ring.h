@@ -30,17 +30,17 @@ class Ring {
 
   // Kind::kFree if the thread has not got that far. A bare record gets the time of the last.
   [[nodiscard]] abi::Record peek(size_t ahead = 0) const {
-    const abi::Record record = read(slot(ahead), lap_mark(ahead));
+    const abi::Record record = {claim_in(slot(ahead)) ^ lap_mark(ahead),
+                                load_shared<__ATOMIC_RELAXED>(slot(ahead).time)};
     if (abi::is_bare(record.claim)) return {record.claim, last_time_.value};
     return abi::is_written(record.claim) ? record : abi::Record{};
   }
   [[nodiscard]] uint64_t lap_mark(size_t ahead = 0) const {
     return abi::lap_mark(position_ + ahead * sizeof(abi::Record), size_);
   }
-  static abi::Record read(const abi::Record& slot, uint64_t lap_mark) {
-    // The counterpart of the agent's compare-and-swap.
-    const uint64_t claim = load_shared<__ATOMIC_ACQUIRE>(slot.claim);
-    return {claim ^ lap_mark, load_shared<__ATOMIC_RELAXED>(slot.time)};
+  // The counterpart of the agent's compare-and-swap.
+  static uint64_t claim_in(const abi::Record& slot) {
+    return load_shared<__ATOMIC_ACQUIRE>(slot.claim);
   }
 
   // Whether a record follows the next one, and is known to be from before `limit`.
@@ -93,7 +93,7 @@ class Ring {
 
   // For a new thread. One that its last thread has left in order can stay as it is.
   void make_ready() {
-    if (position_ == 0 || read(slot(0), 0).claim != position_) reset(position_ + size_);
+    if (position_ == 0 || claim_in(slot(0)) != position_) reset(position_ + size_);
   }
 
   [[nodiscard]] uint64_t position() const { return position_; }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 
 #include "base/thrift.h"
@@ -28,10 +29,13 @@ inline size_t ring_for_new_thread(size_t total, size_t ended) {
 // Larger ones are saved for the threads that fill theirs.
 inline size_t largest_spare(size_t wanted) { return std::max(wanted, kLargestRing / 32); }
 
+// A wait costs as much as a thousand calls, so the smallest ring matters most. Past the first few,
+// each gets a share of what is left, and there is some for the threads that are yet to come.
 inline size_t ring_after_a_wait(size_t size, size_t total) {
-  const size_t larger = std::min(size * 8, kLargestRing);
-  // The last of the memory goes to the threads that have least.
-  return total + larger <= (larger <= 256 << 10 ? 44 : 32) * kRingUnit ? larger : size;
+  constexpr size_t kMost = 56 * kRingUnit;
+  if (total + kLargestRing <= 16 * kRingUnit) return std::min(size * 8, kLargestRing);
+  const size_t share = std::bit_floor((kMost - std::min(total, kMost)) / 64);
+  return std::clamp(share, size, size * 32);
 }
 
 }  // namespace sonde::capture

@@ -23,7 +23,6 @@ EventBuffer::Cursor EventBuffer::open(size_t most_events) {
 void EventBuffer::close(const Cursor& cursor) {
   size_ = static_cast<size_t>(cursor.ops_ - ops_.data());
   last_ = cursor.last_;
-  bare_ += cursor.bare_;
 }
 
 void EventBuffer::enter(SiteId site, Ticks time) {
@@ -73,7 +72,12 @@ void EventBuffer::shrink() {
   extras_.shrink_to_fit();
 }
 
-uint64_t EventBuffer::put_long(uint64_t delta) {
+uint64_t EventBuffer::put_long(Ticks time, Ticks last) {
+  if (time == kNoTime) {
+    ++bare_;
+    return kBareDelta;
+  }
+  const uint64_t delta = std::max(time, last) - last;
   if (delta < kBareDelta) return delta;
   protozero::add_varint_to_buffer(&longs_, delta);
   return kLongDelta;

@@ -9,6 +9,7 @@
 //   extras   the operands of the ops that have some
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -72,18 +73,19 @@ class EventBuffer {
     void put(uint16_t op, Ticks time) {
       uint64_t delta = time - last_;
       if (delta >= kBareDelta) [[unlikely]] {
-        if (time == kNoTime) return put_bare(op);
-        if (time < last_) time = last_;
-        delta = buffer_->put_long(time - last_);
+        delta = buffer_->put_long(time, last_);
+        if (time < last_ || time == kNoTime) time = last_;
       }
       last_ = time;
       *ops_++ = op;
       *deltas_++ = static_cast<uint8_t>(delta);
     }
-    void put_bare(uint16_t op) {
-      *ops_++ = op;
-      *deltas_++ = kBareDelta;
-      ++bare_;
+    // For a run of bare events, whose ops the caller writes by itself.
+    [[nodiscard]] uint16_t* next_op() const { return ops_; }
+    void put_bare_until(uint16_t* end) {
+      buffer_->bare_ += static_cast<size_t>(end - ops_);
+      deltas_ = std::fill_n(deltas_, end - ops_, kBareDelta);
+      ops_ = end;
     }
 
    private:
@@ -92,7 +94,6 @@ class EventBuffer {
     uint16_t* ops_ = nullptr;
     uint8_t* deltas_ = nullptr;
     Ticks last_;
-    size_t bare_ = 0;
   };
 
   EventBuffer(ThreadId thread, Ticks start) : thread_(thread), start_(start), last_(start) {}
@@ -128,7 +129,7 @@ class EventBuffer {
   [[nodiscard]] std::string_view extras() const { return extras_; }
 
  private:
-  uint64_t put_long(uint64_t delta);  // Returns what goes into the column of deltas.
+  uint64_t put_long(Ticks time, Ticks last);  // Returns what goes into the column of deltas.
   void put_one(uint16_t op, Ticks time);
 
   ThreadId thread_;

@@ -49,19 +49,13 @@
         add     THREAD_RECORDS(%r11), %rcx
         cmpxchg %rsi, (%rcx)                    // No lock: only a signal can come between.
         jne     .L\name\()_slowly
-.endm
-
-.macro move_on
         prefetchw 2048(%rcx)
-        add     $16, %rax
-        mov     %rax, THREAD_CURSOR(%r11)
 .endm
 
-// Appends the claim in %rsi, with the stack pointer as its payload, to this thread's ring. Then it
-// restores the registers, and ends with `leave`.
-.macro record name, leave:vararg
-        mov     %rsp, %rax
-        shl     $PAYLOAD_SHIFT, %rax
+// Gives the claim in %rsi the stack pointer as its payload. Leaves the thread in %r11, and its cursor
+// in %rcx, which is read before the clock so that time follows ring order.
+.macro find_thread name, sort
+        imul    $1 << PAYLOAD_SHIFT, %rsp, %rax
         or      %rax, %rsi
         mov     %fs:0, %rax
         mov     hash_factor(%rip), %rdx
@@ -69,22 +63,50 @@
         shr     $64 - THREAD_BUCKET_BITS, %rdx
         lea     sonde_threads(%rip), %r11
         mov     (%r11,%rdx,8), %r11
-.L\name\()_thread:
+.L\name\()_\sort\()_thread:
         test    %r11, %r11
         jz      .L\name\()_slowly
         cmp     THREAD_KEY(%r11), %rax
-        jne     .L\name\()_next_thread
-        mov     THREAD_CURSOR(%r11), %rcx       // Before the clock, so that time follows ring order.
+        jne     .L\name\()_\sort\()_next
+        mov     THREAD_CURSOR(%r11), %rcx
+.endm
+
+.macro next_thread name, sort
+.L\name\()_\sort\()_next:
+        mov     THREAD_NEXT(%r11), %r11
+        jmp     .L\name\()_\sort\()_thread
+.endm
+
+// Appends the claim in %rsi, unless it is 0, to this thread's ring. Then it restores the registers,
+// and ends with `leave`. The bare way comes first, since the clock would hide what a branch costs.
+.macro record name, leave:vararg
         test    $BARE, %sil
-        jz      .L\name\()_timed
+        jz      .L\name\()_not_bare
+        find_thread \name, bare
         cmp     THREAD_SAMPLE_BEGIN(%r11), %ecx
         jns     .L\name\()_sample
         mov     %es, %eax
         cmp     $MARK, %eax
         jne     .L\name\()_slowly
+        lea     16(%rcx), %rdx
         claim_slot \name
-        move_on
+        mov     %rdx, THREAD_CURSOR(%r11)
 .L\name\()_recorded:
+        restore
+        \leave
+
+.L\name\()_not_bare:
+        test    %esi, %esi
+        jz      .L\name\()_recorded
+        find_thread \name, timed
+.L\name\()_timed:
+        rdtsc
+        shl     $32, %rdx
+        or      %rax, %rdx
+        claim_slot \name
+        mov     %rdx, 8(%rcx)
+        add     $16, %rax
+        mov     %rax, THREAD_CURSOR(%r11)
         restore
         \leave
 
@@ -92,19 +114,9 @@
         cmp     THREAD_SAMPLE_END(%r11), %ecx
         jns     .L\name\()_slowly
         xor     $BARE, %rsi
-.L\name\()_timed:
-        rdtsc
-        shl     $32, %rdx
-        or      %rax, %rdx
-        claim_slot \name
-        mov     %rdx, 8(%rcx)
-        move_on
-        restore
-        \leave
-
-.L\name\()_next_thread:
-        mov     THREAD_NEXT(%r11), %r11
-        jmp     .L\name\()_thread
+        jmp     .L\name\()_timed
+        next_thread \name, bare
+        next_thread \name, timed
 .L\name\()_slowly:
         lea     sonde_record_slowly(%rip), %rax
         mov     %rsi, %rdx
@@ -152,8 +164,6 @@ function sonde_call
         mov     SITE_NEXT(%rsi), %rax
         mov     %rax, NEXT(%rsp)
         mov     SITE_CLAIM(%rsi), %esi
-        test    %esi, %esi
-        jz      .Lentry_recorded
         record  entry, jmp *NEXT(%rsp)
 
 .Lnext_bucket:
