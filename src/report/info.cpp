@@ -45,15 +45,17 @@ std::string date_of(int64_t unix_time) {
   return text;
 }
 
-uint64_t events_of(const trace::ThreadEvents& thread) {
+using Count = uint32_t trace::EventChunk::*;
+
+uint64_t events_of(const trace::ThreadEvents& thread, Count which = &trace::EventChunk::count) {
   uint64_t events = 0;
-  for (const trace::EventChunk& chunk : thread.chunks) events += chunk.count;
+  for (const trace::EventChunk& chunk : thread.chunks) events += chunk.*which;
   return events;
 }
 
-uint64_t events_of(const Contents& contents) {
+uint64_t events_of(const Contents& contents, Count which = &trace::EventChunk::count) {
   uint64_t events = 0;
-  for (const trace::ThreadEvents& thread : contents.threads) events += events_of(thread);
+  for (const trace::ThreadEvents& thread : contents.threads) events += events_of(thread, which);
   return events;
 }
 
@@ -109,6 +111,11 @@ class InfoText {
          fmt::format(
              "{:.3g} ns per tick, in steps of {:.3g} ns{}", clock.ns_per_tick, clock.resolution_ns,
              clock.probe_ns > 0 ? fmt::format("; a probe adds {:.3g} ns", clock.probe_ns) : ""));
+    if (clock.timing != trace::Timing::kEvery) {
+      item("timing",
+           fmt::format("{}; {} without a reading of the clock", timing_name(clock.timing),
+                       count_of(events_of(contents_, &trace::EventChunk::bare), "event")));
+    }
     item("file", fmt::format("{}, {}, format {}", count_of(contents_.file_size, "byte"),
                              count_of(events_of(contents_), "event"), format_version(contents_)));
     const std::string flaw = incompleteness(contents_);
@@ -268,6 +275,7 @@ void write_run(Json& json, const analyze::Model& model) {
   json.number("file_bytes", contents.file_size);
   json.number("damaged_bytes", contents.damaged_bytes);
   json.number("events", events_of(contents));
+  json.number("events_without_clock", events_of(contents, &trace::EventChunk::bare));
 }
 
 void write_info(Json& json, const analyze::Scope& scope) {

@@ -107,10 +107,12 @@ class Sonde:
     def record(self, *arguments: Argument) -> Outcome:
         return self.succeed("record", *arguments)
 
-    def record_calmly(self, *arguments: Argument) -> None:
+    def record_calmly(self, *arguments: Argument) -> str:
         """Records at a real-time priority, if allowed, to keep other work out of the times."""
         urgent = ["chrt", "--fifo", "1"] if privilege.can_run_in_real_time() else []
-        self.prepare(*urgent, self.binary, "record", *arguments)
+        outcome = self.untraced(*urgent, self.binary, "record", *arguments)
+        assert outcome.status == 0, outcome.messages
+        return outcome.messages
 
     def record_unchanged(
         self, *command: Argument, options: Sequence[Argument] = (), stdin: bytes = b""
