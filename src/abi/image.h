@@ -18,16 +18,11 @@ struct Bootstrap {
   };
   uint32_t code;  // Its offset in the image.
   uint32_t size;
-  uint8_t program_counter;
-  uint8_t stack_pointer;
   // Where the code gets these.
   uint8_t agent_segment;
   uint8_t mailbox_segment;
   uint8_t cookie;
-  uint8_t entry;
-  // A bit that says which instruction set the thread is in. It moves to the low bit of `entry`.
-  uint8_t status;
-  uint8_t state_mask;
+  uint8_t entry;  // Its low bit says which instruction set the thread was in.
   uint32_t preset_count;
   Preset presets[4];
 };

@@ -21,8 +21,8 @@
 .endm
 
 // Takes the rest of abi::Bootstrap: `presets` are pairs of a register's place and its value.
-.macro image_registers pc, sp, agent, mailbox, cookie, entry, status, state_mask, presets:vararg
-        .byte   \pc, \sp, \agent, \mailbox, \cookie, \entry, \status, \state_mask
+.macro image_registers agent, mailbox, cookie, entry, presets:vararg
+        .byte   \agent, \mailbox, \cookie, \entry
         .long   (2f - 1f) / 8
 1:      .long   \presets
 2:      .org    1b + 4 * 8

@@ -79,6 +79,7 @@ struct AddressSpace {
   inject::Segment& first_segment;  // The mailbox, and one ring.
   SpareRings spares;
   size_t threads_started = 0;
+  bool has_stock_of_rings = false;  // Enough to fill all the places for spares.
 
   Layout layout;
   SiteTable sites;

@@ -8,7 +8,7 @@ namespace {
 
 // The program gets a stub for each of its calls, within reason; those that it starts are mostly
 // short-lived.
-constexpr uint32_t kSpareSites = 1024;
+constexpr uint32_t kSpareSites = 512;
 constexpr uint32_t kMostSitesOfProgram = 32 << 10;
 constexpr uint32_t kMostSitesOfOthers = 4 << 10;
 

@@ -18,12 +18,17 @@ inline constexpr size_t kRingUnit = on_host_or_board(1 << 20, 64 << 10);
 inline constexpr size_t kRingAfterExec = 256 << 10;
 inline constexpr size_t kRingAfterFork = 32 << 10;
 
-// `total` is the size of all rings so far, and `ended` the number of threads that the process has
-// seen come and go. One that keeps starting threads needs many spare rings rather than large ones.
-inline size_t ring_for_new_thread(size_t total, size_t ended) {
-  constexpr size_t kManyThreads = 4;
+// `earlier` counts the address spaces so far. When there have been many, most are short-lived.
+inline size_t ring_for_new_process(size_t usual, size_t earlier) {
+  return earlier < 16 ? usual : std::max<size_t>(usual / 8, 16 << 10);
+}
+
+// `total` is the size of all rings so far. A process whose threads come and go needs many spare
+// rings rather than large ones.
+inline size_t ring_for_new_thread(size_t total, bool come_and_go) {
   if (total >= 20 * kRingUnit) return 8 << 10;
-  return total < 12 * kRingUnit && ended < kManyThreads ? kLargestRing / 4 : kLargestRing / 32;
+  if (come_and_go) return on_host_or_board(32 << 10, 8 << 10);
+  return total < 12 * kRingUnit ? kLargestRing / 4 : kLargestRing / 32;
 }
 
 // Larger ones are saved for the threads that fill theirs.

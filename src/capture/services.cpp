@@ -26,6 +26,11 @@ bool is_from_new_thread(const Request& request) {
          request.task->tid() != request.space->pid;
 }
 
+bool keeps_starting_threads(const AddressSpace& space) {
+  constexpr size_t kManyEnded = 16;
+  return space.threads_started >= space.tasks.size() + kManyEnded;
+}
+
 bool has_mailbox(pid_t tid, const AddressSpace& space) {
   const auto mailbox = static_cast<uint64_t>(space.first_segment.id());
   return inject::has_segment(tid,
@@ -53,6 +58,18 @@ Unprobed unprobed_of(const Request& request) {
     default:
       return {};
   }
+}
+
+// Answers with a free ring, if there is one.
+bool reuse_ring(Request& request, size_t least_size) {
+  Task& task = *request.task;
+  SharedRing* shared = task.space() == nullptr ? nullptr : task.space()->rings.take(least_size);
+  if (shared == nullptr) return false;
+  if (task.ring() == nullptr) shared->ring.make_ready();
+  task.use_ring(shared);
+  request.order(Order::kUseRing, shared->head.value, shared->ring.size(), shared->ring.position());
+  request.finish(true);
+  return true;
 }
 
 // With no ring, a thread cannot tell when it is back.
@@ -195,7 +212,7 @@ void Services::answer(Ticks now) {
   for (const std::shared_ptr<AddressSpace>& space : spaces_->all()) offer_rings(*space);
 }
 
-// The kernel's thread ids cannot be told for a thread in a nested namespace that has ended.
+// In a nested PID namespace a thread must wait, since we can tell its id only while it lives.
 void Services::offer_rings(AddressSpace& space) {
   if (space.threads_started == 0 || space.nested) return;
   const size_t size = size_for_new_thread(space);
@@ -203,8 +220,7 @@ void Services::offer_rings(AddressSpace& space) {
 }
 
 size_t Services::size_for_new_thread(const AddressSpace& space) const {
-  const size_t ended = space.threads_started - std::min(space.threads_started, space.tasks.size());
-  return ring_for_new_thread(spaces_->ring_bytes(), ended);
+  return ring_for_new_thread(spaces_->ring_bytes(), keeps_starting_threads(space));
 }
 
 void Services::guard(const RequestPointer& request, const std::function<void()>& step) {
@@ -232,13 +248,10 @@ void Services::serve(const RequestPointer& request) {
   switch (request->ask) {
     case Ask::kStart:
       return start(request);
-    case Ask::kRing: {
+    case Ask::kRing:
       task.release_rings();  // It has changed its thread pointer.
-      if (!is_from_new_thread(*request)) return give_ring(request, kRingAfterFork);
-      const size_t size = size_for_new_thread(*request->space);
-      const bool lacks_spares = request->space->rings.count() < abi::kSpareRings;
-      return give_ring(request, size, lacks_spares ? largest_spare(size) : SIZE_MAX);
-    }
+      return is_from_new_thread(*request) ? welcome_thread(request)
+                                          : give_ring(request, kRingAfterFork);
     case Ask::kRingFull: {
       const size_t size = task.ring() == nullptr ? 0 : task.ring()->size();
       const size_t larger = ring_after_a_wait(size, spaces_->ring_bytes());
@@ -344,26 +357,38 @@ void Services::welcome_child(const RequestPointer& request) {
   });
 }
 
-void Services::give_ring(const RequestPointer& request, size_t size, size_t most_size) {
-  Task& task = *request->task;
-  const std::shared_ptr<AddressSpace> space = task.space();
-  if (space == nullptr) return request->finish(false);
-  if (SharedRing* shared = space->rings.take(size, most_size)) {
-    if (task.ring() == nullptr) shared->ring.make_ready();
-    task.use_ring(shared);
-    request->order(Order::kUseRing, shared->head.value, shared->ring.size(),
-                   shared->ring.position());
-    return request->finish(true);
+void Services::welcome_thread(const RequestPointer& request) {
+  AddressSpace& space = *request->space;
+  const size_t size = size_for_new_thread(space);
+  // Or else each would ask, and get the ring that its asking has made us take back.
+  if (keeps_starting_threads(space) && !std::exchange(space.has_stock_of_rings, true)) {
+    return add_rings(request, size, abi::kSpareRings);
   }
+  give_ring(request, size);
+}
+
+void Services::give_ring(const RequestPointer& request, size_t size) {
+  const std::shared_ptr<AddressSpace> space = request->task->space();
+  if (space == nullptr) return request->finish(false);
+  if (reuse_ring(*request, size)) return;
   // A machine has only some thousands of segments, so they come in growing batches.
-  const size_t count =
-      std::clamp<size_t>(space->rings.count() / 2, 1, std::max<size_t>((1 << 20) / size, 1));
+  add_rings(request, size,
+            std::clamp<size_t>(space->rings.count() / 2, 1, std::max<size_t>((1 << 20) / size, 1)));
+}
+
+void Services::add_rings(const RequestPointer& request, size_t size, size_t count) {
+  const Task& task = *request->task;
+  const std::shared_ptr<AddressSpace> space = task.space();
   const inject::Segment& segment = space->rings.add_segment(sizeof(abi::SegmentHead), size, count);
   request->order(Order::kAttach, segment.id(), segment.offer_to(task.tid()), segment.size());
   request->then([this, request, space, size, &segment](uint64_t address) {
-    // A thread that cannot have a larger ring goes on with the one that it has.
-    if (address == 0 && request->task->ring() == nullptr) request->task->lacks_probes({});
-    if (address == 0) return request->finish(request->task->ring() != nullptr);
+    if (address == 0) {
+      // A thread that cannot have a larger ring goes on with the one that it has.
+      if (request->task->ring() != nullptr) return request->finish(true);
+      if (reuse_ring(*request, 0)) return;
+      request->task->lacks_probes({});
+      return request->finish(false);
+    }
     space->layout.tracer.add({{address}, {address + segment.size()}}, std::nullopt);
     space->rings.cut(segment, {address}, sizeof(abi::SegmentHead), size);
     give_ring(request, size);

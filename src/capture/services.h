@@ -46,8 +46,11 @@ class Services {
 
   void start(const RequestPointer& request);
   void install_static_tables(const RequestPointer& request);
+  void welcome_thread(const RequestPointer& request);
   void welcome_child(const RequestPointer& request);
-  void give_ring(const RequestPointer& request, size_t size, size_t most_size = SIZE_MAX);
+  void give_ring(const RequestPointer& request, size_t size);
+  // Gives it one of them.
+  void add_rings(const RequestPointer& request, size_t size, size_t count);
   void offer_rings(AddressSpace& space);
   [[nodiscard]] size_t size_for_new_thread(const AddressSpace& space) const;
   static void copy(Request& request);

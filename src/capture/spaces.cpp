@@ -4,13 +4,14 @@
 #include <csignal>
 
 #include "base/error.h"
+#include "capture/ring_sizes.h"
 #include "capture/task.h"
 
 namespace sonde::capture {
 
 std::shared_ptr<AddressSpace> Spaces::add(pid_t pid, std::string name, size_t ring_size) {
-  return spaces_.emplace_back(
-      std::make_shared<AddressSpace>(pid, std::move(name), ring_size, ring_bytes_));
+  return spaces_.emplace_back(std::make_shared<AddressSpace>(
+      pid, std::move(name), ring_for_new_process(ring_size, added_++), ring_bytes_));
 }
 
 void Spaces::report_troubles(Ticks now) {

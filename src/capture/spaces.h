@@ -30,6 +30,7 @@ class Spaces {
 
   Catalog* catalog_;
   size_t ring_bytes_ = 0;
+  size_t added_ = 0;
   std::vector<std::shared_ptr<AddressSpace>> spaces_;
 };
 

@@ -39,11 +39,12 @@ void divert_to_agent(pid_t pid, const Memory& memory, const AgentImage& agent, R
   const abi::Bootstrap& bootstrap = agent.head().bootstrap;
   Registers registers(pid, agent.machine());
   memory.write(place, agent.bytes().subspan(bootstrap.code, bootstrap.size));
-  const uint64_t status = registers.get(bootstrap.status);
-  const uint64_t state = (status & bootstrap.state_mask) != 0 ? 1 : 0;
-  registers.set(bootstrap.status, status & ~uint64_t{bootstrap.state_mask});
-  registers.set(bootstrap.entry, registers.get(bootstrap.program_counter) | state);
-  registers.set(bootstrap.program_counter, place.value);
+  const ThreadAbi& cpu = thread_abi(agent.machine());
+  const uint64_t status = registers.get(cpu.status);
+  const uint64_t state = (status & cpu.short_instructions) != 0 ? 1 : 0;
+  registers.set(cpu.status, status & ~uint64_t{cpu.short_instructions});
+  registers.set(bootstrap.entry, registers.get(cpu.pc) | state);
+  registers.set(cpu.pc, place.value);
   registers.set(bootstrap.agent_segment, agent.segment());
   registers.set(bootstrap.mailbox_segment, mailbox.id());
   registers.set(bootstrap.cookie, mailbox.offer_to(pid));
@@ -51,7 +52,7 @@ void divert_to_agent(pid_t pid, const Memory& memory, const AgentImage& agent, R
     registers.set(preset.place, preset.value);
   }
   if (agent_address && word_size(agent.machine()) == 8) {
-    registers.set(thread_abi(agent.machine()).arguments[1], agent_address->value);  // Of shmat.
+    registers.set(cpu.arguments[1], agent_address->value);  // Of shmat.
   }
   registers.write_back();
 }

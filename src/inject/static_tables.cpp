@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "inject/registers.h"
+#include "inject/thread_abi.h"
 
 namespace sonde::inject {
 namespace {
@@ -97,7 +98,7 @@ StaticTables::StaticTables(pid_t pid, const Memory& memory, const Placement& pro
     : machine_(agent.machine()), bias_(program.bias) {
   if (machine_ == Machine::kArm) fail("its unwind table could not be extended");
   std::vector<MemoryArea> areas = memory_areas(pid);
-  const RunAddress sp{Registers(pid, machine_).get(agent.head().bootstrap.stack_pointer)};
+  const RunAddress sp{Registers(pid, machine_).get(thread_abi(machine_).sp)};
   const MemoryArea* stack = area_at(areas, sp);
   if (stack == nullptr) fail("its stack is not in its memory map");
   headers_slot_ = auxiliary_slot(memory, machine_, sp, stack->range.end, AT_PHDR);

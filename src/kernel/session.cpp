@@ -57,6 +57,14 @@ Obstacle no_locked_memory() {
           "sudo sysctl kernel.perf_event_mlock_kb=32768"};
 }
 
+void allow_widening(Feature& feature, size_t ring_bytes) {
+  // Another process may take a million pages a second.
+  constexpr size_t kRoomForOthersPages = 8 << 20;
+  if (feature.sources.front().kind == Kind::kPageAlloc && ring_bytes < kRoomForOthersPages) return;
+  for (Source& source : feature.sources) source.reach = Reach::kInherited;
+  for (Source& source : feature.fallback) source.reach = Reach::kInherited;
+}
+
 Coverage refused(const Obstacle& obstacle) { return {false, obstacle.reason, obstacle.remedy}; }
 
 std::string suggestion(std::string_view wanted, const std::vector<std::string>& names) {
@@ -179,7 +187,8 @@ Coverage Session::State::open_kernel() {
     gaps.add(some ? "page faults inside system calls" : faults.what,
              explain_refusal(error, kParanoidForKernel));
   }
-  for (const Feature& feature : kernel_tracepoint_features()) {
+  for (Feature& feature : kernel_tracepoint_features()) {
+    allow_widening(feature, options.buffer_bytes / rings);
     const auto obstacle = open(events, feature, kParanoidForTracepoints);
     const Source& first = feature.sources.front();
     if (first.kind == Kind::kWakeup) sees_wakeups = !obstacle;

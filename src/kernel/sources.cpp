@@ -102,14 +102,6 @@ std::vector<Feature> kernel_tracepoint_features() {
   for (const Vector& vector : running_cpu().vectors) {
     features.push_back({nullptr, vector_interrupts(vector)});
   }
-  for (Feature& feature : features) {
-    for (std::vector<Source>* sources : {&feature.sources, &feature.fallback}) {
-      for (Source& source : *sources) {
-        // Other processes take pages too often.
-        if (source.kind != Kind::kPageAlloc) source.reach = Reach::kInherited;
-      }
-    }
-  }
   return features;
 }
 

@@ -1,6 +1,7 @@
 // The part of the planner that is particular to a CPU.
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "abi/plan.h"
@@ -22,8 +23,9 @@ struct Backend {
   // through the loaded pointer are changed.
   bool retargets_loads = true;
   // By which function unwinders find their tables, and by which they tell a frame's address.
+  // The second is absent if the agent does without.
   std::string_view table_finder = "_dl_find_object";
-  std::string_view frame_reader = "_Unwind_GetIP";
+  std::optional<std::string_view> frame_reader = "_Unwind_GetIP";
 };
 
 // Null for a machine (EM_*) that is not supported.

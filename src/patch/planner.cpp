@@ -137,8 +137,9 @@ class Planner {
         scan_surroundings(map_, symbol.address);
       }
     }
-    std::erase_if(wrappers_, [&](const EntryProbe& probe) {
-      return probe.wrapper == abi::Entrance::kUnwindBacktrace && probes_.unwind_get_ip.value == 0;
+    if (!backend.frame_reader || probes_.unwind_get_ip.value != 0) return;
+    std::erase_if(wrappers_, [](const EntryProbe& probe) {
+      return probe.wrapper == abi::Entrance::kUnwindBacktrace;
     });
   }
 

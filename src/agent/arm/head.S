@@ -13,8 +13,8 @@ sonde_image:
         b       start
         image_head 40, sonde_find_exidx_probe, sonde_iterate_phdr_probe, \
                    sonde_unwind_backtrace_probe, sonde_personality      // EM_ARM
-        // r0 is yet to get the result of the exec. Place 16 is the CPSR, with its Thumb bit.
-        image_registers 15, 13, 4, 5, 6, 8, 16, 0x20, \
+        // r0 is yet to get the result of the exec.
+        image_registers 4, 5, 6, 8, \
                         7, __NR_shmat, 1, 0, 2, 0110000                 // SHM_RDONLY | SHM_EXEC
 
 bootstrap:

@@ -10,8 +10,8 @@
 sonde_image:
         b       start
         image_head 183                          // EM_AARCH64
-        // x0 is yet to get the result of the exec. Places 31 and 32 are sp and pc.
-        image_registers 32, 31, 19, 20, 21, 22, 0, 0, \
+        // x0 is yet to get the result of the exec.
+        image_registers 19, 20, 21, 22, \
                         8, __NR_shmat, 1, 0, 2, 0110000         // SHM_RDONLY | SHM_EXEC
 
 // Unlike br, ret needs no landing mark where it leads.

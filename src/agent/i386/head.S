@@ -9,8 +9,6 @@
 #define ESI 3
 #define EDI 4
 #define EBP 5
-#define EIP 12
-#define ESP 15
 
         .section .head, "ax"
         .globl  sonde_image
@@ -18,7 +16,7 @@
 sonde_image:
         jmp     start
         image_head 3, sonde_find_object_shim, sonde_iterate_phdr_shim, sonde_unwind_backtrace_shim
-        image_registers EIP, ESP, ECX, ESI, EDI, EBP, 0, 0, \
+        image_registers ECX, ESI, EDI, EBP, \
                         EBX, 21, EDX, 0110000   // SHMAT; SHM_RDONLY | SHM_EXEC
 
 // The program's entry expects cleared registers: %edx would be a function to call at exit.

@@ -10,8 +10,6 @@
 #define RDX 12
 #define RSI 13
 #define RDI 14
-#define RIP 16
-#define RSP 19
 
         .section .head, "ax"
         .globl  sonde_image
@@ -20,7 +18,7 @@ sonde_image:
         jmp     start
         image_head 62                           // EM_X86_64
         // rax is yet to get the result of the exec, so rbx holds the number of shmat.
-        image_registers RIP, RSP, RDI, R12, R13, R15, 0, 0, \
+        image_registers RDI, R12, R13, R15, \
                         RBX, 30, RSI, 0, RDX, 0110000   // SHM_RDONLY | SHM_EXEC
 
 bootstrap:

@@ -182,6 +182,6 @@ constinit const Backend kBackend = {.forms = {.at = forms_at, .reach_of = reach_
                                     .write = write,
                                     .find_branch_bytes = find_branch_bytes,
                                     .table_finder = "__gnu_Unwind_Find_exidx",
-                                    .frame_reader = "_Unwind_VRS_Get"};
+                                    .frame_reader = std::nullopt};
 
 }  // namespace sonde::patch::arm
