@@ -26,11 +26,6 @@ bool is_from_new_thread(const Request& request) {
          request.task->tid() != request.space->pid;
 }
 
-bool keeps_starting_threads(const AddressSpace& space) {
-  constexpr size_t kManyEnded = 16;
-  return space.threads_started >= space.tasks.size() + kManyEnded;
-}
-
 bool has_mailbox(pid_t tid, const AddressSpace& space) {
   const auto mailbox = static_cast<uint64_t>(space.first_segment.id());
   return inject::has_segment(tid,
@@ -58,18 +53,6 @@ Unprobed unprobed_of(const Request& request) {
     default:
       return {};
   }
-}
-
-// Answers with a free ring, if there is one.
-bool reuse_ring(Request& request, size_t least_size) {
-  Task& task = *request.task;
-  SharedRing* shared = task.space() == nullptr ? nullptr : task.space()->rings.take(least_size);
-  if (shared == nullptr) return false;
-  if (task.ring() == nullptr) shared->ring.make_ready();
-  task.use_ring(shared);
-  request.order(Order::kUseRing, shared->head.value, shared->ring.size(), shared->ring.position());
-  request.finish(true);
-  return true;
 }
 
 // With no ring, a thread cannot tell when it is back.
@@ -209,18 +192,7 @@ void Services::answer(Ticks now) {
     guard(request, [&] { request->go_on(); });
     see_off(*request, now);
   }
-  for (const std::shared_ptr<AddressSpace>& space : spaces_->all()) offer_rings(*space);
-}
-
-// In a nested PID namespace a thread must wait, since we can tell its id only while it lives.
-void Services::offer_rings(AddressSpace& space) {
-  if (space.threads_started == 0 || space.nested) return;
-  const size_t size = size_for_new_thread(space);
-  space.spares.offer(space.mailbox(), [&] { return space.rings.take(size, largest_spare(size)); });
-}
-
-size_t Services::size_for_new_thread(const AddressSpace& space) const {
-  return ring_for_new_thread(spaces_->ring_bytes(), keeps_starting_threads(space));
+  for (const std::shared_ptr<AddressSpace>& space : spaces_->all()) rings_.offer_spares(*space);
 }
 
 void Services::guard(const RequestPointer& request, const std::function<void()>& step) {
@@ -250,13 +222,10 @@ void Services::serve(const RequestPointer& request) {
       return start(request);
     case Ask::kRing:
       task.release_rings();  // It has changed its thread pointer.
-      return is_from_new_thread(*request) ? welcome_thread(request)
-                                          : give_ring(request, kRingAfterFork);
-    case Ask::kRingFull: {
-      const size_t size = task.ring() == nullptr ? 0 : task.ring()->size();
-      const size_t larger = ring_after_a_wait(size, spaces_->ring_bytes());
-      return larger > size ? give_ring(request, larger) : request->finish(size != 0);
-    }
+      return is_from_new_thread(*request) ? rings_.welcome_thread(request)
+                                          : rings_.give(request, kRingAfterFork);
+    case Ask::kRingFull:
+      return rings_.enlarge(request);
     case Ask::kForked:
       return welcome_child(request);
     case Ask::kMapped:
@@ -301,7 +270,7 @@ void Services::start(const RequestPointer& request) {
   }
   request->order(Order::kReserveSites, space.first_sites);
   loader_->load_pending(request, [this, request] {
-    request->space->layout.static_tables ? install_static_tables(request) : give_ring(request, 0);
+    request->space->layout.static_tables ? install_static_tables(request) : rings_.give(request, 0);
   });
 }
 
@@ -322,7 +291,7 @@ void Services::install_static_tables(const RequestPointer& request) {
     }
     layout.static_tables->install(request->space->memory, code);
     layout.tracer.add(tables, std::nullopt);
-    give_ring(request, 0);
+    rings_.give(request, 0);
   });
 }
 
@@ -353,45 +322,7 @@ void Services::welcome_child(const RequestPointer& request) {
     }
     child->connect({address});
     request->order(Order::kUseMailbox, address);
-    give_ring(request, 0);
-  });
-}
-
-void Services::welcome_thread(const RequestPointer& request) {
-  AddressSpace& space = *request->space;
-  const size_t size = size_for_new_thread(space);
-  // Or else each would ask, and get the ring that its asking has made us take back.
-  if (keeps_starting_threads(space) && !std::exchange(space.has_stock_of_rings, true)) {
-    return add_rings(request, size, abi::kSpareRings);
-  }
-  give_ring(request, size);
-}
-
-void Services::give_ring(const RequestPointer& request, size_t size) {
-  const std::shared_ptr<AddressSpace> space = request->task->space();
-  if (space == nullptr) return request->finish(false);
-  if (reuse_ring(*request, size)) return;
-  // A machine has only some thousands of segments, so they come in growing batches.
-  add_rings(request, size,
-            std::clamp<size_t>(space->rings.count() / 2, 1, std::max<size_t>((1 << 20) / size, 1)));
-}
-
-void Services::add_rings(const RequestPointer& request, size_t size, size_t count) {
-  const Task& task = *request->task;
-  const std::shared_ptr<AddressSpace> space = task.space();
-  const inject::Segment& segment = space->rings.add_segment(sizeof(abi::SegmentHead), size, count);
-  request->order(Order::kAttach, segment.id(), segment.offer_to(task.tid()), segment.size());
-  request->then([this, request, space, size, &segment](uint64_t address) {
-    if (address == 0) {
-      // A thread that cannot have a larger ring goes on with the one that it has.
-      if (request->task->ring() != nullptr) return request->finish(true);
-      if (reuse_ring(*request, 0)) return;
-      request->task->lacks_probes({});
-      return request->finish(false);
-    }
-    space->layout.tracer.add({{address}, {address + segment.size()}}, std::nullopt);
-    space->rings.cut(segment, {address}, sizeof(abi::SegmentHead), size);
-    give_ring(request, size);
+    rings_.give(request, 0);
   });
 }
 

@@ -8,6 +8,7 @@
 #include "capture/exec_watch.h"
 #include "capture/module_loader.h"
 #include "capture/request.h"
+#include "capture/ring_service.h"
 #include "capture/task_table.h"
 
 namespace sonde::capture {
@@ -16,7 +17,12 @@ class Services {
  public:
   Services(Catalog& catalog, TaskTable& tasks, Spaces& spaces, ModuleLoader& loader,
            ExecWatch& execs)
-      : catalog_(&catalog), tasks_(&tasks), spaces_(&spaces), loader_(&loader), execs_(&execs) {}
+      : catalog_(&catalog),
+        tasks_(&tasks),
+        spaces_(&spaces),
+        loader_(&loader),
+        execs_(&execs),
+        rings_(spaces) {}
 
   // Takes the new requests from the mailboxes.
   void collect(const Clock& clock);
@@ -46,13 +52,7 @@ class Services {
 
   void start(const RequestPointer& request);
   void install_static_tables(const RequestPointer& request);
-  void welcome_thread(const RequestPointer& request);
   void welcome_child(const RequestPointer& request);
-  void give_ring(const RequestPointer& request, size_t size);
-  // Gives it one of them.
-  void add_rings(const RequestPointer& request, size_t size, size_t count);
-  void offer_rings(AddressSpace& space);
-  [[nodiscard]] size_t size_for_new_thread(const AddressSpace& space) const;
   static void copy(Request& request);
   static void lock_all(Request& request);
   static void judge_filter(Request& request);
@@ -62,6 +62,7 @@ class Services {
   Spaces* spaces_;
   ModuleLoader* loader_;
   ExecWatch* execs_;
+  RingService rings_;
   std::vector<RequestPointer> waiting_;  // By time.
   size_t admitted_ = 0;
   std::vector<RequestPointer> held_;  // They wait for room in rings that are held back.
