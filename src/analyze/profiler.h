@@ -13,7 +13,7 @@
 namespace sonde::analyze {
 
 class Profiler : public calls::Visitor {
-  struct Totals {
+  struct alignas(64) Totals {  // What a plain call touches is in its first cache line.
     uint64_t total = 0;
     uint64_t open = 0;  // Its frames on the stack.
     calls::Durations durations;

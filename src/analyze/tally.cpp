@@ -8,9 +8,10 @@ namespace {
 constexpr size_t kSamples = 32;
 constexpr size_t kTypicalCalls = 7;
 
-bool heavier(const Call& a, const Call& b) {
+// No function, whose address the heap's algorithms would call through.
+constexpr auto kHeavier = [](const Call& a, const Call& b) {
   return a.weight != b.weight ? a.weight > b.weight : a.span.begin < b.span.begin;
-}
+};
 
 }  // namespace
 
@@ -26,17 +27,17 @@ void Top::add(Call call, uint64_t weight) {
   if (!wants(weight)) return;
   call.weight = weight;
   if (full()) {
-    std::ranges::pop_heap(heap_, heavier);
+    std::ranges::pop_heap(heap_, kHeavier);
     heap_.pop_back();
   }
   heap_.push_back(call);
-  std::ranges::push_heap(heap_, heavier);
+  std::ranges::push_heap(heap_, kHeavier);
   if (full()) least_ = heap_.front().weight + 1;
 }
 
 std::vector<Call> Top::sorted() const {
   std::vector<Call> calls = heap_;
-  std::ranges::sort(calls, heavier);
+  std::ranges::sort(calls, kHeavier);
   return calls;
 }
 

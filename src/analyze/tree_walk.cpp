@@ -22,6 +22,7 @@ struct Branch {
   size_t begin = 0;
   size_t end = 0;
   size_t free = 0;
+  uint64_t measure = 0;
 };
 
 class Walk {
@@ -39,6 +40,7 @@ class Walk {
       links_[id].next_sibling = std::exchange(links_[nodes_[id].parent].first_child, id);
     }
     if (view.callers) find_ways_up();
+    if (is_weighed_by_calls(scope.model())) count_calls_below();
   }
 
   // Until `use` returns false.
@@ -54,7 +56,7 @@ class Walk {
       add_nearest_below(kRootNode, [&](NodeId id) { return is_root(id); });
     }
     for (const Member& root : members_) {
-      if (root.at != other_paths_) whole_ += static_cast<double>(measure(weight_of(root)));
+      if (root.at != other_paths_) whole_ += static_cast<double>(measure_of(root));
     }
     const bool gathers = view_.gathers_loose_events && !view_.callers && !scope_.has_function();
     push_branches(0, gathers ? gather_loose() : members_.size(), 0);
@@ -139,9 +141,10 @@ class Walk {
     Branch branch{{.gathers = true}, left, members_.size(), members_.size()};
     for (const Member& member : std::span(members_).subspan(left)) {
       branch.line.weight += weight_of(member);
+      branch.measure += measure_of(member);
     }
     branch.line.weight.self = 0;
-    branch.line.share = share_of(branch.line.weight);
+    branch.line.share = share_of(branch);
     pending_.push_back(branch);
     return left;
   }
@@ -179,20 +182,31 @@ class Walk {
     return weight;
   }
 
-  // When every function is a root, only self times add up to the whole.
-  [[nodiscard]] uint64_t measure(const Weight& weight) const {
+  void count_calls_below() {
+    calls_below_.resize(nodes_.size());
+    for (size_t id = nodes_.size() - 1; id != kRootNode; --id) {
+      calls_below_[id] += nodes_[id].weight.calls;
+      if (!view_.callers) calls_below_[nodes_[id].parent] += calls_below_[id];
+    }
+  }
+
+  [[nodiscard]] uint64_t measure_of(Member member) const {
+    if (!calls_below_.empty()) return calls_below_[member.origin];
+    const Weight weight = weight_of(member);
+    // When every function is a root, only self times add up to the whole.
     return view_.callers && !scope_.has_function() ? weight.self : weight.total;
   }
 
-  [[nodiscard]] double share_of(const Weight& weight) const {
-    return whole_ > 0 ? static_cast<double>(measure(weight)) / whole_ : 0;
+  [[nodiscard]] double share_of(const Branch& branch) const {
+    return whole_ > 0 ? static_cast<double>(branch.measure) / whole_ : 0;
   }
 
   [[nodiscard]] bool keeps(const TreeLine& line) const {
     // What has no time, or none that is known, cannot be judged by it.
     const bool timeless = whole_ == 0 || scope_.model().callee(line.callee).instant ||
                           (line.weight.untimed_calls > 0 && !view_.callers);
-    return line.depth < view_.most_depth && (line.share >= view_.least_share || timeless);
+    return line.depth < view_.most_depth &&
+           (line.share >= view_.least_share || (timeless && calls_below_.empty()));
   }
 
   // Brings the members of each callee together, and gives each callee a branch in `groups_`.
@@ -207,6 +221,7 @@ class Walk {
         groups_.push_back({.line = {.depth = depth, .callee = callee}, .free = members_.size()});
       }
       groups_[group].line.weight += weight_of(member);
+      groups_[group].measure += measure_of(member);
       ++groups_[group].end;
       sorting_.emplace_back(member, group);
     }
@@ -223,7 +238,7 @@ class Walk {
     TreeLine rest{.depth = depth};
     size_t kept = 0;
     for (Branch& branch : groups_) {
-      branch.line.share = share_of(branch.line.weight);
+      branch.line.share = share_of(branch);
       if (keeps(branch.line)) {
         groups_[kept++] = branch;
       } else {
@@ -236,7 +251,7 @@ class Walk {
     // The last one pushed is walked first.
     if (rest.left_out > 0) pending_.push_back({.line = rest, .free = members_.size()});
     std::ranges::sort(groups_, {}, [&](const Branch& branch) {
-      return std::tuple(measure(branch.line.weight), branch.line.weight.calls, ~branch.line.callee);
+      return std::tuple(branch.measure, branch.line.weight.calls, ~branch.line.callee);
     });
     pending_.insert(pending_.end(), groups_.begin(), groups_.end());
   }
@@ -253,11 +268,16 @@ class Walk {
   std::vector<uint32_t> group_of_;  // By callee. May be stale.
   std::vector<std::pair<Member, uint32_t>> sorting_;
   std::vector<WayUp> ways_up_;
+  std::vector<uint64_t> calls_below_;  // With its own. Empty if the tree is weighed by time.
   std::vector<Branch> pending_;
   double whole_ = 0;
 };
 
 }  // namespace
+
+bool is_weighed_by_calls(const Model& model) {
+  return model.contents().clock.timing == trace::Timing::kNone;
+}
 
 void walk_tree(const Scope& scope, const CallTree& tree, const TreeView& view,
                const std::function<void(const TreeLine&)>& use) {

@@ -26,6 +26,9 @@ struct TreeLine {
   bool gathers = false;  // It is that line, and has no callee.
 };
 
+// If the functions have no times, a branch is as heavy as its calls and all those below it.
+bool is_weighed_by_calls(const Model& model);
+
 // The smallest of 1%, 0.1%, 0.01% and none that keeps the tree within that many lines; else 1%.
 double least_share_to_fit(const Scope& scope, const CallTree& tree, TreeView view, size_t lines);
 

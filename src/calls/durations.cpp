@@ -16,6 +16,8 @@ uint64_t Durations::start_of(uint32_t bucket) {
 }
 
 void Durations::add_slowly(uint64_t ticks) {
+  min_ = std::min(min_, ticks);
+  max_ = std::max(max_, ticks);
   if (!storage_) storage_ = std::make_unique<Storage>();
   if (bucket_count_ > 0) return add_to_bucket(ticks);
   storage_->samples.push_back(ticks);
@@ -37,16 +39,23 @@ void Durations::add_to_bucket(uint64_t ticks) {
     first_bucket_ = first;
     bucket_count_ = end - first;
   }
-  if (++counts_[bucket - first_bucket_] == 0) storage_->overflow[bucket] += UINT16_MAX + 1;
+  if (++counts_[bucket - first_bucket_] == 0) carry(bucket);
+  const bool covers = max_ <= kLongestSample && bucket_of(min_) >= first_bucket_ &&
+                      bucket_of(max_) < first_bucket_ + bucket_count_;
+  covered_ = covers ? max_ - min_ + 1 : 0;
 }
 
+void Durations::carry(uint32_t bucket) { storage_->overflow[bucket] += UINT16_MAX + 1; }
+
 uint64_t Durations::count_at(uint32_t index) const {
+  if (storage_->overflow.empty()) return counts_[index];
   const auto overflow = storage_->overflow.find(first_bucket_ + index);
   return counts_[index] + (overflow == storage_->overflow.end() ? 0 : overflow->second);
 }
 
 void Durations::add(const trace::Spread& spread) {
   if (spread.counts.empty()) return;
+  covered_ = 0;
   sum_ += spread.sum;
   min_ = std::min(min_, spread.min);
   max_ = std::max(max_, spread.max);
@@ -88,8 +97,10 @@ std::pair<uint64_t, uint64_t> Durations::count_from(uint64_t ticks) const {
 }
 
 uint64_t Durations::count() const {
-  uint64_t count = storage_ ? storage_->samples.size() : 0;
-  for (uint32_t index = 0; index < bucket_count_; ++index) count += count_at(index);
+  if (!storage_) return 0;
+  uint64_t count = storage_->samples.size();
+  for (const uint16_t each : storage_->counts) count += each;
+  for (const auto& [bucket, more] : storage_->overflow) count += more;
   return count;
 }
 
@@ -99,8 +110,9 @@ uint64_t Durations::percentile(unsigned per_mille) const {
   if (rank >= all) return max_;
   if (bucket_count_ == 0) {
     std::vector<uint64_t> sorted = storage_->samples;
-    std::ranges::sort(sorted);
-    return sorted[rank - 1];
+    const auto wanted = sorted.begin() + static_cast<ptrdiff_t>(rank - 1);
+    std::nth_element(sorted.begin(), wanted, sorted.end());
+    return *wanted;
   }
   uint32_t index = 0;
   for (uint64_t seen = count_at(0); seen < rank;) seen += count_at(++index);

@@ -21,13 +21,13 @@ class Durations {
  public:
   void add(uint64_t ticks) {
     sum_ += ticks;
-    min_ = std::min(min_, ticks);
-    max_ = std::max(max_, ticks);
-    const uint32_t index = bucket_of(ticks) - first_bucket_;
-    if (index >= bucket_count_ || counts_[index] == UINT16_MAX) [[unlikely]] {
+    if (ticks - min_ >= covered_) [[unlikely]] {
       return add_slowly(ticks);
     }
-    ++counts_[index];
+    const uint32_t bucket = bucket_of(ticks);
+    if (++counts_[bucket - first_bucket_] == 0) [[unlikely]] {
+      carry(bucket);
+    }
   }
 
   // As a reduced trace stores it.
@@ -67,15 +67,17 @@ class Durations {
 
   void add_slowly(uint64_t ticks);
   void add_to_bucket(uint64_t ticks);
+  void carry(uint32_t bucket);
   [[nodiscard]] uint64_t count_at(uint32_t index) const;
   [[nodiscard]] uint64_t middle_of(uint32_t index) const;
 
   uint64_t sum_ = 0;
   uint64_t min_ = UINT64_MAX;
-  uint64_t max_ = 0;
+  uint64_t covered_ = 0;  // So many lengths from min_ on have a bucket, and are no new extreme.
   uint16_t* counts_ = nullptr;  // Those of storage_.
   uint32_t first_bucket_ = 0;
   uint32_t bucket_count_ = 0;
+  uint64_t max_ = 0;
   std::unique_ptr<Storage> storage_;
 };
 

@@ -204,7 +204,7 @@ class Machine {
   template <bool kOpen, bool kCorrect>
   [[gnu::noinline, gnu::flatten]] void run_plain(trace::EventCursor& events, size_t end) {
     const uint16_t* const ops = events.columns->ops.data();
-    const uint8_t* const deltas = events.columns->deltas.data();
+    const uint16_t* const deltas = events.columns->deltas.data();
     const Role* const roles = sites_.roles.data();
     const uint64_t* longs = events.longs;
     V& visitor = visitor_;
@@ -216,45 +216,57 @@ class Machine {
     // Even if all are entries, this many fit.
     end = std::min(end, index + static_cast<size_t>(&stack_.back() - top));
 
-    for (; index < end; ++index) {
+    const auto enter = [&](Frame& frame, Frame& parent, SiteId site) {
+      clock += trace::read_delta(deltas[index++], longs);
+      frame.start = clock;
+      frame.children = 0;
+      if (kCorrect) {
+        frame.owed = 0;
+        frame.probes_before = probes;
+      }
+      frame.site = site;
+      frame.flags = 0;
+      if (kOpen) visitor.enter(frame.data, parent.data, {site, clock_zero_ + clock, true});
+    };
+    const auto leave = [&](Frame& frame, Frame& parent) {
+      clock += trace::read_delta(deltas[index++], longs);
+      if (!kOpen) return;
+      uint64_t ticks = clock - frame.start;
+      uint64_t self = ticks - frame.children;
+      parent.children += ticks;
+      uint64_t probes_inside = 0;
+      if (kCorrect) {
+        const uint64_t paid =
+            accounts[frame.site].settle(self, frame.owed, ProbeAccount::kBoth, parent.owed);
+        self -= paid;
+        probes += paid;
+        probes_inside = probes - frame.probes_before;
+        ticks -= probes_inside;
+      }
+      visitor.leave(frame.data, parent.data,
+                    {frame.site, clock_zero_ + clock, Ending::kReturned, ticks, self, true, ticks,
+                     probes_inside});
+    };
+
+    while (index + 1 < end) {
       if (const uint32_t op = ops[index]; op >= trace::kFirstSiteOp) {
         const SiteId site = op - trace::kFirstSiteOp;
         if (roles[site] > Role::kEvent) [[unlikely]] {
           break;
         }
-        clock += trace::read_delta(deltas[index], longs);
-        ++top;
-        top->start = clock;
-        top->children = 0;
-        if (kCorrect) {
-          top->owed = 0;
-          top->probes_before = probes;
+        if (ops[index + 1] == 0) {  // Most calls make no other, and their frame can be registers.
+          Frame leaf;
+          enter(leaf, *top, site);
+          leave(leaf, *top);
+        } else {
+          enter(top[1], *top, site);
+          ++top;
         }
-        top->site = site;
-        top->flags = 0;
-        if (kOpen) visitor.enter(top->data, top[-1].data, {site, clock_zero_ + clock, true});
       } else {
         if ((op | top->flags) != 0) [[unlikely]] {
           break;
         }
-        clock += trace::read_delta(deltas[index], longs);
-        if (kOpen) {
-          uint64_t ticks = clock - top->start;
-          uint64_t self = ticks - top->children;
-          top[-1].children += ticks;
-          uint64_t probes_inside = 0;
-          if (kCorrect) {
-            const uint64_t paid =
-                accounts[top->site].settle(self, top->owed, ProbeAccount::kBoth, top[-1].owed);
-            self -= paid;
-            probes += paid;
-            probes_inside = probes - top->probes_before;
-            ticks -= probes_inside;
-          }
-          visitor.leave(top->data, top[-1].data,
-                        {top->site, clock_zero_ + clock, Ending::kReturned, ticks, self, true,
-                         ticks, probes_inside});
-        }
+        leave(*top, top[-1]);
         --top;
       }
     }
@@ -268,7 +280,7 @@ class Machine {
   [[gnu::noinline, gnu::flatten]] void run_bare(trace::EventCursor& events, size_t end) {
     const trace::Columns& columns = *events.columns;
     const uint16_t* const ops = columns.ops.data();
-    const uint8_t* const deltas = columns.deltas.data();
+    const uint16_t* const deltas = columns.deltas.data();
     const uint8_t* const bare = columns.has_bare ? columns.bare.data() : nullptr;
     const uint64_t* longs = events.longs;
     size_t index = events.index;

@@ -87,7 +87,9 @@ class TreeText {
  private:
   void print_footnotes(const analyze::CallTree& tree) const {
     out_.print("\n{}", probes_text(scope_, tree.times));
-    if (tree.threads.size() > 1) {
+    if (analyze::is_weighed_by_calls(scope_.model())) {
+      out_.print("% is of the calls{}.\n", view_.callers ? "" : ", with those below each line");
+    } else if (tree.threads.size() > 1) {
       out_.print("% is of the time summed over {}.\n", count_of(tree.threads.size(), "thread"));
     }
     if (any_left_out_) {

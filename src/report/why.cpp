@@ -149,9 +149,26 @@ void write_csv(Output& out, const analyze::Scope& scope, const std::vector<Outli
   }
 }
 
+// To find no slow call among those that have no time would be no answer.
+void require_times(const analyze::Scope& scope) {
+  const std::vector<analyze::Callee>& callees = scope.model().callees();
+  if (scope.model().contents().clock.timing != trace::Timing::kNone) return;
+  bool any_timed = false;
+  bool any_untimed = false;
+  for (analyze::CalleeId id = 1; id < callees.size(); ++id) {
+    if (!(scope.has_function() ? scope.is_target(id) : scope.shows(id))) continue;
+    (callees[id].layer < Layer::kSyscall ? any_untimed : any_timed) = true;
+  }
+  if (!any_untimed || (scope.has_function() && any_timed)) return;
+  fail(
+      "the trace was recorded with --timing none, so its functions have no times. Record it with "
+      "--timing every, or ask about what was timed with --layer syscall,kernel");
+}
+
 }  // namespace
 
 void print_why(Output& out, const analyze::Scope& scope, View view, const WhyOptions& options) {
+  require_times(scope);
   const size_t top = view.limit(options.top, scope.has_function() ? kCallsOfOne : kCallsOfEach);
   const std::vector<Outliers> all =
       analyze::find_outliers(scope, {options.over, top == kNoLimit ? kMostCalls : top});

@@ -13,20 +13,22 @@ namespace sonde::trace {
 
 inline constexpr uint32_t kTimedCost = 128;
 
+inline constexpr uint16_t kLongerDelta = UINT16_MAX;
+
 // The vectors only grow, so that one set of buffers serves every chunk.
 struct Columns {
   size_t count = 0;
   Ticks start;
   std::vector<uint16_t> ops;
-  std::vector<uint8_t> deltas;
-  // Longer than `count`, so that a reader need not check it whatever the deltas say.
-  std::vector<uint64_t> longs;
+  // Wider than in the file, which makes long ones rare enough for a branch.
+  std::vector<uint16_t> deltas;
+  std::vector<uint64_t> longs;  // One for each kLongerDelta.
   std::string extras;
 
   bool has_bare = false;
-  // If so, once an Estimator has given them times: 1 for each event that was bare,
+  // If so, 1 for each event that was bare. Its delta is 0 until an Estimator has given it a time,
   std::vector<uint8_t> bare;
-  // and what its probe cost, if one that reads the clock costs kTimedCost.
+  // and found what its probe cost, if one that reads the clock costs kTimedCost.
   uint32_t bare_cost = 0;
 };
 
@@ -39,12 +41,21 @@ struct Event {
   std::string_view detail;
 };
 
-// Moves past one delta. It has no branch, as long deltas come at random.
-inline uint64_t read_delta(uint8_t delta, const uint64_t*& longs) {
-  const uint64_t is_long = delta == kLongDelta ? 1 : 0;
-  const uint64_t ticks = delta + ((*longs - kLongDelta) & (0 - is_long));
-  longs += is_long;
-  return ticks;
+// Moves past one delta.
+inline uint64_t read_delta(uint16_t delta, const uint64_t*& longs) {
+  if (delta == kLongerDelta) [[unlikely]] {
+    return *longs++;
+  }
+  return delta;
+}
+
+// Returns what goes into the column of deltas.
+inline uint16_t write_delta(uint64_t ticks, std::vector<uint64_t>& longs) {
+  if (ticks >= kLongerDelta) [[unlikely]] {
+    longs.push_back(ticks);
+    return kLongerDelta;
+  }
+  return static_cast<uint16_t>(ticks);
 }
 
 // A place in a chunk. A loop that only handles narrow entries and exits may move it by itself.

@@ -23,7 +23,7 @@ template <typename Visit>
   Key* const exits = stack.data();
   ptrdiff_t top = 0;
   const uint16_t* const ops = columns.ops.data();
-  const uint8_t* const deltas = columns.deltas.data();
+  const uint16_t* const deltas = columns.deltas.data();
   EventCursor cursor(columns);
   const uint64_t* longs = cursor.longs;
   for (size_t index = 0, count = columns.count; index < count; ++index) {
@@ -48,12 +48,6 @@ template <typename Visit>
     top = std::max<ptrdiff_t>(top + (enters ? 1 : -1), 0);
     visit(index, key, enters ? 1 : -1, read_delta(deltas[index], longs));
   }
-}
-
-void find_bare(Columns& columns) {
-  if (columns.bare.size() < columns.count) columns.bare.resize(columns.count);
-  std::transform(columns.deltas.data(), columns.deltas.data() + columns.count, columns.bare.data(),
-                 [](uint8_t delta) { return delta == kBareDelta ? 1 : 0; });
 }
 
 float ticks_of(double ns, const Clock& clock) { return static_cast<float>(ns / clock.ns_per_tick); }
@@ -83,7 +77,6 @@ void Estimator::Mean::add(float sample) {
 
 void Estimator::learn(Columns& columns, const Clock& clock) {
   if (!columns.has_bare || clock.timing == Timing::kNone) return;
-  find_bare(columns);
   const float longest = 2 * ticks_of(kLongStepNs, clock);
   const uint8_t* const bare = columns.bare.data();
   Key before = 0;
@@ -153,7 +146,6 @@ void Estimator::for_each_gap(Columns& columns, const Clock& clock, float saving,
 
 void Estimator::fit(Columns& columns, const Clock& clock) {
   if (!columns.has_bare || clock.timing == Timing::kNone) return;
-  find_bare(columns);
   for_each_gap(columns, clock, 0, [&](const Gap& gap) {
     const double predicted = gap.outer + gap.inner;
     const auto ticks = static_cast<double>(gap.ticks);
@@ -174,31 +166,19 @@ float Estimator::saving(const Clock& clock) const {
 
 void Estimator::estimate(Columns& columns, const Clock& clock) const {
   if (!columns.has_bare) return;
-  find_bare(columns);
   const float saved = saving(clock);
   const float whole = ticks_of(clock.probe_ns, clock);
   columns.bare_cost =
       whole > 0 ? static_cast<uint32_t>(kTimedCost * (1 - saved / whole) + 0.5F) : 0;
-  if (clock.timing == Timing::kNone) {
-    std::transform(columns.deltas.data(), columns.deltas.data() + columns.count,
-                   columns.deltas.data(),
-                   [](uint8_t delta) { return delta == kBareDelta ? 0 : delta; });
-    return;
-  }
+  if (clock.timing == Timing::kNone) return;
 
-  thread_local std::vector<uint8_t> deltas;
+  thread_local std::vector<uint16_t> deltas;
   thread_local std::vector<uint64_t> longs;
   deltas.assign(columns.count, 0);  // Which is what those after the last timed event get.
-  if (longs.size() <= columns.count) longs.resize(columns.count + 1);
-  uint64_t* next_long = longs.data();
+  longs.clear();
   for_each_gap(columns, clock, saved, [&, first = deltas.data()](const Gap& gap) {
-    uint8_t* next = first + gap.first;
-    const auto put = [&](uint64_t ticks) {
-      if (ticks >= kLongDelta) [[unlikely]] {
-        *next_long++ = ticks;
-      }
-      *next++ = static_cast<uint8_t>(std::min<uint64_t>(ticks, kLongDelta));
-    };
+    uint16_t* next = first + gap.first;
+    const auto put = [&](uint64_t ticks) { *next++ = write_delta(ticks, longs); };
     if (gap.steps.empty()) return put(gap.ticks);
 
     constexpr float kTiny = 1e-6F;

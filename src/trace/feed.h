@@ -24,7 +24,7 @@ class Feed {
   const Columns& next();
 
  private:
-  static constexpr size_t kSlots = 6;
+  static constexpr size_t kSlots = 5;
 
   void load_all(const Reader& reader, Reader::Need need);
 

@@ -1,5 +1,6 @@
 #include "trace/packing.h"
 
+#include <cstring>
 #include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
 
@@ -34,13 +35,37 @@ bool unpack_bytes(std::string_view frame, std::string& column) {
   return frame.empty() || decompress(frame, std::as_writable_bytes(std::span(column)));
 }
 
-bool decode_longs(std::string_view varints, size_t count, std::vector<uint64_t>& longs) {
-  if (longs.size() <= count) longs.resize(count + 1);
+// In blocks of a fixed size, which the compiler turns into vector instructions.
+template <typename T>
+void convert(std::span<const uint8_t> from, std::vector<T>& column, auto convert_one) {
+  constexpr size_t kBlock = 32;
+  if (column.size() < from.size()) column.resize(from.size());
+  T* const to = column.data();
+  size_t index = 0;
+  for (; index + kBlock <= from.size(); index += kBlock) {
+    uint8_t block[kBlock];
+    std::memcpy(block, &from[index], kBlock);
+    for (size_t each = 0; each < kBlock; ++each) to[index + each] = convert_one(block[each]);
+  }
+  for (; index < from.size(); ++index) to[index] = convert_one(from[index]);
+}
+
+bool decode_deltas(std::span<const uint8_t> deltas, std::string_view varints, Columns& columns) {
+  if (columns.has_bare) {
+    convert(deltas, columns.bare, [](uint8_t delta) { return uint8_t{delta == kBareDelta}; });
+    convert(deltas, columns.deltas,
+            [](uint8_t delta) { return delta == kBareDelta ? uint8_t{0} : delta; });
+  } else {
+    convert(deltas, columns.deltas, [](uint8_t delta) { return delta; });
+  }
+  columns.longs.clear();
+  const std::string_view bytes = bytes_of(deltas.data(), deltas.size());
   const char* next = varints.data();
   const char* const end = next + varints.size();
   try {
-    for (size_t index = 0; index < count && next != end; ++index) {
-      longs[index] = protozero::decode_varint(&next, end);
+    for (size_t index = 0; (index = bytes.find(static_cast<char>(kLongDelta), index)) != bytes.npos;
+         ++index) {
+      columns.deltas[index] = write_delta(protozero::decode_varint(&next, end), columns.longs);
     }
   } catch (const protozero::exception&) {
     return false;
@@ -101,10 +126,11 @@ bool unpack_events(const EventsPayload& events, bool only_ops, Columns& columns)
   columns.has_bare = events.numbers[kEventsBare] != 0;
   const auto& frames = events.columns;
   if (!unpack_fixed(frames[kEventsOps], count, columns.ops)) return false;
+  thread_local std::vector<uint8_t> deltas;
   thread_local std::string varints;
-  return only_ops || (unpack_fixed(frames[kEventsDeltas], count, columns.deltas) &&
+  return only_ops || (unpack_fixed(frames[kEventsDeltas], count, deltas) &&
                       unpack_bytes(frames[kEventsLongs], varints) &&
-                      decode_longs(varints, count, columns.longs) &&
+                      decode_deltas({deltas.data(), count}, varints, columns) &&
                       unpack_bytes(frames[kEventsExtras], columns.extras));
 }
 
@@ -113,8 +139,7 @@ void copy_events(const EventBuffer& events, Columns& columns) {
   columns.start = events.start();
   columns.has_bare = events.bare() != 0;
   columns.ops.assign(events.ops(), events.ops() + events.size());
-  columns.deltas.assign(events.deltas(), events.deltas() + events.size());
-  decode_longs(events.longs(), events.size(), columns.longs);
+  decode_deltas({events.deltas(), events.size()}, events.longs(), columns);
   columns.extras = events.extras();
 }
 

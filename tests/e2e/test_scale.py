@@ -44,6 +44,16 @@ def test_a_tree_of_many_paths_has_each(sonde: Sonde) -> None:
     assert len({line.split()[0] for line in lines}) == 2**14 - 1
 
 
+def test_a_tree_without_times_is_cut_by_calls(sonde: Sonde) -> None:
+    sonde.record("--timing", "none", long_run(), "paths", "13")
+    text = sonde.text("tree")
+    assert "% is of the calls" in text and len(text.splitlines()) < 300
+    assert sonde.tree("--min-percent", "20").calls("main", "left", "right", "left") == 1
+    assert sonde.tree("--min-percent", "20").calls("usleep") == 0
+    outcome = sonde.run("why")
+    assert outcome.status == 1 and "--timing none" in outcome.messages
+
+
 @pytest.mark.slow
 def test_sixteen_million_paths_meet_the_limit_with_exact_totals(sonde: Sonde) -> None:
     assert peak_megabytes(sonde, "record", "--layers", "user", long_run(), "paths", "23") < 100
@@ -68,7 +78,7 @@ def test_sixteen_million_paths_meet_the_limit_with_exact_totals(sonde: Sonde) ->
     assert diff["path_limit"]["paths"] == 4_000_000 and diff["paths"] == []
     assert {row["name"] for row in diff["rows"]} == set(rows)
     assert peak_megabytes(sonde, "tree") < 500
-    assert peak_megabytes(sonde, "view", "-o", "page.html") < 800
+    assert peak_megabytes(sonde, "view", "-o", "page.html") < 600
     assert LIMIT in (sonde.folder / "page.html").read_text()
 
 
