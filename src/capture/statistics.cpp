@@ -55,6 +55,7 @@ void Statistics::add(const trace::Site& site, std::optional<size_t> rule) {
   if (site.id == roles_.roles.size()) roles_.roles.emplace_back();
   roles_.roles[site.id] = role;
   accounts_.emplace_back(clock_, probing);
+  estimator_.add(site);
   const auto function = functions_.try_emplace({site.function, site.layer, site.name}, site.id);
   sites_.push_back({.function = function.first->second,
                     .rule = static_cast<uint32_t>(rule.value_or(kNoRule)),

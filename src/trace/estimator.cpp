@@ -14,6 +14,7 @@ constexpr size_t kMostSites = size_t{1} << 20;
 
 // 0 for an event that is neither an entry nor the exit of a known one.
 using Key = uint32_t;
+constexpr Key entry_key(SiteId site) { return 2 * site + 2; }  // That of its exit comes next.
 
 // Calls `visit(index, key, change of depth, delta)`. The delta of a bare event means nothing.
 template <typename Visit>
@@ -42,7 +43,7 @@ template <typename Visit>
     }
     // Without a branch, since entries and exits come in no order that a CPU could learn here.
     const bool enters = op != 0;
-    const Key entry = 2 * site + 2;
+    const Key entry = entry_key(site);
     const Key key = enters ? entry : exits[top];
     exits[top + 1] = entry + 1;
     top = std::max<ptrdiff_t>(top + (enters ? 1 : -1), 0);
@@ -66,7 +67,7 @@ struct Estimator::Gap {
   int32_t least_depth = 0;
   float outer = 0;         // The sum of the steps at that depth,
   float inner = 0;         // and of the others.
-  bool is_regular = true;  // No step is long or unknown.
+  bool is_regular = true;  // No outer step is long or unknown.
 };
 
 void Estimator::Mean::add(float sample) {
@@ -75,6 +76,15 @@ void Estimator::Mean::add(float sample) {
   ticks += (sample - ticks) / static_cast<float>(samples);
 }
 
+void Estimator::add(const Site& site) {
+  if (site.function || site.layer < Layer::kKernel || site.id >= kMostSites) return;
+  const Key entry = entry_key(site.id);
+  if (entry >= steps_.size()) steps_.resize(entry + 2);
+  steps_[entry].is_kernels = steps_[entry + 1].is_kernels = true;
+}
+
+// The step after the kernel's event is always timed, and the way out of the kernel is in it. So it
+// is no sample of anything. The way in belongs to the kernel's event, whatever came before.
 void Estimator::learn(Columns& columns, const Clock& clock) {
   if (!columns.has_bare || clock.timing == Timing::kNone) return;
   const float longest = 2 * ticks_of(kLongStepNs, clock);
@@ -84,10 +94,10 @@ void Estimator::learn(Columns& columns, const Clock& clock) {
     if (key >= steps_.size()) [[unlikely]] {
       steps_.resize(key + 2);
     }
-    if (index > 0 && (bare[index] | bare[index - 1]) == 0) {
+    if (before != 0 && (bare[index] | bare[index - 1]) == 0 && !steps_[before].is_kernels) {
       const float sample = std::min(static_cast<float>(delta), longest);
       steps_[key].before.add(sample);
-      steps_[before].after.add(sample);
+      if (!steps_[key].is_kernels) steps_[before].after.add(sample);
     }
     before = key;
   });
@@ -111,12 +121,13 @@ void Estimator::for_each_gap(Columns& columns, const Clock& clock, float saving,
   Gap gap;
   const auto add = [&](float mean, float saved) {
     const float ticks = mean < 0 ? unknown_step : std::max(mean - saved, mean / 8);
-    if (mean < 0 || mean >= long_step) [[unlikely]] {
-      gap.is_regular = false;
-    }
     if (depth < gap.least_depth) [[unlikely]] {
       gap.least_depth = depth;
       gap.inner += std::exchange(gap.outer, 0);
+      gap.is_regular = true;
+    }
+    if (mean < 0 || mean >= long_step) [[unlikely]] {
+      gap.is_regular = gap.is_regular && depth != gap.least_depth;
     }
     const float outer = depth == gap.least_depth ? ticks : 0;
     gap.outer += outer;
@@ -133,7 +144,10 @@ void Estimator::for_each_gap(Columns& columns, const Clock& clock, float saving,
       before = key;
       return;
     }
-    if (count > 0) add(steps_of(before).after.ticks, saving / 2);
+    if (count > 0) {
+      const Steps& end = steps_of(key);
+      add(end.is_kernels ? end.before.ticks : steps_of(before).after.ticks, saving / 2);
+    }
     gap.first = index + 1 - std::max<size_t>(count, 1);
     gap.steps = {steps, count};
     gap.ticks = delta;

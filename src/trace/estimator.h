@@ -19,6 +19,9 @@ namespace sonde::trace {
 
 class Estimator {
  public:
+  // Before any columns that name it.
+  void add(const Site& site);
+
   // Each takes columns as they were unpacked. For the best of a set of chunks, learn() from all of
   // them and then fit() to all.
   void learn(Columns& columns, const Clock& clock);
@@ -39,6 +42,7 @@ class Estimator {
   struct Steps {
     Mean before;
     Mean after;
+    bool is_kernels = false;  // Or the tracer's.
   };
   struct Gap;
 

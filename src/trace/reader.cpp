@@ -173,6 +173,7 @@ void Reader::learn() const {
   constexpr uint64_t kEventsToLearn = 16 << 20;
   constexpr uint64_t kEventsToFit = 4 << 20;
   if (contents_.clock.timing == Timing::kNone) return;
+  for (const Site& site : contents_.sites) estimates_->estimator.add(site);
   uint64_t all = 0;
   for (const ThreadEvents& thread : contents_.threads) {
     for (const EventChunk& chunk : thread.chunks) all += chunk.bare;

@@ -8,6 +8,7 @@
 //   10         ten ticks pass, each 1 ns     =N =N,FILE,BYTES   the details of a system call
 //   }unwind }untimed }suspend                ~NAME{ ~NAME+7{    resumes a call, which ran 7 ticks
 //   |          ends a chunk                  #TID #PID.TID      goes on in a thread, at first at 0
+//   ?NAME{ ?}  the clock was not read
 #pragma once
 
 #include <sys/mman.h>
@@ -147,8 +148,9 @@ class Script {
                                                      {"}untimed", Op::kExitUntimed},
                                                      {"}suspend", Op::kSuspend}};
     auto& [events, now] = *thread_;
+    const Ticks time = take_prefix(word, "?") ? kNoTime : now;
     if (kExits.contains(word)) {
-      events.put(kExits.at(word), now);
+      events.put(kExits.at(word), time);
     } else if (word == "|") {
       writer.write(events);
     } else if (take_prefix(word, "#")) {
@@ -164,7 +166,7 @@ class Script {
     } else if (word.ends_with('{') || word.ends_with('!')) {
       const bool instant = word.ends_with('!');
       word.pop_back();
-      events.enter(site(word, instant), now);
+      events.enter(site(word, instant), time);
       if (instant) events.put(Op::kExit, now);
     } else {
       now = now + std::stoull(word);
