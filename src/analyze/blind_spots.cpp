@@ -7,6 +7,7 @@
 #include "analyze/absence.h"
 #include "analyze/coverage.h"
 #include "analyze/known_calls.h"
+#include "base/syscall_names.h"
 #include "base/text.h"
 #include "symbols/name_pattern.h"
 
@@ -14,6 +15,11 @@ namespace sonde::analyze {
 namespace {
 
 using State = trace::Function::State;
+
+bool is_syscall(std::string_view name) {
+  return std::ranges::any_of(
+      kMachines, [&](Machine machine) { return syscall_number(machine, name).has_value(); });
+}
 
 std::string with_remedy(std::string text, const std::string& reason, const std::string& remedy) {
   if (!reason.empty()) text += ": " + reason;
@@ -74,8 +80,7 @@ void doubt_inlining(const Model& model, const symbols::NamePattern& pattern, Sig
       pattern.text(), symbols::describe(copies)));
 }
 
-Sight look(const Model& model, const std::string& name, const SyscallTest& is_syscall,
-           LayerSet wanted, bool known_anyway) {
+Sight look(const Model& model, const std::string& name, LayerSet wanted, bool known_anyway) {
   const symbols::NamePattern pattern(name);
   const Listed listed = listed_as(model, pattern, wanted);
   Sight sight{.callees = std::vector<bool>(model.callees().size())};
@@ -134,18 +139,17 @@ std::vector<std::string> doubts_about_trace(const trace::Contents& contents) {
   return doubts;
 }
 
-Sight sight_of(const Model& model, const std::string& name, const SyscallTest& is_syscall,
-               LayerSet layers) {
-  return look(model, name, is_syscall, layers, false);
+Sight sight_of(const Model& model, const std::string& name, LayerSet layers) {
+  return look(model, name, layers, false);
 }
 
-Sight sight_of_counted(const Model& model, const std::string& name, const SyscallTest& is_syscall) {
+Sight sight_of_counted(const Model& model, const std::string& name) {
   std::string lower = name;
   std::ranges::transform(lower, lower.begin(), [](unsigned char c) { return std::tolower(c); });
   const std::optional<Layer> layer = layer_named(lower);
   if (!layer) {
-    Sight sight = look(model, is_kernel_event(lower) ? lower : name, is_syscall, LayerSet::all(),
-                       is_allocator(name));
+    Sight sight =
+        look(model, is_kernel_event(lower) ? lower : name, LayerSet::all(), is_allocator(name));
     if (is_allocator(name) && sight.by_name_only && sight.doubts.empty() &&
         coverage_of(model.contents()).imports.excluded > 0) {
       sight.doubts.emplace_back("some library calls were excluded, and they may allocate");

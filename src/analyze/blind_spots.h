@@ -1,16 +1,12 @@
 // What a trace may have missed of the calls that a budget is about. A gate must not pass on those.
 #pragma once
 
-#include <functional>
 #include <string>
 #include <vector>
 
 #include "analyze/model.h"
 
 namespace sonde::analyze {
-
-// The table of system calls is the recorder's, which an analysis may not use.
-using SyscallTest = std::function<bool(std::string_view name)>;
 
 // The reasons why any call or event may be missing.
 std::vector<std::string> doubts_about_trace(const trace::Contents& contents);
@@ -24,10 +20,9 @@ struct Sight {
 };
 
 // `name` is that of a function, system call or kernel event. It must be in one of `layers`.
-Sight sight_of(const Model& model, const std::string& name, const SyscallTest& is_syscall,
-               LayerSet layers);
+Sight sight_of(const Model& model, const std::string& name, LayerSet layers);
 
 // Also takes the name of a layer, and those that libraries call on the program's behalf.
-Sight sight_of_counted(const Model& model, const std::string& name, const SyscallTest& is_syscall);
+Sight sight_of_counted(const Model& model, const std::string& name);
 
 }  // namespace sonde::analyze

@@ -68,8 +68,7 @@ struct Case {
 
 class Judge {
  public:
-  Judge(const Scope& scope, size_t room, const SyscallTest& is_syscall)
-      : scope_(scope), model_(scope.model()), room_(room), is_syscall_(is_syscall) {}
+  Judge(const Scope& scope, size_t room) : scope_(scope), model_(scope.model()), room_(room) {}
 
   std::vector<Judgement> run(const std::vector<Budget>& budgets) {
     std::vector<Case> cases;
@@ -105,7 +104,7 @@ class Judge {
   Case prepare(const Budget& budget) {
     Function& function = functions_[budget.function];
     if (!function.sight) {
-      function.sight = sight_of(model_, budget.function, is_syscall_, scope_.filter().layers);
+      function.sight = sight_of(model_, budget.function, scope_.filter().layers);
       if (std::ranges::count(function.sight->callees, true) > 0) {
         Filter filter = scope_.filter();
         filter.function = budget.function;
@@ -145,7 +144,7 @@ class Judge {
 
   Count& prepare_count(Watch& watch, Judgement& result) const {
     const std::string& name = result.budget.counted;
-    Sight sight = sight_of_counted(model_, name, is_syscall_);
+    Sight sight = sight_of_counted(model_, name);
     result.doubts.insert(result.doubts.end(), sight.doubts.begin(), sight.doubts.end());
     std::vector<bool> opaque(model_.callees().size());
     if (sight.by_name_only && is_allocator(name)) {
@@ -439,15 +438,14 @@ class Judge {
   const Scope& scope_;
   const Model& model_;
   size_t room_;
-  const SyscallTest& is_syscall_;
   std::map<std::string, Function> functions_;
 };
 
 }  // namespace
 
 std::vector<Judgement> judge(const Scope& scope, const std::vector<Budget>& budgets,
-                             size_t most_offenders, const SyscallTest& is_syscall) {
-  return Judge(scope, most_offenders, is_syscall).run(budgets);
+                             size_t most_offenders) {
+  return Judge(scope, most_offenders).run(budgets);
 }
 
 Verdict verdict_on_all(const std::vector<Judgement>& judgements) {

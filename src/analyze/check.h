@@ -35,7 +35,7 @@ struct Judgement {
 
 // The scope must be raw. `most_offenders` is for each budget.
 std::vector<Judgement> judge(const Scope& scope, const std::vector<Budget>& budgets,
-                             size_t most_offenders, const SyscallTest& is_syscall);
+                             size_t most_offenders);
 
 Verdict verdict_on_all(const std::vector<Judgement>& judgements);
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "base/syscall_names.h"
 #include "cli/reader_command.h"
 #include "symbols/name_pattern.h"
 
@@ -15,11 +14,6 @@ constexpr int kBroken = 1;
 constexpr size_t kOffendersInText = 10;
 constexpr size_t kOffendersInData = 100;
 constexpr size_t kMostOffenders = 10'000;
-
-bool is_syscall(std::string_view name) {
-  return std::ranges::any_of(
-      kMachines, [&](Machine machine) { return syscall_number(machine, name).has_value(); });
-}
 
 class Check : public ReaderCommand {
   [[nodiscard]] std::string_view examples() const override {
@@ -100,8 +94,7 @@ class Check : public ReaderCommand {
     const size_t top = top_.value_or(view_.all                               ? kMostOffenders
                                      : view_.format == report::Format::kText ? kOffendersInText
                                                                              : kOffendersInData);
-    const std::vector<analyze::Judgement> judgements =
-        analyze::judge(scope, budgets_, top, is_syscall);
+    const std::vector<analyze::Judgement> judgements = analyze::judge(scope, budgets_, top);
     // Before any output, whose reader may go away.
     const analyze::Verdict verdict = analyze::verdict_on_all(judgements);
     status_ = verdict == analyze::Verdict::kHolds    ? 0

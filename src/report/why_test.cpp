@@ -105,8 +105,7 @@ TEST(Why, NumbersCallsAsFlowDoes) {
 }
 
 std::vector<analyze::Judgement> judged(const Model& model, std::string_view rules) {
-  return judge(Scope(model, {.raw = true}), analyze::parse_budgets(rules, "budgets"), 9,
-               [](std::string_view name) { return name == "write" || name == "fsync"; });
+  return judge(Scope(model, {.raw = true}), analyze::parse_budgets(rules, "budgets"), 9);
 }
 
 // A digit for each budget: the status that it would give.
