@@ -29,6 +29,9 @@ struct Budget {
   uint64_t bound = 0;  // Nanoseconds, or a count.
 
   [[nodiscard]] bool is_time() const { return measure < Measure::kCalls; }
+  [[nodiscard]] bool is_met_by(uint64_t value) const {
+    return value < bound ? allows.below : value == bound ? allows.equal : allows.above;
+  }
 };
 
 // Throws a UsageError.

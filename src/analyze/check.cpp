@@ -12,7 +12,7 @@
 #include "analyze/absence.h"
 #include "analyze/coverage.h"
 #include "analyze/excerpt.h"
-#include "analyze/parties.h"
+#include "analyze/offenders.h"
 #include "analyze/watch.h"
 #include "base/text.h"
 
@@ -58,17 +58,10 @@ std::string why_not_measured(const std::string& function, trace::Timing timing) 
                    function);
 }
 
-// A budget, and where the pass leaves what it needs.
-struct Case {
-  Judgement result;
-  Watch* watch = nullptr;  // Null if the trace has no call of the function.
-  const Bound* bound = nullptr;
-  const Count* count = nullptr;
-};
-
 class Judge {
  public:
-  Judge(const Scope& scope, size_t room) : scope_(scope), model_(scope.model()), room_(room) {}
+  Judge(const Scope& scope, size_t room)
+      : scope_(scope), model_(scope.model()), room_(room), offenders_(scope, room) {}
 
   std::vector<Judgement> run(const std::vector<Budget>& budgets) {
     std::vector<Case> cases;
@@ -98,7 +91,6 @@ class Judge {
     uint64_t least_slow = UINT64_MAX;
     std::optional<Sight> sight;
     std::optional<Watch> watch;
-    std::optional<std::vector<SlowCall>> slowest;
   };
 
   Case prepare(const Budget& budget) {
@@ -210,7 +202,9 @@ class Judge {
               ? "the thread between two starts"
               : count_of(std::max<uint64_t>(watch->stalled_calls, 1), "call")));
     }
-    if (watch != nullptr && verdict_of(budget, seen) != Verdict::kHolds) list_offenders(each, seen);
+    if (watch == nullptr || verdict_of(budget, seen) == Verdict::kHolds) return;
+    const bool too_much = !budget.allows.above && seen.most != Side::kBelow;
+    offenders_.list(each, too_much, functions_.at(budget.function).least_slow);
   }
 
   void widen(const Budget& budget, Sides& sides) const {
@@ -352,8 +346,7 @@ class Judge {
     // A late start is also why the next comes early. One that the tracer had no part in decides.
     for (const Call& interval : each.watch->longest_intervals.sorted()) {
       const uint64_t late = interval.ticks - std::min(interval.ticks, rhythm->period);
-      if (interval.ticks < rhythm->longest &&
-          allows(result.budget, side_of(model_.to_ns(late), result.budget.bound))) {
+      if (interval.ticks < rhythm->longest && result.budget.is_met_by(model_.to_ns(late))) {
         break;
       }
       Excerpt excerpt;
@@ -366,78 +359,10 @@ class Judge {
     return Sides{Side::kBelow, side};
   }
 
-  void list_offenders(Case& each, Sides sides) {
-    Judgement& result = each.result;
-    const Budget& budget = result.budget;
-    const Watch& watch = *each.watch;
-    const Subject subject{watch.scope, watch.tally, targets_of(watch.scope)};
-    if (scope_.uses_statistics())
-      result.remarks.emplace_back("only calls that were kept can be shown");
-    const bool too_much = !budget.allows.above && sides.most != Side::kBelow;
-    if (budget.measure == Measure::kCount && too_much) {
-      if (!scope_.uses_statistics()) result.offending_calls = each.count->calls_with_any;
-      result.offenders = locate_counted(subject, each.count->most.sorted(), each.count->callees);
-    } else if (budget.measure == Measure::kJitter && too_much) {
-      list_beats(subject, watch, result);
-    } else if (budget.measure <= Measure::kTotal && too_much) {
-      result.offenders = slowest(subject, functions_[budget.function]);
-    } else if (each.bound != nullptr && !budget.allows.below) {
-      result.offenders = number_calls(subject, watch.shortest.sorted());
-    }
-    if (each.bound == nullptr) return;
-    std::erase_if(result.offenders, [&](const Call& call) {
-      return allows(budget,
-                    side_of(model_.to_ns(too_much ? call.took() : call.ticks), budget.bound));
-    });
-    const Readings& beyond =
-        budget.allows.equal == too_much ? each.bound->passed : each.bound->reached;
-    if (scope_.uses_statistics() && beyond.own != beyond.with_pauses) return;
-    if (too_much) result.offending_calls = beyond.with_pauses;
-    if (!too_much && !budget.allows.below) {
-      result.offending_calls = watch.timed_calls() - beyond.own;
-    }
-  }
-
-  static const std::vector<SlowCall>& slowest(const Subject& subject, Function& function) {
-    if (function.slowest) return *function.slowest;
-    const Tally& tally = subject.tally;
-    const Series& series = tally.outermost().slow_calls() > 0 ? tally.outermost() : tally.inner();
-    const uint64_t limit = function.least_slow == 0 ? UINT64_MAX : function.least_slow;
-    return function.slowest.emplace(
-        explain_calls(subject, series.slowest().sorted(), series.typical(limit)));
-  }
-
-  void list_beats(const Subject& subject, const Watch& watch, Judgement& result) const {
-    const auto deviation = [&](const Call& interval) {
-      const uint64_t ns = model_.to_ns(interval.ticks);
-      return std::max(ns, result.period_ns) - std::min(ns, result.period_ns);
-    };
-    Top worst(room_,
-              std::max<uint64_t>(result.budget.bound + (result.budget.allows.equal ? 1 : 0), 1));
-    for (const Top* top : {&watch.longest_intervals, &watch.shortest_intervals}) {
-      for (const Call& interval : top->sorted()) {
-        const bool late = model_.to_ns(interval.ticks) > result.period_ns;
-        if (late == (top == &watch.longest_intervals)) worst.add(interval, deviation(interval));
-      }
-    }
-    std::vector<Call> starts = worst.sorted();
-    std::vector<Activity> activities;
-    for (Call& start : starts) {
-      activities.push_back({start.thread, start.span});
-      start.span.begin = start.span.end;
-    }
-    find_activities(scope_, activities);
-    for (size_t index = 0; SlowCall & call : number_calls(subject, starts)) {
-      Activity& activity = activities[index++];
-      call.span = activity.span;
-      if (model_.to_ns(call.ticks) < result.period_ns) activity.mostly.clear();
-      result.beats.push_back({std::move(call), std::move(activity.mostly)});
-    }
-  }
-
   const Scope& scope_;
   const Model& model_;
   size_t room_;
+  Offenders offenders_;
   std::map<std::string, Function> functions_;
 };
 
