@@ -8,6 +8,18 @@
 
 namespace sonde::binary {
 
+// Visits the place and the value of each aligned word that the file holds of the range.
+template <typename Visit>
+void each_word_in(const Module& module, LinkRange range, Visit visit) {
+  const Bytes bytes = module.bytes_in(range);
+  const unsigned size = module.word_size();
+  for (size_t at = (0 - range.begin.value) % size; at + size <= bytes.size(); at += size) {
+    LinkAddress word;
+    size == 8 ? std::memcpy(&word.value, &bytes[at], 8) : std::memcpy(&word.value, &bytes[at], 4);
+    visit(range.begin + at, word);
+  }
+}
+
 // Visits each with whether it may be a pointer. With `all`, also those that can only be offsets.
 template <typename Visit>
 void each_stored_word(const Module& module, bool all, Visit visit) {
@@ -18,12 +30,7 @@ void each_stored_word(const Module& module, bool all, Visit visit) {
     const bool absolute = !module.position_independent() || segment->writable;
     if (!absolute && !all) return;
     const Bytes bytes = module.bytes_in(range);
-    const unsigned size = module.word_size();
-    for (size_t at = (0 - range.begin.value) % size; at + size <= bytes.size(); at += size) {
-      LinkAddress word;
-      size == 8 ? std::memcpy(&word.value, &bytes[at], 8) : std::memcpy(&word.value, &bytes[at], 4);
-      visit(word, absolute);
-    }
+    each_word_in(module, range, [&](LinkAddress, LinkAddress word) { visit(word, absolute); });
     if (bytes.size() > kMuchData) module.release(bytes);
   };
   if (module.sections().empty()) {

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "binary/stored_words.h"
+
 namespace sonde::callgraph {
 namespace {
 
@@ -73,14 +75,9 @@ void Words::each_stored(const auto& use) const {
   for (const LinkRange range : ranges) {
     const binary::Segment* segment = module.segment_at(range.begin);
     if (segment == nullptr || (module.position_independent() && !segment->writable)) continue;
-    const Bytes bytes = module.bytes_in(range);
-    for (size_t at = (0 - range.begin.value) % size_; at + size_ <= bytes.size(); at += size_) {
-      uint32_t halves[2] = {};
-      std::memcpy(&halves[0], &bytes[at], 4);
-      if (size_ == 8) std::memcpy(&halves[1], &bytes[at + 4], 4);
-      const LinkAddress word{uint64_t{halves[1]} << 32 | halves[0]};
-      if (loaded.contains(word)) use(range.begin + at, Target{module.code_address(word)});
-    }
+    binary::each_word_in(module, range, [&](LinkAddress place, LinkAddress word) {
+      if (loaded.contains(word)) use(place, Target{module.code_address(word)});
+    });
   }
 }
 

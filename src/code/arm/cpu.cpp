@@ -5,6 +5,8 @@
 #include <cstring>
 #include <string_view>
 
+#include "code/own_bytes.h"
+
 namespace sonde::code::arm {
 namespace {
 
@@ -136,7 +138,7 @@ void Cpu::decode_all(Bytes bytes, LinkAddress address, std::vector<Instruction>&
 }
 
 Effects Cpu::effects(Bytes bytes) const {
-  const LinkAddress address = found_->text.address_of(bytes);
+  const LinkAddress address = address_of(found_->text.module(), bytes);
   Unit unit;
   if (!read(address, unit))
     return {.reads = UINT32_MAX, .writes = UINT32_MAX, .pushes = std::nullopt};
@@ -169,7 +171,7 @@ Effects Cpu::effects(Bytes bytes) const {
 }
 
 bool Cpu::splits_exclusive(Bytes body) const {
-  const LinkAddress begin = found_->text.address_of(body);
+  const LinkAddress begin = address_of(found_->text.module(), body);
   const std::vector<Op>& all = found_->exclusives;
   bool opens = false;
   bool closes = false;

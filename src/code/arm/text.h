@@ -103,14 +103,6 @@ class Text {
     }
     return cached_.subspan(address - cached_begin_);
   }
-  // Of some of the module's own bytes.
-  [[nodiscard]] LinkAddress address_of(Bytes bytes) const {
-    for (const binary::Segment& segment : module_.segments()) {
-      const auto offset = static_cast<uint64_t>(bytes.data() - segment.bytes.data());
-      if (segment.executable && offset < segment.bytes.size()) return segment.range.begin + offset;
-    }
-    return {};
-  }
   [[nodiscard]] std::optional<uint32_t> number_at(uint32_t address, unsigned width) const {
     const Bytes bytes = bytes_at(address);
     if (bytes.size() < width) return std::nullopt;

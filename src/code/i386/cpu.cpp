@@ -5,6 +5,7 @@
 
 #include "binary/i386/pc_thunk.h"
 #include "code/code_map.h"
+#include "code/own_bytes.h"
 #include "code/x86/patterns.h"
 
 namespace sonde::code::i386 {
@@ -126,16 +127,6 @@ bool Cpu::ends_fetch(LinkAddress address) const {
          fetched_by(address - kCallSize);
 }
 
-// 0 for bytes that are not the module's own.
-LinkAddress Cpu::address_of(Bytes instruction) const {
-  for (const binary::Segment& segment : module_->segments()) {
-    const uintptr_t offset = reinterpret_cast<uintptr_t>(instruction.data()) -
-                             reinterpret_cast<uintptr_t>(segment.bytes.data());
-    if (segment.executable && offset < segment.bytes.size()) return segment.range.begin + offset;
-  }
-  return {};
-}
-
 Instruction Cpu::decode(Bytes bytes, LinkAddress address) {
   Instruction in = x86::Cpu::decode(bytes, address);
   if (in.flow != Flow::kInvalid) refine(in, bytes);
@@ -232,7 +223,7 @@ void Cpu::refine_memory(Instruction& in, Bytes bytes) const {
 Effects Cpu::effects(Bytes bytes) const {
   Effects effects = x86::Cpu::effects(bytes);
   if (bytes.empty()) return effects;
-  const LinkAddress address = address_of(bytes);
+  const LinkAddress address = address_of(*module_, bytes);
   const auto result_in = [](Register holder, Registers reads) {
     return Effects{.reads = reads, .writes = only(holder), .replaces = only(holder)};
   };

@@ -54,7 +54,6 @@ class Cpu final : public x86::Cpu {
   // The address that was fetched into a register right before `user`.
   [[nodiscard]] std::optional<LinkAddress> fetched_before(LinkAddress user, Register holder) const;
   [[nodiscard]] bool ends_fetch(LinkAddress address) const;
-  [[nodiscard]] LinkAddress address_of(Bytes instruction) const;
 
   // syscalls.cpp
   void find_gates();
