@@ -23,8 +23,7 @@ class Check : public ReaderCommand {
   }
 
   void declare_operands(Options& options) override {
-    options.operands("FILE", operands_,
-                     fmt::format("The trace; {} by default, - for standard input", kDefaultTrace));
+    options.operands("FILE", operands_, trace_help());
   }
 
   void declare_own(Options& options) override {

@@ -39,21 +39,17 @@ class Export : public Command {
   }
 
   void declare(Options& options) override {
-    options.operand("FILE", path_,
-                    fmt::format("The trace; {} by default, - for standard input", kDefaultTrace));
+    options.operand("FILE", path_, trace_help());
     const auto set_format = [this](const std::string& word) {
       format_ = std::ranges::find(kFormats, word, &Format::name);
-      if (format_ == std::end(kFormats)) {
-        throw UsageError(fmt::format("`{}` is not one of {}", word, kChoices));
-      }
+      if (format_ == std::end(kFormats)) fail_choice(word, kChoices);
     };
     options.parsed("--format", "perfetto|chrome|pprof|callgrind|folded", set_format,
                    "The format to write");
     options.text("-o,--output", "OUT", output_, "The file to write; standard output by default");
     declare_filters(options, filter_, "Only its calls, and what is inside them");
     declare_raw(options, filter_);
-    options.list("--symbols", "DIR", symbol_paths_,
-                 "Unstripped copies or debug files, matched by build id");
+    declare_symbols(options, symbol_paths_);
   }
 
   int run() override {

@@ -42,10 +42,6 @@ void answer(const std::string& path, const std::vector<std::string>& symbol_path
   warn_of_refusals(model);
 }
 
-[[noreturn]] void fail_choice(std::string_view word, std::string_view choices) {
-  throw UsageError(fmt::format("`{}` is not one of {}", word, choices));
-}
-
 }  // namespace
 
 trace::Reader read_trace(const std::string& path) {
@@ -56,6 +52,10 @@ void warn_of_refusals(const analyze::Model& model) {
   for (const symbols::Refusal& refusal : model.refusals()) {
     report::warn(fmt::format("did not use {}: {}", refusal.path, refusal.reason));
   }
+}
+
+void fail_choice(std::string_view word, std::string_view choices) {
+  throw UsageError(fmt::format("`{}` is not one of {}", word, choices));
 }
 
 report::Format format_named(const std::string& word, std::string_view choices) {
@@ -97,8 +97,7 @@ Options::Parser count_parser(std::optional<size_t>& count) {
 }
 
 void ReaderCommand::declare_operands(Options& options) {
-  options.operand("FILE", path_,
-                  fmt::format("The trace; {} by default, - for standard input", kDefaultTrace));
+  options.operand("FILE", path_, trace_help());
 }
 
 void ReaderCommand::declare(Options& options) {
@@ -109,8 +108,7 @@ void ReaderCommand::declare(Options& options) {
     view_.format = format_named(word, "text, json, csv");
   };
   options.parsed("--format", "text|json|csv", set_format, "Text by default; CSV is for tables");
-  options.list("--symbols", "DIR", symbol_paths_,
-               "Unstripped copies or debug files, matched by build id");
+  declare_symbols(options, symbol_paths_);
 }
 
 void declare_filters(Options& options, analyze::Filter& filter, std::string function_help) {
@@ -140,6 +138,14 @@ void ReaderCommand::declare_split(Options& options) {
     filter_.split = word == "thread" ? analyze::Split::kByThread : analyze::Split::kByProcess;
   };
   options.parsed("--by", "thread|process", set_split, "Show each one apart");
+}
+
+std::string trace_help() {
+  return fmt::format("The trace; {} by default, - for standard input", kDefaultTrace);
+}
+
+void declare_symbols(Options& options, std::vector<std::string>& paths) {
+  options.list("--symbols", "DIR", paths, "Unstripped copies or debug files, matched by build id");
 }
 
 void declare_raw(Options& options, analyze::Filter& filter) {

@@ -36,13 +36,18 @@ class ReaderCommand : public Command {
   std::vector<std::string> symbol_paths_;
 };
 
-// For a command that reads several traces, and so is no ReaderCommand.
+// Its parts, for the commands that read several traces or write no report.
+
+std::string trace_help();  // For the operand that names one.
 trace::Reader read_trace(const std::string& path);
 // Tells of the files that were not used for symbols, because they did not match.
 void warn_of_refusals(const analyze::Model& model);
 void declare_filters(Options& options, analyze::Filter& filter, std::string function_help);
 void declare_raw(Options& options, analyze::Filter& filter);
+void declare_symbols(Options& options, std::vector<std::string>& paths);
+
 // Throws a UsageError that lists `choices`.
+[[noreturn]] void fail_choice(std::string_view word, std::string_view choices);
 report::Format format_named(const std::string& word, std::string_view choices);
 
 // Adds a list such as `user,kernel` to `layers`.

@@ -14,8 +14,7 @@ class Why : public ReaderCommand {
   }
 
   void declare_operands(Options& options) override {
-    options.operand("FILE", options_.file,
-                    fmt::format("The trace; {} by default, - for standard input", kDefaultTrace));
+    options.operand("FILE", options_.file, trace_help());
   }
 
   void declare_own(Options& options) override {

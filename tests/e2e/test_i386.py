@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from e2e.harness import Sonde, needs_kernel, program, tool
+from e2e.harness import Sonde, needs_kernel, program
 from e2e.test_attach import HOOK_BYTES, attached, running
 from e2e.test_graph import edge, possible_targets
+from e2e.test_planning import assert_found_when_stripped
 
 PT_GNU_STACK = 0x6474E551
 
@@ -125,11 +126,5 @@ def test_vtable_slots(sonde: Sonde) -> None:
 @pytest.mark.parametrize("build", ["gcc", "gcc -O0", "clang -fno-pie -no-pie"])
 def test_functions_are_found_without_symbols_or_unwind_tables(sonde: Sonde, build: str) -> None:
     named = narrow("pointers.c", f"{build} -fno-asynchronous-unwind-tables")
-    sonde.prepare(tool("strip"), "-o", "bare", named)
-    symbols = [line.split() for line in sonde.prepare(tool("nm"), named).splitlines()]
-    names = {f"bare+{int(each[0], 16):#x}": each[2] for each in symbols if len(each) == 3}
-    sonde.record_unchanged("./bare")
-    calls = {names[name]: count for name, count in sonde.calls("user").items()}
-    expected = {"main": 1, "leaf": 8, "twice": 4, "plain": 3, "pick": 7}
-    assert {name: calls.get(name) for name in expected} == expected
+    assert_found_when_stripped(sonde, named)
     assert sonde.calls("library")["getpagesize"] == 7

@@ -1,5 +1,7 @@
 """Calls through pointers into libraries, and programs with neither symbols nor unwind tables."""
 
+from pathlib import Path
+
 import pytest
 
 from e2e.harness import Sonde, program, tool
@@ -27,10 +29,8 @@ def test_pointer_that_cannot_be_followed_is_named(sonde: Sonde) -> None:
     sonde.assert_whole()
 
 
-@pytest.mark.parametrize("build", ["gcc -O2", "gcc -Os", "gcc -O0", "clang -fno-pie -no-pie"])
-def test_functions_are_found_without_symbols_or_unwind_tables(sonde: Sonde, build: str) -> None:
-    compiler, *flags = build.split()
-    named = program("pointers.c", "-fno-asynchronous-unwind-tables", *flags, compiler=compiler)
+def assert_found_when_stripped(sonde: Sonde, named: Path) -> dict[str, str]:
+    """Records a stripped copy of pointers.c. Returns the real names, by those that sonde gives."""
     sonde.prepare(tool("strip"), "-o", "bare", named)
     symbols = [line.split() for line in sonde.prepare(tool("nm"), named).splitlines()]
     names = {f"bare+{int(each[0], 16):#x}": each[2] for each in symbols if len(each) == 3}
@@ -38,6 +38,14 @@ def test_functions_are_found_without_symbols_or_unwind_tables(sonde: Sonde, buil
     calls = {names[name]: count for name, count in sonde.calls("user").items()}
     expected = {"main": 1, "leaf": 8, "twice": 4, "plain": 3, "pick": 7}
     assert {name: calls.get(name) for name in expected} == expected
+    return names
+
+
+@pytest.mark.parametrize("build", ["gcc -O2", "gcc -Os", "gcc -O0", "clang -fno-pie -no-pie"])
+def test_functions_are_found_without_symbols_or_unwind_tables(sonde: Sonde, build: str) -> None:
+    compiler, *flags = build.split()
+    named = program("pointers.c", "-fno-asynchronous-unwind-tables", *flags, compiler=compiler)
+    names = assert_found_when_stripped(sonde, named)
     by_name = {name: address for address, name in names.items()}
     assert sonde.tree().calls(by_name["main"], by_name["twice"], by_name["leaf"]) == 8
 
