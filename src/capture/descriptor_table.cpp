@@ -1,12 +1,12 @@
 #include "capture/descriptor_table.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <fmt/core.h>
 
 #include <cstdlib>
 
 #include "base/file.h"
+#include "base/folder.h"
 
 namespace sonde::capture {
 namespace {
@@ -25,12 +25,11 @@ bool survives_exec(uint32_t pid, const char* descriptor) {
 DescriptorTable DescriptorTable::of_process(uint32_t pid) {
   DescriptorTable table;
   const std::string path = fmt::format("/proc/{}/fd/", pid);
-  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(path.c_str()), closedir);
-  while (const dirent* entry = folder ? readdir(folder.get()) : nullptr) {
-    if (auto target = read_link(path + entry->d_name)) {
-      table.set(static_cast<int>(std::strtol(entry->d_name, nullptr, 10)),
-                {std::make_shared<const std::string>(std::move(*target)),
-                 survives_exec(pid, entry->d_name)});
+  for (const int number : numbered_entries(path)) {
+    const std::string name = std::to_string(number);
+    if (auto target = read_link(path + name)) {
+      table.set(number, {std::make_shared<const std::string>(std::move(*target)),
+                         survives_exec(pid, name.c_str())});
     }
   }
   return table;

@@ -1,6 +1,5 @@
 #include "inject/procfs.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -10,6 +9,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "base/folder.h"
 #include "base/text.h"
 
 namespace sonde::inject {
@@ -27,19 +27,6 @@ std::string_view take(std::string_view& text, char separator) {
   const std::string_view word = text.substr(0, text.find(separator));
   text.remove_prefix(std::min(text.find_first_not_of(' ', word.size() + 1), text.size()));
   return word;
-}
-
-// Not by glob(), which would bring the user database into a static recorder.
-std::vector<int> numbered_entries(const std::string& path) {
-  std::vector<int> numbers;
-  DIR* folder = opendir(path.c_str());
-  if (folder == nullptr) return numbers;
-  while (const dirent* entry = readdir(folder)) {
-    const std::string_view name = entry->d_name;
-    if (name[0] >= '0' && name[0] <= '9') numbers.push_back(number<int>(name));
-  }
-  closedir(folder);
-  return numbers;
 }
 
 }  // namespace

@@ -1,6 +1,5 @@
 #include "kernel/event_set.h"
 
-#include <dirent.h>
 #include <fmt/core.h>
 #include <poll.h>
 #include <sched.h>
@@ -16,6 +15,7 @@
 #include <set>
 #include <thread>
 
+#include "base/folder.h"
 #include "kernel/perf.h"
 
 namespace sonde::kernel {
@@ -45,14 +45,7 @@ int descriptor_budget() {
 }
 
 std::vector<pid_t> threads_of(pid_t pid) {
-  std::vector<pid_t> threads;
-  const std::string path = fmt::format("/proc/{}/task", pid);
-  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(path.c_str()), closedir);
-  while (const dirent* entry = folder ? readdir(folder.get()) : nullptr) {
-    const auto tid = static_cast<pid_t>(std::strtol(entry->d_name, nullptr, 10));
-    if (tid != 0) threads.push_back(tid);
-  }
-  return threads;
+  return numbered_entries(fmt::format("/proc/{}/task", pid));
 }
 
 uint64_t now_ns() {

@@ -1,6 +1,5 @@
 #include "kernel/keeper.h"
 
-#include <dirent.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -13,6 +12,7 @@
 #include <thread>
 
 #include "base/file.h"
+#include "base/folder.h"
 
 namespace sonde::kernel {
 namespace {
@@ -37,12 +37,8 @@ struct Ballast {
 
 Ballast find_ballast(const std::vector<int>& kept) {
   Ballast ballast;
-  if (DIR* folder = opendir("/proc/self/fd")) {
-    while (const dirent* entry = readdir(folder)) {
-      const auto number = static_cast<int>(std::strtol(entry->d_name, nullptr, 10));
-      if (!std::ranges::binary_search(kept, number)) ballast.descriptors.push_back(number);
-    }
-    closedir(folder);
+  for (const int number : numbered_entries("/proc/self/fd")) {
+    if (!std::ranges::binary_search(kept, number)) ballast.descriptors.push_back(number);
   }
   const std::string maps = read_file("/proc/self/maps").value_or("");
   for (size_t line = 0; line < maps.size(); line = maps.find('\n', line) + 1) {
