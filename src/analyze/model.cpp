@@ -5,15 +5,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/nanoseconds.h"
 #include "symbols/names.h"
 
 namespace sonde::analyze {
 namespace {
-
-// Saturates, because a malformed trace may hold any time.
-uint64_t to_integer(double value) {
-  return static_cast<uint64_t>(std::round(std::min(value, 9e18)));
-}
 
 Layer layer_of(const trace::Module& module, bool imported) {
   return module.is_program && !imported ? Layer::kUser : Layer::kLibrary;
@@ -179,10 +175,10 @@ CalleeId Model::caller(SiteId site, CalleeId below) const {
 }
 
 uint64_t Model::to_ns(uint64_t ticks) const {
-  return to_integer(static_cast<double>(ticks) * contents().clock.ns_per_tick);
+  return rounded(static_cast<double>(ticks) * contents().clock.ns_per_tick);
 }
 
-uint64_t Model::resolution_ns() const { return to_integer(contents().clock.resolution_ns); }
+uint64_t Model::resolution_ns() const { return rounded(contents().clock.resolution_ns); }
 
 bool Model::is_unresolved(uint64_t ticks) const { return to_ns(ticks) < resolution_ns(); }
 
@@ -193,7 +189,7 @@ uint64_t Model::to_ns(Ticks time) const {
 
 Ticks Model::at(Nanos since_start) const {
   return contents().start.origin +
-         to_integer(static_cast<double>(since_start.count()) / contents().clock.ns_per_tick);
+         rounded(static_cast<double>(since_start.count()) / contents().clock.ns_per_tick);
 }
 
 symbols::ModuleSymbols& Model::symbols_of(trace::ModuleId id) const {

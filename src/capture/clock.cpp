@@ -3,34 +3,25 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <ctime>
 
+#include "base/nanoseconds.h"
 #include "inject/counter.h"
 
 namespace sonde::capture {
-namespace {
 
-uint64_t read_kernels() {
-  timespec time{};
-  clock_gettime(CLOCK_MONOTONIC_RAW, &time);
-  return static_cast<uint64_t>(time.tv_sec) * 1'000'000'000 + static_cast<uint64_t>(time.tv_nsec);
-}
-
-}  // namespace
-
-Ticks Clock::now() const { return is_kernels_ ? Ticks{read_kernels()} : inject::read_counter(); }
+Ticks Clock::now() const { return is_kernels_ ? Ticks{raw_clock_ns()} : inject::read_counter(); }
 
 // The tightest of a few tries, since an interrupt may fall into one.
 Clock::Reading Clock::read_both() const {
   if (is_kernels_) {
-    const uint64_t ns = read_kernels();
+    const uint64_t ns = raw_clock_ns();
     return {{ns}, ns};
   }
   Reading best;
   uint64_t tightest = UINT64_MAX;
   for (int attempt = 0; attempt < 3; ++attempt) {
     const Ticks before = inject::read_counter();
-    const uint64_t ns = read_kernels();
+    const uint64_t ns = raw_clock_ns();
     const uint64_t spread = inject::read_counter() - before;
     if (spread >= tightest) continue;
     tightest = spread;

@@ -12,6 +12,7 @@
 #include <cstring>
 #include <ctime>
 
+#include "base/nanoseconds.h"
 #include "kernel/keeper.h"
 
 namespace sonde::kernel {
@@ -98,16 +99,6 @@ void decode_syscall_entry(const Source& source, Bytes raw, Event& event) {
     arguments[i] = source.fields[1].number(raw, static_cast<uint8_t>(i));
   }
   describe_entry(event, arguments);
-}
-
-int64_t nanoseconds(const timespec& time) {
-  return int64_t{time.tv_sec} * 1'000'000'000 + time.tv_nsec;
-}
-
-int64_t read_clock(clockid_t clock) {
-  timespec time{};
-  clock_gettime(clock, &time);
-  return nanoseconds(time);
 }
 
 // The record does not say which clock a timer is on. The calendar is decades ahead of the others,

@@ -16,6 +16,7 @@
 #include <thread>
 
 #include "base/folder.h"
+#include "base/nanoseconds.h"
 #include "kernel/perf.h"
 
 namespace sonde::kernel {
@@ -46,12 +47,6 @@ int descriptor_budget() {
 
 std::vector<pid_t> threads_of(pid_t pid) {
   return numbered_entries(fmt::format("/proc/{}/task", pid));
-}
-
-uint64_t now_ns() {
-  timespec now{};
-  clock_gettime(CLOCK_MONOTONIC_RAW, &now);
-  return static_cast<uint64_t>(int64_t{now.tv_sec} * 1'000'000'000 + now.tv_nsec);
 }
 
 void enable_all(const std::vector<Descriptor>& events) {
@@ -226,7 +221,7 @@ int EventSet::add_to_process(pid_t pid, const std::vector<Source>& sources, bool
       for (size_t i = first; i < sources_.size(); ++i) sources_[i].listener = listeners_;
     }
   }
-  const uint64_t since_ns = now_ns();
+  const uint64_t since_ns = raw_clock_ns();
   for (size_t i = first_source; i < sources_.size(); ++i) sources_[i].since_ns = since_ns;
   return error;
 }
@@ -246,7 +241,7 @@ uint64_t EventSet::open_wide() {
     attributes.inherit = attributes.enable_on_exec = 0;
   });
   enable_all(wide_);
-  return error == 0 ? now_ns() : 0;
+  return error == 0 ? raw_clock_ns() : 0;
 }
 
 void EventSet::close_inherited() {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/nanoseconds.h"
 #include "report/caveats.h"
 #include "report/common.h"
 #include "report/diff_text.h"
@@ -21,8 +22,6 @@ using analyze::Presence;
 using analyze::Side;
 
 constexpr Both<std::string_view> kKeys = {"old", "new"};
-
-uint64_t rounded(double ns) { return static_cast<uint64_t>(std::round(std::min(ns, 9e18))); }
 
 std::string_view speed_word(double growth) {
   return growth == 0 ? "noise" : growth > 0 ? "slower" : "faster";

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/duration.h"
+#include "base/nanoseconds.h"
 #include "base/text.h"
 #include "report/caveats.h"
 #include "report/common.h"
@@ -28,9 +29,7 @@ using Cells = std::vector<std::string>;
 
 constexpr size_t kDefaultRows = 10;
 
-std::string time(double ns) {
-  return format_duration(static_cast<uint64_t>(std::round(std::min(std::abs(ns), 9e18))));
-}
+std::string time(double ns) { return format_duration(rounded(std::abs(ns))); }
 
 // "31% slower", "2.5× faster". A percentage is of the old figure.
 std::string in_words(Both<double> values, std::string_view up, std::string_view down) {

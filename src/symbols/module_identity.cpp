@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/nanoseconds.h"
 
 namespace sonde::symbols {
 namespace {
@@ -29,7 +30,7 @@ ModuleIdentity identify(const Descriptor& file, std::string path) {
   struct stat status {};
   if (fstat(file.get(), &status) != 0) fail_errno("cannot examine {}", path);
   return {std::move(path), read_build_id(file), static_cast<uint64_t>(status.st_size),
-          int64_t{status.st_mtim.tv_sec} * 1'000'000'000 + status.st_mtim.tv_nsec};
+          nanoseconds(status.st_mtim)};
 }
 
 bool is_same(const ModuleIdentity& module, const ModuleIdentity& file) {

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
+#include "base/nanoseconds.h"
 #include "remote/content.h"
 #include "trace/compression.h"
 
@@ -19,10 +20,6 @@ constexpr int kMostBacklog = 1 << 20;
 bool is_hung_up(const Descriptor& pipe) {
   pollfd state{pipe.get(), 0, 0};
   return poll(&state, 1, 0) > 0;
-}
-
-int64_t nanoseconds(const timespec& time) {
-  return int64_t{time.tv_sec} * 1'000'000'000 + time.tv_nsec;
 }
 
 }  // namespace

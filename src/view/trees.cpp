@@ -1,9 +1,9 @@
 #include "view/trees.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "analyze/tree_walk.h"
+#include "base/nanoseconds.h"
 #include "report/diff.h"
 #include "view/spans.h"
 
@@ -37,8 +37,6 @@ Packer pack_tree(const analyze::Scope& scope, const analyze::CallTree& tree, boo
     if (lines <= kMostNodes || view.least_share > 1) return out;
   }
 }
-
-uint64_t rounded(double ns) { return static_cast<uint64_t>(std::round(std::clamp(ns, 0.0, 9e18))); }
 
 Packer pack_joint_tree(const analyze::Diff& diff, LayerSet layers) {
   const auto weight_of = [](const analyze::JointNode& node) {
