@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analyze/function_layer.h"
 #include "symbols/name_pattern.h"
 
 namespace sonde::analyze {
@@ -11,9 +12,8 @@ namespace {
 
 std::string fate_of(const trace::Contents& contents, trace::FunctionRef ref) {
   const trace::Function& function = contents.function(ref);
-  const bool in_program = contents.modules[ref.module].is_program && !function.imported;
-  const trace::LayerState& layer =
-      contents.layers[static_cast<size_t>(in_program ? Layer::kUser : Layer::kLibrary)];
+  const Layer own = layer_of(contents.modules[ref.module], function.imported);
+  const trace::LayerState& layer = contents.layers[static_cast<size_t>(own)];
   if (!layer.recorded) {
     return fmt::format("is in the {} layer, which was not recorded: {}", layer_name(layer.layer),
                        layer.reason);

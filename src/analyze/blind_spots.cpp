@@ -6,6 +6,7 @@
 
 #include "analyze/absence.h"
 #include "analyze/coverage.h"
+#include "analyze/function_layer.h"
 #include "analyze/known_calls.h"
 #include "base/syscall_names.h"
 #include "base/text.h"
@@ -51,7 +52,7 @@ Listed listed_as(const Model& model, const symbols::NamePattern& pattern, LayerS
   for (const trace::Module& module : model.contents().modules) {
     for (uint32_t index = 0; index < module.functions.size(); ++index) {
       const trace::Function& function = module.functions[index];
-      const Layer layer = module.is_program && !function.imported ? Layer::kUser : Layer::kLibrary;
+      const Layer layer = layer_of(module, function.imported);
       if (!layers.has(layer) || !pattern.matches(model.name_of({module.id, index}))) continue;
       listed.layers.add(layer);
       if (function.state == State::kTraced) {

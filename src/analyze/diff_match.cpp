@@ -9,6 +9,7 @@
 #include <map>
 #include <set>
 
+#include "analyze/function_layer.h"
 #include "analyze/known_calls.h"
 #include "symbols/name_pattern.h"
 #include "symbols/names.h"
@@ -77,13 +78,13 @@ class Build {
     for (const trace::Module& module : model_.contents().modules) {
       if (!seen.emplace(module.path, module.functions.size()).second) continue;
       for (const trace::Function& function : module.functions) {
-        const bool is_user = module.is_program && !function.imported;
-        if (is_user) ++(function.symbol.empty() ? nameless_ : named_);
+        const Layer layer = layer_of(module, function.imported);
+        if (layer == Layer::kUser) ++(function.symbol.empty() ? nameless_ : named_);
         if (function.symbol.empty()) continue;
         const std::string name = symbols::readable_name(function.symbol);
         std::string plain = without_clone(name);
         const Listed entry{function.file, plain != name, function.state};
-        listed_[{is_user ? Layer::kUser : Layer::kLibrary, std::move(plain)}].push_back(entry);
+        listed_[{layer, std::move(plain)}].push_back(entry);
       }
     }
   }

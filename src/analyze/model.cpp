@@ -5,17 +5,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analyze/function_layer.h"
 #include "base/nanoseconds.h"
 #include "symbols/names.h"
 
 namespace sonde::analyze {
-namespace {
-
-Layer layer_of(const trace::Module& module, bool imported) {
-  return module.is_program && !imported ? Layer::kUser : Layer::kLibrary;
-}
-
-}  // namespace
 
 // Gives each site its callee. Only what ran is named, which is a small part of a large program.
 class Model::Builder {
@@ -81,7 +75,7 @@ class Model::Builder {
   }
 
   CalleeId callee_of(trace::FunctionRef ref) {
-    const auto [found, is_new] = by_function_.try_emplace(uint64_t{ref.module} << 32 | ref.index);
+    const auto [found, is_new] = by_function_.try_emplace(pair_key(ref.module, ref.index));
     if (!is_new) return found->second;
     const trace::Module& module = contents_.modules[ref.module];
     const trace::Function& function = contents_.function(ref);

@@ -9,6 +9,7 @@
 #include <map>
 #include <set>
 
+#include "analyze/function_layer.h"
 #include "callgraph/lookup.h"
 
 namespace sonde::analyze {
@@ -144,9 +145,8 @@ class Painter {
       for (uint32_t index = 0; const trace::Function& function : module.functions) {
         const NodeId node = find_node({module.id, index++});
         if (node == kNone) continue;
-        const bool is_user = module.is_program && !function.imported;
         const bool watched = function.state == trace::Function::State::kTraced &&
-                             is_whole(is_user ? Layer::kUser : Layer::kLibrary);
+                             is_whole(layer_of(module, function.imported));
         if (function.imported) {
           if (watched) watched_imports_.insert(pair_key(images_[module.id], node));
           continue;
