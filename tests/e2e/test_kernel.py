@@ -83,5 +83,7 @@ def test_many_threads_lose_and_gain_nothing_when_whole_cpus_are_watched(sonde: S
         stranger.kill()
         stranger.wait()
     tree = Tree(sonde.json("tree"))
-    assert tree.calls("nap") == tree.calls("clock_nanosleep", "timer:set") == 500
+    assert tree.calls("nap") == 500
+    # Every few seconds the kernel sets a timer of its own for a thread that goes to sleep.
+    assert 500 <= tree.calls("clock_nanosleep", "timer:set") <= 505
     assert len({row["tid"] for row in sonde.json("report", "--by", "thread")["rows"]}) == 501

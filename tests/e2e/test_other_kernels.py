@@ -32,6 +32,15 @@ def test_linux_4_4_gives_every_layer(sonde: Sonde) -> None:
 
 @imitated
 @needs_kernel
+def test_threads_that_end_unseen_are_recorded_without_perf_events(sonde: Sonde) -> None:
+    imitate(sonde, "perf")
+    sonde.record(program("brief_threads.c"))
+    assert sonde.tree().calls("nap", "nanosleep", "clock_nanosleep") == 500
+    assert len({row["tid"] for row in sonde.json("report", "--by", "thread")["rows"]}) == 501
+
+
+@imitated
+@needs_kernel
 def test_tracefs_is_found_inside_debugfs(sonde: Sonde) -> None:
     if "debugfs" not in sonde.prepare("cat", "/proc/filesystems"):
         pytest.skip("needs debugfs")

@@ -1,4 +1,4 @@
-"""Plans are kept between recordings, and never serve a file or options that they were not made for."""
+"""Plans are kept between recordings, and serve only the file and options they were made for."""
 
 import os
 import shutil
