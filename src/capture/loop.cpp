@@ -147,6 +147,11 @@ Ticks Loop::finish(bool leaves_processes) {
   catch_up(last);
   const Ticks now = last.ticks;
   catalog_.lost(Layer::kKernel, parts_.session.finish(), now);
+  if (parts_.session.has_missed_parties()) {
+    catalog_.note({trace::Note::Weight::kAside, "some waits may not name their waker",
+                   "the machine's wake-ups came faster than sonde could read them",
+                   "record on a quieter machine"});
+  }
   if (leaves_processes) {
     catalog_.gap("the rest of the processes that outlived the program",
                  "the recording was ended before they were", "let sonde wait for them");

@@ -106,6 +106,11 @@ bool Merger::may_have_closed(uint32_t pid, int descriptor, uint64_t since_ns) {
   return closes_.closed_since(pid, descriptor, since_ns);
 }
 
+bool Merger::has_missed_parties() const {
+  return std::ranges::any_of(lanes_,
+                             [](const Lane& lane) { return lane.overheard && lane.may_hide_loss; });
+}
+
 uint64_t Merger::discard() {
   uint64_t lost = 0;
   for (Lane& lane : lanes_) {

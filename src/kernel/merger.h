@@ -32,6 +32,8 @@ class Merger {
   uint64_t drain(uint64_t until_ns, std::vector<Event>& out);
   bool may_have_closed(uint32_t pid, int descriptor, uint64_t since_ns);
 
+  [[nodiscard]] bool has_missed_parties() const;
+
   // Drops all that is unread, and returns the number of lost events that it told of.
   uint64_t discard();
   // The kernel tells of a loss only before the next record that it writes to that ring.

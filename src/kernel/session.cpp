@@ -303,6 +303,9 @@ bool Session::watches_all_syscalls() const {
 const Coverage& Session::syscalls() const { return state_->syscalls; }
 const Coverage& Session::kernel() const { return state_->kernel; }
 const Coverage& Session::parties() const { return state_->parties; }
+bool Session::has_missed_parties() const {
+  return state_->merger && state_->merger->has_missed_parties();
+}
 bool Session::follows_threads() const { return state_->merger.has_value(); }
 
 uint64_t Session::drain(uint64_t until_ns, std::vector<Event>& out) {

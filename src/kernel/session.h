@@ -53,6 +53,8 @@ class Session {
   [[nodiscard]] const Coverage& kernel() const;
   // Whether a wait can name an untraced party. No reason is given if kernel() does.
   [[nodiscard]] const Coverage& parties() const;
+  // Whether some waits may not name theirs, because a buffer was full.
+  [[nodiscard]] bool has_missed_parties() const;
   // False if the machine refuses perf events altogether: drain() then yields nothing.
   [[nodiscard]] bool follows_threads() const;
 

@@ -4,6 +4,8 @@ import os
 import re
 import subprocess
 import sys
+import signal
+import sys
 import threading
 from pathlib import Path
 from typing import Any
@@ -30,7 +32,10 @@ def longest_wait(sonde: Sonde, function: str) -> Any:
 @pytest.mark.parametrize("wrapper", [[], ["unshare", "--pid", "--fork", "--mount-proc"]])
 def test_waits_name_the_other_party(sonde: Sonde, wrapper: list[str]) -> None:
     sonde.wrapper = [*wrapper]
-    output = sonde.record(program("parties.c")).output
+    for _ in range(5):  # Other work on this machine can crowd out the wake-ups.
+        output = sonde.record(program("parties.c")).output
+        if "may not name their waker" not in sonde.text("info"):
+            break
     tids = {name: int(tid) for name, tid in re.findall(r"(\w+) (\d+)", output)}
     nap = longest_wait(sonde, "nap")
     assert "irq:" in nap["other_name"] and "other_tid" not in nap
@@ -52,6 +57,23 @@ def test_a_waker_outside_the_program_is_named(sonde: Sonde) -> None:
     read = longest_wait(sonde, "await_byte")
     assert read["other_tid"] == threading.get_native_id()
     assert read["other_name"] == Path("/proc/thread-self/comm").read_text().strip()
+
+
+@pytest.mark.slow
+def test_wakers_that_were_crowded_out_are_owned_up_to(sonde: Sonde) -> None:
+    os.mkfifo(sonde.folder / "fifo")
+    naps = "import time\nfor _ in range(20_000): time.sleep(1e-6)"
+    with sonde.start("record", program("parties.c"), "fifo") as recorder:
+        sonde.await_text("stdout", "reader")
+        recorder.send_signal(signal.SIGSTOP)
+        sonde.prepare(
+            "taskset", "-c", str(min(os.sched_getaffinity(0))), sys.executable, "-c", naps
+        )
+        recorder.send_signal(signal.SIGCONT)
+        (sonde.folder / "fifo").write_text("x")
+        assert recorder.wait(60) == 0
+    assert "may not name their waker" in sonde.text("info")
+    sonde.assert_whole()
 
 
 def test_the_recorders_turns_are_not_preemptions(sonde: Sonde) -> None:
