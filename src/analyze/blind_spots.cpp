@@ -11,6 +11,7 @@
 #include "base/syscall_names.h"
 #include "base/text.h"
 #include "symbols/name_pattern.h"
+#include "base/wording.h"
 
 namespace sonde::analyze {
 namespace {
@@ -22,16 +23,11 @@ bool is_syscall(std::string_view name) {
       kMachines, [&](Machine machine) { return syscall_number(machine, name).has_value(); });
 }
 
-std::string with_remedy(std::string text, const std::string& reason, const std::string& remedy) {
-  if (!reason.empty()) text += ": " + reason;
-  return remedy.empty() ? text : text + ". Remedy: " + remedy;
-}
-
 void doubt_layers(const trace::Contents& contents, LayerSet layers, Sight& sight) {
   for (const trace::LayerState& state : contents.layers) {
     if (!layers.has(state.layer) || (state.recorded && state.reason.empty())) continue;
     sight.doubts.push_back(
-        with_remedy(fmt::format("the {} layer was {} recorded", layer_name(state.layer),
+        with_reason(fmt::format("the {} layer was {} recorded", layer_name(state.layer),
                                 state.recorded ? "only partly" : "not"),
                     state.reason, state.remedy));
   }
@@ -113,7 +109,7 @@ Sight look(const Model& model, const std::string& name, LayerSet wanted, bool kn
   } else if (layers.empty() || (listed.untraced != nullptr && !called)) {
     sight.doubts.push_back(explain_absence(model, name));
   } else if (listed.untraced != nullptr) {
-    sight.doubts.push_back(with_remedy(
+    sight.doubts.push_back(with_reason(
         fmt::format("one of the functions named `{}` was not traced", name),
         listed.untraced->state == State::kSkipped ? listed.untraced->reason : "it was excluded",
         ""));
@@ -135,7 +131,7 @@ std::vector<std::string> doubts_about_trace(const trace::Contents& contents) {
   }
   for (const trace::Note& note : contents.notes) {
     if (note.weight != trace::Note::Weight::kGap) continue;
-    doubts.push_back(with_remedy("the trace lacks " + note.what, note.reason, note.remedy));
+    doubts.push_back(with_reason("the trace lacks " + note.what, note.reason, note.remedy));
   }
   return doubts;
 }

@@ -13,6 +13,7 @@
 #include "analyze/known_calls.h"
 #include "symbols/name_pattern.h"
 #include "symbols/names.h"
+#include "base/paths.h"
 
 namespace sonde::analyze {
 namespace {
@@ -44,7 +45,7 @@ class Build {
   explicit Build(const Model& model) : model_(model) {
     for (const trace::Module& module : model.contents().modules) {
       build_ids_.insert(module.build_id);
-      by_file_name_.emplace(symbols::file_name(module.path), &module);
+      by_file_name_.emplace(file_name(module.path), &module);
     }
     build_ids_.erase("");
   }
@@ -257,7 +258,7 @@ class Matcher {
     const auto is_own = [](const trace::Function& function) { return !function.imported; };
     return !home.is_program &&
            std::ranges::any_of(models_[side]->contents().modules, [&](const trace::Module& module) {
-             return symbols::file_name(module.path) == symbols::file_name(home.path) &&
+             return file_name(module.path) == file_name(home.path) &&
                     std::ranges::none_of(module.functions, is_own);
            });
   }

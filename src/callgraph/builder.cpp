@@ -16,6 +16,7 @@
 #include "callgraph/uses.h"
 #include "symbols/dwarf_file.h"
 #include "symbols/names.h"
+#include "base/paths.h"
 
 namespace sonde::callgraph {
 namespace {
@@ -199,7 +200,7 @@ class Builder {
     NodeId set = own_set_;
     if (!image.own) {
       set = graph_.add(
-          {fmt::format("functions whose address {} takes", symbols::file_name(image.identity.path)),
+          {fmt::format("functions whose address {} takes", file_name(image.identity.path)),
            Role::kAddressTaken, Layer::kLibrary});
       add_member(set, own_set_);
     }

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "code/cpu.h"
 #include "symbols/board_cache.h"
-#include "symbols/names.h"
+#include "base/paths.h"
 
 namespace sonde::callgraph {
 namespace {
@@ -53,7 +53,7 @@ Paths usual_folders(const std::string& root, const binary::Module& program) {
   Paths folders;
   Paths files = {root + "/etc/ld.so.conf"};
   // musl's loader is /lib/ld-musl-CPU.so.1, and its list is /etc/ld-musl-CPU.path.
-  if (const std::string_view loader = symbols::file_name(program.interpreter());
+  if (const std::string_view loader = file_name(program.interpreter());
       loader.starts_with("ld-musl-")) {
     files = {fmt::format("{}/etc/{}.path", root, loader.substr(0, loader.find('.')))};
   }
@@ -204,7 +204,7 @@ class Loader {
       const Image& known = *images_[id];
       const bool loaded = !known.wanted.empty() || std::ranges::count(scope_, id) != 0;
       if (loaded &&
-          (known.linkage.soname == name || symbols::file_name(known.identity.path) == name)) {
+          (known.linkage.soname == name || file_name(known.identity.path) == name)) {
         return id;
       }
     }
@@ -256,7 +256,7 @@ class Loader {
           note(
               fmt::format("{}, which {} needs, was not found, so the graph ends at its functions. "
                           "Give its folder with --symbols",
-                          name, symbols::file_name(image.identity.path)));
+                          name, file_name(image.identity.path)));
         } else if (std::ranges::count(scope_, id) == 0) {
           scope_.push_back(id);
           std::vector<uint32_t> chain = chains[i];

@@ -9,6 +9,7 @@
 #include "capture/ring_sizes.h"
 #include "inject/bootstrap.h"
 #include "inject/stacks.h"
+#include "base/paths.h"
 
 namespace sonde::capture {
 namespace {
@@ -80,7 +81,7 @@ void Attachment::attach(const Settled& settled, const Task::Began& began) {
 void Attachment::prepare_space() {
   const pid_t tid = inject::live_thread(pid_);
   if (space_ != nullptr) space_->pending.clear();  // Of a try that came to nothing.
-  space_ = parts_.spaces.add(tid, base_name(code_.path()), kLargestRing);
+  space_ = parts_.spaces.add(tid, std::string(file_name(code_.path())), kLargestRing);
   space_->nested = inject::thread_status(tid).value_or(inject::ThreadStatus{}).nested;
   space_->layout.program = code_.program().id;
   space_->layout.image = &parts_.agents.for_machine(code_.program().plan.machine);

@@ -10,6 +10,7 @@
 #include "capture/vdso.h"
 #include "inject/bootstrap.h"
 #include "inject/tracee.h"
+#include "base/paths.h"
 
 namespace sonde::capture {
 namespace {
@@ -230,7 +231,7 @@ void ExecWatch::inject_agent(const Arrival& arrival) {
   if (untimed) note_untimed(*catalog_, layers_, arrival.path, *untimed);
 
   const auto space =
-      spaces_->add(pid, base_name(arrival.path), is_program ? kLargestRing : kRingAfterExec);
+      spaces_->add(pid, std::string(file_name(arrival.path)), is_program ? kLargestRing : kRingAfterExec);
   const auto status = inject::thread_status(pid);
   space->nested = status && status->nested;
   space->layout.image = &agent;

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "base/file.h"
+#include "base/paths.h"
 
 namespace sonde::capture {
 namespace {

@@ -1,5 +1,6 @@
 #include "capture/program_rules.h"
 #include "base/error.h"
+#include "base/paths.h"
 
 #include <algorithm>
 
@@ -12,7 +13,7 @@ constexpr uint32_t kSpareSites = 512;
 constexpr uint32_t kMostSitesOfProgram = 32 << 10;
 constexpr uint32_t kMostSitesOfOthers = 4 << 10;
 
-bool is_named_loader(const std::string& path) { return base_name(path).starts_with("ld-"); }
+bool is_named_loader(const std::string& path) { return file_name(path).starts_with("ld-"); }
 
 }  // namespace
 

@@ -15,7 +15,6 @@ struct Refusal {
   std::string remedy;
 };
 
-inline std::string base_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
 // These two are for a program with no loader. It may be one, or have the C library's dlopen(). Or
 // it is an emulator, whose guest's code must stay as it is.

@@ -12,6 +12,7 @@
 #include "capture/vdso.h"
 #include "inject/bootstrap.h"
 #include "inject/target.h"
+#include "base/paths.h"
 
 namespace sonde::capture {
 namespace {
@@ -86,7 +87,7 @@ void RunningCode::plan(pid_t tid, Machine machine, std::span<const RunRange> hoo
       add(tid, *area, area->inode == loader ? Role::kLoader : Role::kLibrary, hooks);
     } catch (const Error& error) {
       // Without these, nothing would tell of its threads and children.
-      const std::string name = base_name(area->path);
+      const std::string name = std::string(file_name(area->path));
       if ((loader != 0 && area->inode == loader) || name.starts_with("libc.") ||
           name.starts_with("libc-")) {
         fail("{} cannot be traced: {}", area->path, error.what());

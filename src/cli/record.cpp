@@ -15,6 +15,7 @@
 #include "report/caveats.h"
 #include "report/summary.h"
 #include "trace/reader.h"
+#include "base/wording.h"
 
 namespace sonde::cli {
 namespace {
@@ -139,7 +140,7 @@ class Record : public Command {
     if (!outcome.is_whole) return kFailedBesideProgram;
     try {
       for (const trace::Note& note : outcome.warnings) {
-        report::warn(report::with_reason(note.what, note.reason, note.remedy));
+        report::warn(with_reason(note.what, note.reason, note.remedy));
       }
       if (outcome.is_readable) conclude();
     } catch (const report::OutputClosed&) {  // The program's status still counts.

@@ -12,6 +12,7 @@
 #include "cli/reader_command.h"
 #include "export/sink.h"
 #include "report/caveats.h"
+#include "base/paths.h"
 
 namespace sonde::cli {
 namespace {
@@ -61,7 +62,7 @@ class View : public Command {
     const std::string& path = paths_.back();
     const bool opens = output_.empty();
     // Not in /tmp, which a sandboxed browser cannot see.
-    if (opens) output_ = (path == "-" ? "trace.sonde" : path.substr(path.rfind('/') + 1)) + ".html";
+    if (opens) output_ = (path == "-" ? "trace.sonde" : std::string(file_name(path))) + ".html";
 
     std::optional<analyze::Model> older;
     if (paths_.size() == 2) older.emplace(read_trace(paths_[0]), symbol_paths_);

@@ -13,7 +13,7 @@
 #include "base/error.h"
 #include "remote/content.h"
 #include "symbols/board_cache.h"
-#include "symbols/names.h"
+#include "base/paths.h"
 
 namespace sonde::record {
 namespace {
@@ -59,7 +59,7 @@ BoardFiles::Copy::Copy(const BoardFiles& files, const remote::PlanWanted& origin
     : files_(&files),
       original_(original),
       file_(open(files.folder_.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600)) {
-  progress_.emplace(fmt::format("fetching {}", symbols::file_name(original.file.path)),
+  progress_.emplace(fmt::format("fetching {}", file_name(original.file.path)),
                     original.size);
   // Without a cache, or room in it, it serves this recording alone.
   struct statvfs disk {};
@@ -120,7 +120,7 @@ Descriptor BoardFiles::find(const remote::PlanWanted& original) {
   copied_bytes_ += original.size;
   // It may have been installed again, or be among the user's files.
   std::vector<std::string> others = symbols::files_matching(folder_, "*." + original.hash);
-  for (std::string& given : search_.given_by_name(std::string(symbols::file_name(path)))) {
+  for (std::string& given : search_.given_by_name(std::string(file_name(path)))) {
     others.push_back(std::move(given));
   }
   for (const std::string& other : others) {

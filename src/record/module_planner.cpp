@@ -24,7 +24,7 @@
 #include "record/selection_matcher.h"
 #include "record/source_lines.h"
 #include "symbols/debug_files.h"
-#include "symbols/names.h"
+#include "base/paths.h"
 
 namespace sonde::record {
 namespace {
@@ -147,7 +147,7 @@ struct ModulePlanner::State {
     const bool is_program = file.role == Role::kProgram;
     if (!modules.empty() && (is_program || !shows_when_it_runs)) may_have_run = true;
     const Progress progress(
-        may_have_run ? "" : fmt::format("planning {}", symbols::file_name(file.path)));
+        may_have_run ? "" : fmt::format("planning {}", file_name(file.path)));
     const binary::Module module(file.file, file.path);
     Known known{symbols::identify(file.file, file.path), inside};
 
@@ -186,7 +186,7 @@ struct ModulePlanner::State {
     if (inside) count(record.functions);
     if (debug) {
       warn_of(debug->refusals());
-      if (inside && !debug->has_names()) stripped.emplace(symbols::file_name(file.path));
+      if (inside && !debug->has_names()) stripped.emplace(file_name(file.path));
       known.has_lines = inside && debug->dwarf_file();
     }
 

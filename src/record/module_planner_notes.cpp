@@ -12,27 +12,16 @@
 #include "patch/inference.h"
 #include "patch/runtimes.h"
 #include "symbols/names.h"
+#include "base/paths.h"
+#include "base/wording.h"
 
 namespace sonde::record {
 namespace {
 
-using symbols::file_name;
 using trace::Note;
 constexpr auto kAside = Note::Weight::kAside;
 
-// "a, b, c and 2 more".
-template <typename List>
-std::string some_of(const List& items) {
-  constexpr size_t kShown = 4;
-  std::string text;
-  size_t shown = 0;
-  for (const std::string& item : items) {
-    if (shown == kShown) return text + fmt::format(" and {} more", items.size() - kShown);
-    if (shown++ > 0) text += shown == items.size() ? " and " : ", ";
-    text += item;
-  }
-  return text;
-}
+constexpr size_t kNamed = 4;
 
 std::string short_name(std::string_view symbol) {
   return std::string(symbols::bare_name(symbols::readable_name(symbol)));
@@ -63,7 +52,7 @@ Note resident_pages_note(const std::map<std::string, size_t>& pages, bool traces
   for (const auto& [count, name] : largest) shares.push_back(with_commas(count) + " of " + name);
   return {kAside,
           fmt::format("the page faults of loading {} of code are missing ({})",
-                      count_of(total, "page"), some_of(shares)),
+                      count_of(total, "page"), some_of(shares, kNamed)),
           "patching a page makes it resident before it runs",
           traces_calls ? "--layers syscall,kernel shows them by function" : ""};
 }
@@ -77,7 +66,7 @@ std::string suggestion(const SelectionMatcher::Pattern& pattern) {
 }
 
 std::string have_no_names(const std::set<std::string>& stripped) {
-  return some_of(stripped) +
+  return some_of(stripped, kNamed) +
          (stripped.size() == 1 ? " is stripped and has" : " are stripped and have") +
          " no function names";
 }
@@ -103,7 +92,7 @@ std::vector<Note> module_notes(const std::string& path, const patch::Result& res
   for (const auto& [reason, sites] : places) {
     notes.push_back(
         {.what = fmt::format("calls in a thread, process or library started from {} may be missing",
-                             some_of(sites)),
+                             some_of(sites, kNamed)),
          .reason = fmt::format("the system call there could not be probed: {}", reason)});
   }
   return notes;
@@ -170,25 +159,25 @@ std::vector<Note> Asides::notes(LayerSet layers) const {
   }
   if (!unseen_pointers_.empty()) {
     notes.push_back({kAside,
-                     "calls through pointers may be missing for " + some_of(unseen_pointers_),
+                     "calls through pointers may be missing for " + some_of(unseen_pointers_, kNamed),
                      "the code that the pointer leads to is chosen at run time, has no room for a "
                      "probe, or was loaded before the code that takes the pointer",
                      "--inside LIBRARY"});
   }
   if (!merged_pointers_.empty()) {
-    notes.push_back({kAside, "calls through pointers may count " + some_of(merged_pointers_),
+    notes.push_back({kAside, "calls through pointers may count " + some_of(merged_pointers_, kNamed),
                      "these names share their code"});
   }
   if (!inferred_.empty()) {
     notes.push_back({kAside,
                      fmt::format("some functions of {} may count as part of the one before them",
-                                 some_of(inferred_)),
+                                 some_of(inferred_, kNamed)),
                      "with no symbols or unwind tables, they were found from the code alone",
                      "give an unstripped copy with --symbols"});
   }
   for (const auto& [reason, modules] : unprobed_syscalls_) {
     notes.push_back({kAside,
-                     fmt::format("some system-call sites in {} have no probe", some_of(modules)),
+                     fmt::format("some system-call sites in {} have no probe", some_of(modules, kNamed)),
                      reason});
   }
   return notes;
@@ -201,7 +190,7 @@ Note refusal_note(const symbols::Refusal& refusal) {
 
 Note unused_symbols_note(const std::string& path, const std::set<std::string>& stripped) {
   return {kAside, fmt::format("--symbols {} was not used", shell_word(path)),
-          fmt::format("it has no debug data that matches the build id of {}", some_of(stripped)),
+          fmt::format("it has no debug data that matches the build id of {}", some_of(stripped, kNamed)),
           "give an unstripped copy of the same build"};
 }
 

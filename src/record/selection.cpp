@@ -7,7 +7,8 @@
 #include <climits>
 #include <cstdlib>
 
-#include "symbols/names.h"
+#include "base/paths.h"
+
 
 namespace sonde::record {
 namespace {
@@ -53,7 +54,7 @@ bool names_file(const std::string& pattern, std::string_view name) {
 
 bool names_library(const std::string& pattern, const std::string& path) {
   if (pattern.find('/') == std::string::npos) {
-    return names_file(pattern, symbols::file_name(path));
+    return names_file(pattern, file_name(path));
   }
   if (fnmatch(pattern.c_str(), path.c_str(), 0) == 0) return true;
   std::array<char, PATH_MAX> wanted{};
@@ -69,7 +70,7 @@ bool is_users_library(std::string_view path) {
   for (const std::string_view folder : {"/lib/", "/lib32/", "/lib64/", "/libx32/", "/libexec/"}) {
     if (below.starts_with(folder)) return false;
   }
-  const std::string_view name = symbols::file_name(path);
+  const std::string_view name = file_name(path);
   if (name.starts_with("ld-linux") || name.starts_with("ld-musl")) return false;
   const std::string_view library = stem(name);
   return std::ranges::find(kRuntimes, library.substr(0, library.find('.'))) == kRuntimes.end();

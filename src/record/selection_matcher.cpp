@@ -1,6 +1,7 @@
 #include "record/selection_matcher.h"
 
 #include "symbols/names.h"
+#include "base/paths.h"
 
 namespace sonde::record {
 namespace {
@@ -69,7 +70,7 @@ bool SelectionMatcher::wants_import(std::string_view symbol) {
 }
 
 bool SelectionMatcher::asks_inside(const std::string& library_path) {
-  const std::string_view name = symbols::file_name(library_path);
+  const std::string_view name = file_name(library_path);
   bool any = false;
   for (Pattern& pattern : inside_) {
     if (names_library(pattern.name.text(), library_path)) any = pattern.matched = true;

@@ -14,6 +14,7 @@
 
 #include "base/error.h"
 #include "record/caller.h"
+#include "base/paths.h"
 
 namespace sonde::record {
 namespace {
@@ -34,7 +35,7 @@ TraceFile::TraceFile(std::string path) : path_(std::move(path)), target_(path_) 
   } else {
     std::array<char, PATH_MAX> resolved{};
     if (exists && realpath(path_.c_str(), resolved.data()) != nullptr) target_ = resolved.data();
-    std::string name = target_.substr(0, target_.rfind('/') + 1) + ".sonde-XXXXXX";
+    std::string name = folder_of(target_) + ".sonde-XXXXXX";
     file_ = Descriptor(mkostemp(name.data(), O_CLOEXEC));  // For its owner only.
     if (file_) temporary_ = name;
     // Whoever ran sudo will want to read it. Some file systems have no owners.

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "report/layout.h"
 #include "report/reduced.h"
+#include "base/wording.h"
 
 namespace sonde::report {
 namespace {
@@ -27,12 +28,8 @@ void add_layer_caveats(const trace::Contents& contents, std::vector<std::string>
         alike.push_back(layer_name(other.layer));
       }
     }
-    std::string names(alike[0]);
-    for (size_t index = 1; index < alike.size(); ++index) {
-      names += fmt::format("{}{}", index + 1 == alike.size() ? " and " : ", ", alike[index]);
-    }
     lines.push_back(with_reason(
-        fmt::format("the {} {} {} recorded", names, alike.size() == 1 ? "layer was" : "layers were",
+        fmt::format("the {} {} {} recorded", some_of(alike, kLayers.size()), alike.size() == 1 ? "layer was" : "layers were",
                     state.recorded ? "only partly" : "not"),
         state.reason, state.remedy));
   }
@@ -87,12 +84,6 @@ std::vector<std::string> all_caveats(const trace::Contents& contents) {
   std::vector<std::string> lines = caveats_of(contents);
   if (!contents.complete()) lines.insert(lines.begin(), incompleteness(contents));
   return lines;
-}
-
-std::string with_reason(std::string what, const std::string& reason, const std::string& remedy) {
-  if (!reason.empty()) what += ": " + reason;
-  if (!remedy.empty()) what += (what.ends_with('.') ? " Remedy: " : ". Remedy: ") + remedy;
-  return what;
 }
 
 std::string signal_name(int signal) {

@@ -13,8 +13,6 @@ namespace sonde::report {
 std::string incompleteness(const trace::Contents& contents);
 // That, and all else that it lacks, a sentence each.
 std::vector<std::string> all_caveats(const trace::Contents& contents);
-// Such as "kernel stacks: not allowed. Remedy: sudo ...". Parts that are empty are left out.
-std::string with_reason(std::string what, const std::string& reason, const std::string& remedy);
 std::string signal_name(int signal);
 std::string describe_thread(const trace::Thread& thread);
 

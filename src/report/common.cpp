@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "report/caveats.h"
 #include "report/layout.h"
+#include "base/paths.h"
 
 namespace sonde::report {
 
@@ -180,7 +181,7 @@ void write_unresolved(Fields& fields, const analyze::Model& model, analyze::Call
 }
 
 std::string short_source(const std::string& source) {
-  return printable(source.substr(source.rfind('/') + 1));
+  return printable(file_name(source));
 }
 
 std::string more_rows(size_t count) { return fmt::format("… {} more (--all)", with_commas(count)); }

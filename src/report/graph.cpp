@@ -4,7 +4,8 @@
 
 #include "base/text.h"
 #include "report/caveats.h"
-#include "symbols/names.h"
+#include "base/paths.h"
+#include "base/wording.h"
 
 namespace sonde::report {
 namespace {
@@ -39,14 +40,11 @@ void add_callers(const analyze::Overlay& overlay, analyze::Subgraph& subgraph) {
 
 std::string graph_subject(const Graph& graph) {
   constexpr size_t kNamed = 3;
-  std::string names;
-  size_t count = 0;
+  std::vector<std::string_view> names;
   for (const std::unique_ptr<callgraph::Image>& image : graph.images) {
-    if (count > 0 && (!image->own || !image->module.is_program())) continue;
-    if (++count > kNamed) continue;
-    names += fmt::format("{}{}", count > 1 ? ", " : "", symbols::file_name(image->identity.path));
+    if (names.empty() || (image->own && image->module.is_program())) names.push_back(file_name(image->identity.path));
   }
-  return count > kNamed ? fmt::format("{} and {} more", names, count - kNamed) : names;
+  return some_of(names, kNamed);
 }
 
 std::string_view state_name(const analyze::Overlay& overlay, callgraph::EdgeId id) {

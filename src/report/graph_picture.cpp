@@ -13,7 +13,7 @@
 #include "report/caveats.h"
 #include "report/graph.h"
 #include "report/layout.h"
-#include "symbols/names.h"
+#include "base/paths.h"
 
 namespace sonde::report {
 namespace {
@@ -195,7 +195,7 @@ class Artist {
     const callgraph::Position at = graph_.source_of(edge);
     if (at.file != 0 && !answer_.options.function.empty()) {
       words.push_back(fmt::format(
-          "{}:{}", cut_middle(printable(symbols::file_name(graph_.texts[at.file])), kNameWidth),
+          "{}:{}", cut_middle(printable(file_name(graph_.texts[at.file])), kNameWidth),
           at.line));
     }
     std::string label;

@@ -6,7 +6,8 @@
 #include "report/caveats.h"
 #include "report/layout.h"
 #include "report/path_limit.h"
-#include "symbols/names.h"
+#include "base/paths.h"
+#include "base/wording.h"
 
 namespace sonde::report {
 namespace {
@@ -231,23 +232,19 @@ std::string GraphText::short_name(NodeId id) const {
 }
 
 std::string GraphText::list(const callgraph::Nodes& nodes) const {
-  const size_t shown = answer_.view.all ? nodes.size() : std::min(nodes.size(), kNamesInAList);
-  std::string text;
-  for (size_t i = 0; i < shown; ++i) text += (i > 0 ? ", " : "") + short_name(nodes[i]);
-  if (shown < nodes.size()) text += fmt::format(" and {} more", with_commas(nodes.size() - shown));
-  return text;
+  return some_of(nodes, answer_.view.all ? nodes.size() : kNamesInAList, [this](NodeId id) { return short_name(id); });
 }
 
 std::string GraphText::place(callgraph::Position position) const {
   if (position.file == 0) return "";
-  return fmt::format("{}:{}", printable(symbols::file_name(graph_.texts[position.file])),
+  return fmt::format("{}:{}", printable(file_name(graph_.texts[position.file])),
                      position.line);
 }
 
 std::string GraphText::place(NodeId id) const {
   const callgraph::Node& node = graph_.nodes[id];
   if (node.source.file != 0 || node.function == nullptr) return place(node.source);
-  return printable(symbols::file_name(node.function->file));
+  return printable(file_name(node.function->file));
 }
 
 std::string GraphText::place(const Edge& edge) const {

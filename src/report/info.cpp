@@ -11,8 +11,9 @@
 #include "report/layout.h"
 #include "report/reduced.h"
 #include "report/report.h"
-#include "symbols/names.h"
 #include "trace/chunk.h"
+#include "base/paths.h"
+#include "base/wording.h"
 
 namespace sonde::report {
 namespace {
@@ -160,7 +161,7 @@ class InfoText {
       print_paragraph(
           out_, "  ", Style::kPlain,
           fmt::format("{} in {}: {}", with_commas(refs.size()),
-                      symbols::file_name(contents_.modules[key.first].path), key.second));
+                      file_name(contents_.modules[key.first].path), key.second));
       const size_t listed = all_ ? refs.size() : std::min(refs.size(), kMostNames);
       std::string names;
       for (size_t index = 0; index < listed; ++index) {

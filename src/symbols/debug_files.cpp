@@ -13,7 +13,7 @@
 
 #include "base/error.h"
 #include "symbols/board_cache.h"
-#include "symbols/names.h"
+#include "base/paths.h"
 
 namespace sonde::symbols {
 namespace {

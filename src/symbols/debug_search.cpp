@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "symbols/module_identity.h"
-#include "symbols/names.h"
+#include "base/paths.h"
 
 namespace sonde::symbols {
 namespace {
@@ -76,7 +76,7 @@ std::vector<std::string> DebugSearch::given_by_name(const std::string& name) {
 
 std::vector<std::string> DebugSearch::by_debug_link(const std::string& module_path,
                                                     const std::string& link) {
-  const std::string folder = module_path.substr(0, module_path.rfind('/') + 1);
+  const std::string folder = folder_of(module_path);
   std::vector<std::string> found = {folder + link, folder + ".debug/" + link,
                                     system_folder_ + folder + link};
   append_found(index().by_name, link, found);

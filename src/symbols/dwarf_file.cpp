@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "symbols/board_cache.h"
 #include "symbols/module_identity.h"
+#include "base/paths.h"
 
 namespace sonde::symbols {
 
@@ -23,7 +24,7 @@ DwarfFile::DwarfFile(const Descriptor& file, const std::string& path, DebugSearc
   // A relative link starts from the real file, and build-id folders are often full of links.
   const std::string real = read_link(fmt::format("/proc/self/fd/{}", file.get())).value_or(path);
   if (!is_board_copy(file)) {
-    candidates.push_back(link[0] == '/' ? link : real.substr(0, real.rfind('/') + 1) + link);
+    candidates.push_back(link[0] == '/' ? link : folder_of(real) + link);
   }
   for (const std::string& candidate : candidates) {
     shared_file_ = open_if_regular(candidate);

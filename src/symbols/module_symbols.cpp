@@ -12,7 +12,7 @@
 #include "symbols/dwarf_file.h"
 #include "symbols/inlining.h"
 #include "symbols/line_index.h"
-#include "symbols/names.h"
+#include "base/paths.h"
 
 namespace sonde::symbols {
 namespace {

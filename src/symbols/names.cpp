@@ -6,6 +6,7 @@
 
 #include "symbols/demangle.h"
 #include "symbols/shorten.h"
+#include "base/paths.h"
 
 namespace sonde::symbols {
 namespace {
@@ -52,7 +53,5 @@ std::string readable_name(std::string_view symbol) {
 std::string name_by_address(std::string_view module_path, LinkAddress address) {
   return fmt::format("{}+{:#x}", file_name(module_path), address.value);
 }
-
-std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 }  // namespace sonde::symbols

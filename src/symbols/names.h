@@ -15,7 +15,4 @@ std::string readable_name(std::string_view symbol);
 // What a function without a symbol is called: `libz.so.1+0x1234`.
 std::string name_by_address(std::string_view module_path, LinkAddress address);
 
-// The last component of a path.
-std::string_view file_name(std::string_view path);
-
 }  // namespace sonde::symbols

@@ -9,6 +9,7 @@
 #include "report/path_limit.h"
 #include "report/slow_calls.h"
 #include "view/functions.h"
+#include "base/wording.h"
 
 namespace sonde::view {
 namespace {
@@ -81,7 +82,7 @@ void write_gaps(Json& json, const Request& request, const Findings& findings) {
   for (const analyze::FunctionCounts* counts : {&coverage.functions, &coverage.imports}) {
     for (const trace::FunctionRef ref : counts->skipped) {
       if (skipped.size() == kMostSkipped) break;
-      skipped.push_back(report::with_reason(model.name_of(ref), contents.function(ref).reason, ""));
+      skipped.push_back(with_reason(model.name_of(ref), contents.function(ref).reason, ""));
     }
   }
   write_texts(json, "skipped", skipped);
