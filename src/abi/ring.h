@@ -77,6 +77,9 @@ inline constexpr uint32_t kMostSites = 1U << kIndexBits;
 inline constexpr unsigned kPathBytesPerRecord = 7;
 inline constexpr uint32_t kLongestPath = 4096;
 inline constexpr uint32_t kCalibrationEvents = 256;
+// A thread whose records lie this many probes' costs apart is *leisurely*: the clock costs it
+// nothing.
+inline constexpr uint32_t kLeisurelyPace = 50;
 inline constexpr uint64_t kUnit = 4096;
 
 constexpr uint64_t make_claim(Kind kind, uint32_t index, uint64_t payload = 0) {

@@ -78,6 +78,7 @@ void report_probe_cost(Thread& thread) {
     append(&thread, abi::make_claim(abi::Kind::kProbeCost, static_cast<uint32_t>(probes),
                                     ticks > less ? ticks - less : 0));
   };
+  leisurely_ticks = static_cast<uint32_t>(calls * abi::kLeisurelyPace / abi::kCalibrationEvents);
   tell(Probes::kSyscalls, syscalls, 0);
   if (spares_clock)
     tell(kernel_wipes_mark() ? Probes::kMarkedCalls : Probes::kBareCalls, bare_calls, empty);

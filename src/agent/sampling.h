@@ -4,7 +4,8 @@
 // Their records still get a time in two cases.
 //
 // One is a *sample*: a short run of a thread's records, at random distances, from which a reader
-// estimates the rest.
+// estimates the rest. A thread that is leisurely is in one sample after the other. So a function
+// that was tiny and has turned slow is timed again from the next interrupt on.
 //
 // The other is that the kernel has run. Its events are merged with the thread's by their times, so
 // the first record after one must have a time, and then all that follow it need none. A system call
@@ -17,7 +18,8 @@
 #pragma GCC visibility push(hidden)
 namespace sonde::agent {
 
-extern uint32_t sample_size;  // As in abi::Mailbox.
+extern uint32_t sample_size;      // As in abi::Mailbox.
+extern uint32_t leisurely_ticks;  // For each record.
 
 // Whether the thread's next record may be bare. probes.S comes here only when it cannot tell.
 bool may_spare_clock(Thread& thread);

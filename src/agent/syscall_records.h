@@ -34,6 +34,8 @@ class Burst {
         mask_(load(thread.mask)),  // Before the records: a ring only ever grows.
         records_(load(thread.records)) {}
 
+  [[nodiscard]] uint64_t time() const { return time_; }  // Before the first record.
+
   [[gnu::always_inline]] void put(uint64_t claim) {
     abi::Record& record = *at<abi::Record>(records_ + (position_ & mask_));
     if (time_ != 0 &&
@@ -78,6 +80,7 @@ inline bool is_recorded(const Thread* thread) {
   }
   if (!is_recorded(thread)) return;
   Burst burst(*thread);
+  thread->looked_time -= burst.time();
   for (unsigned slot = 0, wanted = rule.arguments; wanted != 0; ++slot, wanted >>= 1) {
     if ((wanted & 1) != 0) burst.put_value(slot, arguments[slot]);
   }
@@ -91,6 +94,7 @@ inline bool is_recorded(const Thread* thread) {
 [[gnu::always_inline]] inline void record_exit(Thread* thread, uintptr_t result, uintptr_t stack) {
   if (!is_recorded(thread)) return;
   Burst burst(*thread);
+  thread->looked_time += burst.time();
   uintptr_t field = result + abi::kResultBias;
   if (field >= abi::kWideField) {
     burst.put_value(abi::kFieldSlot, result);

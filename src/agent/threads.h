@@ -38,6 +38,9 @@ struct alignas(64) Thread {
   uint32_t fork_token;
   uint64_t fork_flags;
   PendingSyscall syscall;
+  // Where it was when its pace was last looked at. Its system calls since are added to the time.
+  uint64_t looked_time;
+  uint32_t looked_position;
   uintptr_t new_stack_end;  // Of the last that it mapped for another thread.
 };
 

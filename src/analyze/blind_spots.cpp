@@ -10,8 +10,8 @@
 #include "analyze/known_calls.h"
 #include "base/syscall_names.h"
 #include "base/text.h"
-#include "symbols/name_pattern.h"
 #include "base/wording.h"
+#include "symbols/name_pattern.h"
 
 namespace sonde::analyze {
 namespace {

@@ -202,11 +202,18 @@ class Comparer {
     return count_changed(layer_of(id), calls) && !may_be_lost(layer_of(id), calls);
   }
 
+  [[nodiscard]] bool has_times(Layer layer) const {
+    return layer >= Layer::kSyscall || std::ranges::all_of(models_, [](const Model* model) {
+             return model->roles().times_functions;
+           });
+  }
+
   void judge(DiffRow& row) const {
     const Match& matched = match(row.match);
     const Both<uint64_t> calls = {row.figures[kOld].calls, row.figures[kNew].calls};
     const auto ran = [&](Side side) { return calls[side] > 0 || row.figures[side].total > 0; };
     row.unknown = matched.unseen;
+    row.has_times = has_times(matched.callee.layer);
     if (row.unknown.empty() && !matched.interference && ran(kOld) != ran(kNew)) {
       row.presence = ran(kNew) ? Presence::kCame : Presence::kWent;
       if (calls[kOld] != calls[kNew] && may_be_lost(matched.callee.layer, calls)) {
@@ -217,6 +224,7 @@ class Comparer {
     if (row.presence == Presence::kUnknown || matched.interference) return;
     row.calls_changed =
         counts_differ(row.match, {row.figures[kOld].net_calls, row.figures[kNew].net_calls});
+    if (!row.has_times) return;
     const Evidence evidence{matched.callee.layer,
                             {&samples_[kOld][row.match], &samples_[kNew][row.match]}};
     row.own = judge_own(diff_.noise, evidence);
@@ -243,9 +251,9 @@ class Comparer {
   void judge_layers() {
     for (const Layer layer : kLayers) {
       LayerChange& change = layer_change(layer);
-      change.compared = std::ranges::all_of(models_, [&](const Model* model) {
-        return model->contents().layers[static_cast<size_t>(layer)].recorded;
-      });
+      change.compared = has_times(layer) && std::ranges::all_of(models_, [&](const Model* model) {
+                          return model->contents().layers[static_cast<size_t>(layer)].recorded;
+                        });
       const double measured = change.self[kNew] - change.self[kOld];
       if (!matters(change.growth, change.self[kOld]) || measured * change.growth <= 0) {
         change.growth = 0;
@@ -302,8 +310,8 @@ class Comparer {
         continue;
       }
       if (row.presence == Presence::kBoth) {
-        ++diff_.compared_rows;
-        diff_.noise_rows += row.time_changed() ? 0 : 1;
+        ++(row.has_times ? diff_.compared_rows : diff_.counted_rows);
+        diff_.noise_rows += row.has_times && !row.time_changed() ? 1 : 0;
       }
       diff_.rows.push_back(std::move(row));
     }

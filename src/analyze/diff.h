@@ -31,6 +31,7 @@ struct DiffRow {
   bool is_target = false;
   Both<Figures> figures;
 
+  bool has_times = true;  // In both traces.
   bool calls_changed = false;
   std::optional<Change> own;    // In one call,
   std::optional<Change> whole;  // and with its callees.
@@ -75,6 +76,8 @@ struct Diff {
   bool from_statistics = false;  // A bounded trace has no single calls to judge by.
   bool has_all_paths = true;
   size_t compared_rows = 0;
+  size_t counted_rows =
+      0;  // Those that both have, apart from them: only their calls can be compared.
   size_t noise_rows = 0;  // Of those, the ones with no change in time.
 
   [[nodiscard]] const Callee& callee(MatchId id) const { return matches[id].callee; }

@@ -202,7 +202,7 @@ class Blamer {
     const auto unless_itself = [&](MatchId id) { return id == row.match ? kNoMatch : id; };
     const Change total{"total", {row.figures[kOld].net_total, row.figures[kNew].net_total}};
     if (matters(below.growth, total.values[kOld]) && total.growth() / below.growth > 0.5) {
-      row.total = total;
+      if (row.has_times) row.total = total;
       row.total_through = unless_itself(below.total.towards(below.growth));
     }
     if (row.tail) row.tail_through = unless_itself(below.tail.towards(row.tail->growth()));

@@ -11,9 +11,9 @@
 
 #include "analyze/function_layer.h"
 #include "analyze/known_calls.h"
+#include "base/paths.h"
 #include "symbols/name_pattern.h"
 #include "symbols/names.h"
-#include "base/paths.h"
 
 namespace sonde::analyze {
 namespace {

@@ -90,6 +90,7 @@ bool is_worth_a_look(const Scope& scope, const Candidate& candidate, bool has_fu
   const Callee& callee = scope.model().callee(candidate.callee);
   const std::vector<Call>& samples = candidate.series->samples();
   if (candidate.slow.empty() || samples.size() < kFewestCalls) return false;
+  if (callee.timing != trace::Timing::kEvery) return false;
   const auto idles = [](const Call& call) { return call.idle > call.ticks / 2; };
   const auto idle_calls = static_cast<size_t>(std::ranges::count_if(samples, idles));
   // A system call or kernel event is a cause, unless there are no functions to look at.

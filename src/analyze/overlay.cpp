@@ -170,8 +170,10 @@ class Painter {
     run.counted = true;
     run.calls += tally.calls;
     run.ns += model_->to_ns(tally.ticks);
-    const CalleeId callee = model_->callee_of_site()[tally.site];
-    run.timed = run.timed || (tally.timed && !model_->callee(callee).instant);
+    const Callee& callee = model_->callee(model_->callee_of_site()[tally.site]);
+    run.timed =
+        run.timed || (tally.timed && !callee.instant && callee.timing != trace::Timing::kNone);
+    run.estimated = run.estimated || callee.timing == trace::Timing::kAdaptive;
   }
 
   // The instruction ran. It is also a site of the function that was inlined there.

@@ -22,6 +22,7 @@ struct EdgeRun {
   Seen seen = Seen::kNotLoaded;
   bool counted = false;  // A call can be known to have run, and not how often.
   bool timed = false;
+  bool estimated = false;
   uint64_t calls = 0;
   uint64_t ns = 0;  // Counts each moment once, also in a recursion.
 

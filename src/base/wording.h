@@ -9,7 +9,8 @@
 namespace sonde {
 
 // "WHAT: REASON. Remedy: REMEDY", less the parts that are empty.
-inline std::string with_reason(std::string what, const std::string& reason, const std::string& remedy) {
+inline std::string with_reason(std::string what, const std::string& reason,
+                               const std::string& remedy) {
   if (!reason.empty()) what += ": " + reason;
   if (!remedy.empty()) what += (what.ends_with('.') ? " Remedy: " : ". Remedy: ") + remedy;
   return what;

@@ -9,6 +9,7 @@
 #include <unordered_set>
 
 #include "base/error.h"
+#include "base/paths.h"
 #include "base/syscall_names.h"
 #include "callgraph/graph.h"
 #include "callgraph/module_calls.h"
@@ -16,7 +17,6 @@
 #include "callgraph/uses.h"
 #include "symbols/dwarf_file.h"
 #include "symbols/names.h"
-#include "base/paths.h"
 
 namespace sonde::callgraph {
 namespace {

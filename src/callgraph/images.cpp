@@ -7,17 +7,17 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/paths.h"
 #include "base/text.h"
 #include "code/cpu.h"
 #include "symbols/board_cache.h"
-#include "base/paths.h"
 
 namespace sonde::callgraph {
 namespace {
 
 using Paths = std::vector<std::string>;
 
-std::string folder_of(const std::string& path) {
+std::string parent_of(const std::string& path) {
   const size_t slash = path.rfind('/');
   return slash == std::string::npos ? "." : path.substr(0, slash);
 }
@@ -34,7 +34,7 @@ std::string inside(const std::string& root, const std::string& path) {
   for (int hops = 0; !root.empty() && hops < 16; ++hops) {
     const std::optional<std::string> link = read_link(at);
     if (!link) break;
-    at = link->starts_with('/') ? root + *link : folder_of(at) + '/' + *link;
+    at = link->starts_with('/') ? root + *link : parent_of(at) + '/' + *link;
   }
   return at;
 }
@@ -188,7 +188,7 @@ class Loader {
       bool here = !folder.starts_with('/');
       for (const std::string_view word : {"$ORIGIN", "${ORIGIN}"}) {
         if (const size_t at = folder.find(word); at != std::string::npos) {
-          folder.replace(at, word.size(), folder_of(holder.identity.path));
+          folder.replace(at, word.size(), parent_of(holder.identity.path));
           here = true;
         }
       }
@@ -203,8 +203,7 @@ class Loader {
     for (uint32_t id = 0; id < images_.size(); ++id) {
       const Image& known = *images_[id];
       const bool loaded = !known.wanted.empty() || std::ranges::count(scope_, id) != 0;
-      if (loaded &&
-          (known.linkage.soname == name || file_name(known.identity.path) == name)) {
+      if (loaded && (known.linkage.soname == name || file_name(known.identity.path) == name)) {
         return id;
       }
     }

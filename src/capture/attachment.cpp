@@ -5,11 +5,11 @@
 
 #include "base/duration.h"
 #include "base/error.h"
+#include "base/paths.h"
 #include "base/text.h"
 #include "capture/ring_sizes.h"
 #include "inject/bootstrap.h"
 #include "inject/stacks.h"
-#include "base/paths.h"
 
 namespace sonde::capture {
 namespace {

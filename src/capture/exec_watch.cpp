@@ -6,11 +6,11 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/paths.h"
 #include "capture/ring_sizes.h"
 #include "capture/vdso.h"
 #include "inject/bootstrap.h"
 #include "inject/tracee.h"
-#include "base/paths.h"
 
 namespace sonde::capture {
 namespace {
@@ -230,8 +230,8 @@ void ExecWatch::inject_agent(const Arrival& arrival) {
   }
   if (untimed) note_untimed(*catalog_, layers_, arrival.path, *untimed);
 
-  const auto space =
-      spaces_->add(pid, std::string(file_name(arrival.path)), is_program ? kLargestRing : kRingAfterExec);
+  const auto space = spaces_->add(pid, std::string(file_name(arrival.path)),
+                                  is_program ? kLargestRing : kRingAfterExec);
   const auto status = inject::thread_status(pid);
   space->nested = status && status->nested;
   space->layout.image = &agent;

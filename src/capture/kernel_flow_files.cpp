@@ -10,7 +10,6 @@
 #include <utility>
 
 #include "base/file.h"
-#include "base/paths.h"
 
 namespace sonde::capture {
 namespace {
@@ -21,7 +20,7 @@ using enum kernel::Syscall::Effect;
 constexpr uint32_t kRangeUnshare = 1U << 1;
 constexpr uint32_t kRangeCloseOnExec = 1U << 2;
 
-FileName file_name(std::string text) {
+FileName shared_name(std::string text) {
   return std::make_shared<const std::string>(std::move(text));
 }
 
@@ -29,7 +28,7 @@ FileName file_name(std::string text) {
 FileName join(const FileName& directory, std::string_view path) {
   if (!directory || path == ".") return directory;
   if (directory->size() + path.size() >= PATH_MAX) return nullptr;
-  return file_name(fmt::format("{}{}{}", *directory, directory->ends_with('/') ? "" : "/", path));
+  return shared_name(fmt::format("{}{}{}", *directory, directory->ends_with('/') ? "" : "/", path));
 }
 
 bool closes(const kernel::Syscall& syscall) {
@@ -207,14 +206,14 @@ FileName FileTracker::opened(std::optional<std::string_view> path, const FileUse
   FileName name;
   if (path) {
     const bool whole = path->starts_with('/') || directory.descriptor < 0;
-    name = whole ? file_name(std::string(*path)) : join(directory.name, *path);
+    name = whole ? shared_name(std::string(*path)) : join(directory.name, *path);
   }
   auto* entry = result_ < 0 ? nullptr : table().find(static_cast<int>(result_));
   if (entry != nullptr && entry->since_ns == exit_ns_) {
     if (name) return entry->name = name;
     name = ask_proc(static_cast<int>(result_), exit_ns_);
   }
-  return name || !path ? name : file_name(std::string(*path));
+  return name || !path ? name : shared_name(std::string(*path));
 }
 
 // /proc shows the present, and the stream lags behind it. Its answer holds for an earlier moment
@@ -230,7 +229,7 @@ FileName FileTracker::ask_proc(int descriptor, uint64_t since_ns) {
   entry.from_proc = true;
   auto target = read_link(fmt::format("/proc/{}/fd/{}", call_.tid, descriptor));
   if (target && !witness_->may_have_closed(call_, descriptor, since_ns)) {
-    entry.name = file_name(std::move(*target));
+    entry.name = shared_name(std::move(*target));
   }
   table().set(descriptor, entry);
   return entry.name;

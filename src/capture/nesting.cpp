@@ -67,7 +67,11 @@ bool Nesting::take_any(uint64_t claim, Ticks time, CallSite& site, Fibers& fiber
       if ((site.flags & CallSite::kReturnsTwice) == 0) lost_track_ = true;
       return true;
     }
-    while ((top().flags & Frame::kTail) != 0) pop(Op::kExit, time);
+    while ((top().flags & Frame::kTail) != 0) {
+      if (!is_bare_ && top().start <= time)
+        sampler.saw_tail_call(top().function, top().start, time);
+      pop(Op::kExit, time);
+    }
     if (!is_bare_ && top().start <= time) sampler.saw(abi::index_of(claim), top().start, time);
     pop(Op::kExit, time);
     return true;

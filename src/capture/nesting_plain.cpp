@@ -47,6 +47,10 @@ class TimedRun {
   void ended(uint64_t claim, Ticks start) {
     if (kSamples && start <= time()) sampler_->saw(abi::index_of(claim), start, time());
   }
+  void ended_tail_call(const Frame& frame) {
+    if (kSamples && frame.start <= time())
+      sampler_->saw_tail_call(frame.function, frame.start, time());
+  }
 
   [[nodiscard]] const trace::EventBuffer::Cursor& out() const { return out_; }
   [[nodiscard]] Ticks last() const { return last_; }
@@ -71,6 +75,7 @@ class BareRun {
   static Ticks time() { return trace::kNoTime; }
   void put(uint16_t op) { *ops_++ = op; }
   void ended(uint64_t /*claim*/, Ticks /*start*/) {}
+  void ended_tail_call(const Frame& /*frame*/) {}
 
   [[nodiscard]] uint16_t* end() const { return ops_; }
 
@@ -103,7 +108,10 @@ template <typename Run>
       if (claim != top->exit || top->flags != 0) [[unlikely]] {
         const Frame* jumper = jumper_that_ends(top, claim);
         if (jumper == nullptr) break;
-        for (; top != jumper; --top) run.put(kExitOp);
+        for (; top != jumper; --top) {
+          run.put(kExitOp);
+          run.ended_tail_call(*top);
+        }
       }
       run.put(kExitOp);
       run.ended(claim, top->start);

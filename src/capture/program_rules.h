@@ -15,7 +15,6 @@ struct Refusal {
   std::string remedy;
 };
 
-
 // These two are for a program with no loader. It may be one, or have the C library's dlopen(). Or
 // it is an emulator, whose guest's code must stay as it is.
 bool loads_libraries_itself(const abi::Plan& program, const std::string& path);

@@ -8,11 +8,11 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "base/paths.h"
 #include "capture/program_rules.h"
 #include "capture/vdso.h"
 #include "inject/bootstrap.h"
 #include "inject/target.h"
-#include "base/paths.h"
 
 namespace sonde::capture {
 namespace {

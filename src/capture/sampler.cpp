@@ -62,6 +62,7 @@ void Sampler::define(uint32_t site, FunctionId function, RunAddress claim,
   if (jumper && *jumper < uses_.size() && uses_[*jumper].function != 0) {
     uses_[site].leader = *jumper;
     tail_calls_[*jumper].push_back(site);
+    if (function >= tail_times_.size()) tail_times_.resize(function + 1);
     // The agent has made it timed, unless we came between.
     if (Use& leader = uses_[*jumper]; leader.state == State::kBare) leader.state = State::kUnsure;
   }
@@ -77,17 +78,30 @@ void Sampler::keep_timed(uint32_t site) {
 void Sampler::judge(uint32_t site, Ticks now) {
   Use& use = uses_[site];
   const double ns_per_tick = rules_.clock->ns_per_tick();
-  const double mean_ns = static_cast<double>(use.ticks) * ns_per_tick / use.calls;
+  const double tiny =
+      std::max(kTinyNs / ns_per_tick, 2 * abi::kLeisurelyPace * catalog_->probe_costs().call);
+  const double mean = static_cast<double>(use.ticks) / use.calls;
   const bool is_hot = static_cast<double>(now - use.since) * ns_per_tick < kHotWithinNs;
   use.calls = 0;
   use.ticks = 0;
   if (use.stays_timed) return;
   // The margin keeps one that is near the limit from changing all the time.
-  const bool is_wanted =
-      rules_.clock->timing() == Timing::kNone ||
-      (use.state == State::kTimed ? is_hot && mean_ns < kTinyNs : mean_ns < 2 * kTinyNs);
+  const bool is_wanted = rules_.clock->timing() == Timing::kNone ||
+                         ((use.state == State::kTimed ? is_hot && mean < tiny : mean < 2 * tiny) &&
+                          !jumps_to_slow(site, tiny));
   const State state = is_wanted && may_go_bare() ? State::kBare : State::kTimed;
   if (state != use.state) set(site, state);
+}
+
+bool Sampler::jumps_to_slow(uint32_t leader, double tiny_ticks) const {
+  constexpr double kColdCall = 10;  // A function that has run only once or twice takes longer.
+  const auto found = tail_calls_.find(leader);
+  return found != tail_calls_.end() && std::ranges::any_of(found->second, [&](uint32_t site) {
+           if (uses_[site].function >= tail_times_.size()) return false;
+           const Times& times = tail_times_[uses_[site].function];
+           return static_cast<double>(times.ticks) >
+                  kColdCall * tiny_ticks * static_cast<double>(times.calls);
+         });
 }
 
 bool Sampler::may_go_bare() {

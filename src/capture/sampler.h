@@ -6,7 +6,7 @@
 // with the fibers by the clock, and those other calls need their ends.
 //
 // A tail call shares its exit with the call that jumped. So it goes bare with that site, or not at
-// all.
+// all, and one that is slow keeps that site timed however rare it is.
 #pragma once
 
 #include <unordered_map>
@@ -54,8 +54,17 @@ class Sampler {
       judge(site, end);
     }
   }
+  void saw_tail_call(FunctionId function, Ticks start, Ticks end) {
+    if (function >= tail_times_.size()) return;
+    tail_times_[function].ticks += end - start;
+    ++tail_times_[function].calls;
+  }
 
  private:
+  struct Times {
+    uint64_t ticks = 0;
+    uint64_t calls = 0;
+  };
   enum class State : uint8_t { kTimed, kBare, kUnsure };
   struct Use {
     Ticks since;  // These three of the batch.
@@ -69,6 +78,7 @@ class Sampler {
   };
 
   void judge(uint32_t site, Ticks now);
+  [[nodiscard]] bool jumps_to_slow(uint32_t leader, double tiny_ticks) const;
   [[nodiscard]] bool may_go_bare();
   void set(uint32_t leader, State state);
   void tell_agent(uint32_t site, State state);
@@ -81,6 +91,7 @@ class Sampler {
   bool has_given_up_ = false;
   std::vector<Use> uses_;
   std::unordered_map<uint32_t, std::vector<uint32_t>> tail_calls_;  // By leader.
+  std::vector<Times> tail_times_;                                   // By function.
 };
 
 }  // namespace sonde::capture

@@ -9,13 +9,13 @@
 
 #include "base/duration.h"
 #include "base/text.h"
+#include "base/wording.h"
 #include "cli/default_report.h"
 #include "cli/reader_command.h"
 #include "cli/target_options.h"
 #include "report/caveats.h"
 #include "report/summary.h"
 #include "trace/reader.h"
-#include "base/wording.h"
 
 namespace sonde::cli {
 namespace {

@@ -8,11 +8,11 @@
 #include <cstdlib>
 #include <thread>
 
+#include "base/paths.h"
 #include "cli/output_file.h"
 #include "cli/reader_command.h"
 #include "export/sink.h"
 #include "report/caveats.h"
-#include "base/paths.h"
 
 namespace sonde::cli {
 namespace {

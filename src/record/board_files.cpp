@@ -11,9 +11,9 @@
 #include <climits>
 
 #include "base/error.h"
+#include "base/paths.h"
 #include "remote/content.h"
 #include "symbols/board_cache.h"
-#include "base/paths.h"
 
 namespace sonde::record {
 namespace {
@@ -59,8 +59,7 @@ BoardFiles::Copy::Copy(const BoardFiles& files, const remote::PlanWanted& origin
     : files_(&files),
       original_(original),
       file_(open(files.folder_.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600)) {
-  progress_.emplace(fmt::format("fetching {}", file_name(original.file.path)),
-                    original.size);
+  progress_.emplace(fmt::format("fetching {}", file_name(original.file.path)), original.size);
   // Without a cache, or room in it, it serves this recording alone.
   struct statvfs disk {};
   if (fstatvfs(file_.get(), &disk) != 0 ||

@@ -17,6 +17,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/paths.h"
 #include "base/progress.h"
 #include "record/module_planner_notes.h"
 #include "record/open_calls.h"
@@ -24,7 +25,6 @@
 #include "record/selection_matcher.h"
 #include "record/source_lines.h"
 #include "symbols/debug_files.h"
-#include "base/paths.h"
 
 namespace sonde::record {
 namespace {
@@ -146,8 +146,7 @@ struct ModulePlanner::State {
   Planned plan_anew(capture::ModuleFile file, bool inside, const NameSet& names, Cached& cached) {
     const bool is_program = file.role == Role::kProgram;
     if (!modules.empty() && (is_program || !shows_when_it_runs)) may_have_run = true;
-    const Progress progress(
-        may_have_run ? "" : fmt::format("planning {}", file_name(file.path)));
+    const Progress progress(may_have_run ? "" : fmt::format("planning {}", file_name(file.path)));
     const binary::Module module(file.file, file.path);
     Known known{symbols::identify(file.file, file.path), inside};
 

@@ -7,13 +7,13 @@
 #include <functional>
 #include <utility>
 
+#include "base/paths.h"
 #include "base/syscall_names.h"
 #include "base/text.h"
+#include "base/wording.h"
 #include "patch/inference.h"
 #include "patch/runtimes.h"
 #include "symbols/names.h"
-#include "base/paths.h"
-#include "base/wording.h"
 
 namespace sonde::record {
 namespace {
@@ -158,14 +158,15 @@ std::vector<Note> Asides::notes(LayerSet layers) const {
                      "--inside LIBRARY"});
   }
   if (!unseen_pointers_.empty()) {
-    notes.push_back({kAside,
-                     "calls through pointers may be missing for " + some_of(unseen_pointers_, kNamed),
-                     "the code that the pointer leads to is chosen at run time, has no room for a "
-                     "probe, or was loaded before the code that takes the pointer",
-                     "--inside LIBRARY"});
+    notes.push_back(
+        {kAside, "calls through pointers may be missing for " + some_of(unseen_pointers_, kNamed),
+         "the code that the pointer leads to is chosen at run time, has no room for a "
+         "probe, or was loaded before the code that takes the pointer",
+         "--inside LIBRARY"});
   }
   if (!merged_pointers_.empty()) {
-    notes.push_back({kAside, "calls through pointers may count " + some_of(merged_pointers_, kNamed),
+    notes.push_back({kAside,
+                     "calls through pointers may count " + some_of(merged_pointers_, kNamed),
                      "these names share their code"});
   }
   if (!inferred_.empty()) {
@@ -176,9 +177,10 @@ std::vector<Note> Asides::notes(LayerSet layers) const {
                      "give an unstripped copy with --symbols"});
   }
   for (const auto& [reason, modules] : unprobed_syscalls_) {
-    notes.push_back({kAside,
-                     fmt::format("some system-call sites in {} have no probe", some_of(modules, kNamed)),
-                     reason});
+    notes.push_back(
+        {kAside,
+         fmt::format("some system-call sites in {} have no probe", some_of(modules, kNamed)),
+         reason});
   }
   return notes;
 }
@@ -190,7 +192,8 @@ Note refusal_note(const symbols::Refusal& refusal) {
 
 Note unused_symbols_note(const std::string& path, const std::set<std::string>& stripped) {
   return {kAside, fmt::format("--symbols {} was not used", shell_word(path)),
-          fmt::format("it has no debug data that matches the build id of {}", some_of(stripped, kNamed)),
+          fmt::format("it has no debug data that matches the build id of {}",
+                      some_of(stripped, kNamed)),
           "give an unstripped copy of the same build"};
 }
 

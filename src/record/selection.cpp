@@ -9,7 +9,6 @@
 
 #include "base/paths.h"
 
-
 namespace sonde::record {
 namespace {
 

@@ -1,7 +1,7 @@
 #include "record/selection_matcher.h"
 
-#include "symbols/names.h"
 #include "base/paths.h"
+#include "symbols/names.h"
 
 namespace sonde::record {
 namespace {

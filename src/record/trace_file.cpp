@@ -13,8 +13,8 @@
 #include <vector>
 
 #include "base/error.h"
-#include "record/caller.h"
 #include "base/paths.h"
+#include "record/caller.h"
 
 namespace sonde::record {
 namespace {

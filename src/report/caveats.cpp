@@ -4,9 +4,9 @@
 #include <cstring>
 
 #include "base/text.h"
+#include "base/wording.h"
 #include "report/layout.h"
 #include "report/reduced.h"
-#include "base/wording.h"
 
 namespace sonde::report {
 namespace {
@@ -28,10 +28,10 @@ void add_layer_caveats(const trace::Contents& contents, std::vector<std::string>
         alike.push_back(layer_name(other.layer));
       }
     }
-    lines.push_back(with_reason(
-        fmt::format("the {} {} {} recorded", some_of(alike, kLayers.size()), alike.size() == 1 ? "layer was" : "layers were",
-                    state.recorded ? "only partly" : "not"),
-        state.reason, state.remedy));
+    lines.push_back(with_reason(fmt::format("the {} {} {} recorded", some_of(alike, kLayers.size()),
+                                            alike.size() == 1 ? "layer was" : "layers were",
+                                            state.recorded ? "only partly" : "not"),
+                                state.reason, state.remedy));
   }
 }
 
@@ -110,6 +110,7 @@ void print_caveats(Output& out, Format format, const trace::Contents& contents) 
 void write_caveats(Json& json, const trace::Contents& contents, bool with_asides) {
   json.boolean("complete", contents.complete());
   write_reduction(json, contents);
+  json.text("timing", timing_name(contents.clock.timing));
   json.number("lost_events", analyze::lost_events(contents));
   json.number("skipped_functions", analyze::coverage_of(contents).skipped());
   json.begin_object("layers");

@@ -1,10 +1,10 @@
 #include "report/common.h"
 
 #include "base/duration.h"
+#include "base/paths.h"
 #include "base/text.h"
 #include "report/caveats.h"
 #include "report/layout.h"
-#include "base/paths.h"
 
 namespace sonde::report {
 
@@ -111,7 +111,8 @@ std::string resolved_text(const analyze::Model& model, uint64_t ticks) {
                                     : time_text(model, ticks);
 }
 
-std::string SumMarks::text(const Sum& sum) {
+std::string SumMarks::text(Sum sum) {
+  sum.untimed = sum.untimed || model_.callee(sum.callee).timing == trace::Timing::kNone;
   std::string time = time_text(model_, sum.callee, sum.ticks, sum.untimed);
   if (model_.callee(sum.callee).instant) return time;
   any_untimed_ = any_untimed_ || sum.untimed;
@@ -136,7 +137,9 @@ std::string SumMarks::footnotes() const {
     lines += fmt::format("~ Less for each call than the clock's step of {}, so an estimate.\n",
                          format_duration(model_.resolution_ns()));
   }
-  if (any_sampled_) lines += "≈ Estimated from a sample of the calls. The longest is not known.\n";
+  if (any_sampled_)
+    lines +=
+        "≈ Estimated from a sample of the calls. Their callers' self times are what that leaves.\n";
   if (any_untimed_) {
     lines += model_.contents().clock.timing == trace::Timing::kNone
                  ? "? Not timed. What is shown is the time of the system calls and kernel events "
@@ -166,7 +169,6 @@ std::string probes_text(const analyze::Scope& scope, const calls::ThreadTimes& t
 void write_correction(Json& json, const analyze::Scope& scope) {
   const trace::Clock& clock = scope.model().contents().clock;
   json.boolean("raw", scope.roles().probes.empty());
-  json.text("timing", timing_name(clock.timing));
   json.real("probe_ns", clock.probe_ns);
   json.real("resolution_ns", clock.resolution_ns);
 }
@@ -180,9 +182,7 @@ void write_unresolved(Fields& fields, const analyze::Model& model, analyze::Call
   fields.rare_text("below_resolution", model.callee(id).instant ? "" : keys);
 }
 
-std::string short_source(const std::string& source) {
-  return printable(file_name(source));
-}
+std::string short_source(const std::string& source) { return printable(file_name(source)); }
 
 std::string more_rows(size_t count) { return fmt::format("… {} more (--all)", with_commas(count)); }
 

@@ -65,7 +65,7 @@ class SumMarks {
 
   explicit SumMarks(const analyze::Model& model) : model_(model) {}
 
-  std::string text(const Sum& sum);
+  std::string text(Sum sum);
   [[nodiscard]] std::string footnotes() const;  // Whole lines.
 
  private:

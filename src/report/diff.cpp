@@ -28,7 +28,9 @@ std::string_view speed_word(double growth) {
 }
 
 std::string_view verdict(const DiffRow& row, const std::optional<Change>& change) {
-  return row.presence != Presence::kBoth ? "" : speed_word(change ? change->growth() : 0);
+  return row.presence != Presence::kBoth || !row.has_times
+             ? ""
+             : speed_word(change ? change->growth() : 0);
 }
 
 std::string_view count_word(const DiffRow& row) {

@@ -7,6 +7,7 @@
 #include "base/duration.h"
 #include "base/nanoseconds.h"
 #include "base/text.h"
+#include "base/wording.h"
 #include "report/caveats.h"
 #include "report/common.h"
 #include "report/layout.h"
@@ -127,9 +128,12 @@ class DiffText {
     if (const std::string text = news(); !text.empty()) {
       return print_paragraph(out_, "Largest change: ", Style::kBold, text);
     }
-    out_.print("{}\n", out_.styled(Style::kBold, diff_.compared_rows == 0
-                                                     ? "The traces have no call in common."
-                                                     : "No time changed by more than noise."));
+    out_.print("{}\n",
+               out_.styled(Style::kBold,
+                           diff_.counted_rows > 0
+                               ? "Functions were not timed, so only their calls are compared."
+                           : diff_.compared_rows == 0 ? "The traces have no call in common."
+                                                      : "No time changed by more than noise."));
   }
 
   void print_table(std::string_view title, const Cells& headings, size_t text_columns,
@@ -163,6 +167,7 @@ class DiffText {
     };
     const auto word = [&](const std::optional<Change>& change) -> std::string {
       if (row.presence != Presence::kBoth) return "";
+      if (!row.has_times) return "not timed";
       return !change ? "noise" : change->growth() > 0 ? "slower" : "faster";
     };
     using analyze::Figures;
@@ -309,13 +314,11 @@ class DiffText {
     if (!by_reason.empty()) out_.write("\n");
     for (const auto& [reason, ids] : by_reason) {
       constexpr size_t kMostNames = 4;
-      const size_t shown = all_ ? ids.size() : std::min(ids.size(), kMostNames);
-      std::string text = fmt::format("{} {}:", count_of(ids.size(), "row"), reason);
-      for (size_t index = 0; index < shown; ++index) {
-        text += (index == 0 ? " " : ", ") + diff_.callee(ids[index]).label();
-      }
+      const auto label = [this](MatchId id) { return diff_.callee(id).label(); };
       print_paragraph(out_, "Not compared: ", Style::kWarning,
-                      text + (shown < ids.size() ? ", … (--all)" : ""));
+                      fmt::format("{} {}: {}{}", count_of(ids.size(), "row"), reason,
+                                  some_of(ids, all_ ? ids.size() : kMostNames, label),
+                                  all_ || ids.size() <= kMostNames ? "" : " (--all)"));
     }
   }
 

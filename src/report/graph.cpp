@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "base/text.h"
-#include "report/caveats.h"
 #include "base/paths.h"
+#include "base/text.h"
 #include "base/wording.h"
+#include "report/caveats.h"
 
 namespace sonde::report {
 namespace {
@@ -42,7 +42,8 @@ std::string graph_subject(const Graph& graph) {
   constexpr size_t kNamed = 3;
   std::vector<std::string_view> names;
   for (const std::unique_ptr<callgraph::Image>& image : graph.images) {
-    if (names.empty() || (image->own && image->module.is_program())) names.push_back(file_name(image->identity.path));
+    if (names.empty() || (image->own && image->module.is_program()))
+      names.push_back(file_name(image->identity.path));
   }
   return some_of(names, kNamed);
 }

@@ -56,6 +56,7 @@ class EdgeText {
     run.known_calls() ? put(R"(, "calls": )", run.calls) : put(R"(, "calls": null)");
     if (overlay_.has_traces()) {
       run.timed ? put(R"(, "total_ns": )", run.ns) : put(R"(, "total_ns": null)");
+      if (run.estimated) put(R"(, "estimated": 1)");
       put(R"(, "state": ")", state_name(overlay_, id), "\"");
     }
     if (edge.inlined()) put(R"(, "inlined": true)");

@@ -9,11 +9,11 @@
 #include <set>
 
 #include "base/duration.h"
+#include "base/paths.h"
 #include "base/text.h"
 #include "report/caveats.h"
 #include "report/graph.h"
 #include "report/layout.h"
-#include "base/paths.h"
 
 namespace sonde::report {
 namespace {
@@ -185,7 +185,7 @@ class Artist {
     std::vector<std::string> words;
     if (run.counted) {
       words.push_back(with_commas(run.calls) + "×" +
-                      (run.timed ? "  " + format_duration(run.ns) : ""));
+                      (run.timed ? (run.estimated ? "  ≈" : "  ") + format_duration(run.ns) : ""));
     }
     if (edge.alias != 0)
       words.push_back("as " + elide(printable(graph_.callee_name(edge)), kNameWidth));
@@ -195,8 +195,7 @@ class Artist {
     const callgraph::Position at = graph_.source_of(edge);
     if (at.file != 0 && !answer_.options.function.empty()) {
       words.push_back(fmt::format(
-          "{}:{}", cut_middle(printable(file_name(graph_.texts[at.file])), kNameWidth),
-          at.line));
+          "{}:{}", cut_middle(printable(file_name(graph_.texts[at.file])), kNameWidth), at.line));
     }
     std::string label;
     for (const std::string& word : words) label += "  " + escaped(word) + "  \\l";

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "base/paths.h"
 #include "base/text.h"
+#include "base/wording.h"
 #include "report/caveats.h"
 #include "report/layout.h"
 #include "report/path_limit.h"
-#include "base/paths.h"
-#include "base/wording.h"
 
 namespace sonde::report {
 namespace {
@@ -232,13 +232,13 @@ std::string GraphText::short_name(NodeId id) const {
 }
 
 std::string GraphText::list(const callgraph::Nodes& nodes) const {
-  return some_of(nodes, answer_.view.all ? nodes.size() : kNamesInAList, [this](NodeId id) { return short_name(id); });
+  return some_of(nodes, answer_.view.all ? nodes.size() : kNamesInAList,
+                 [this](NodeId id) { return short_name(id); });
 }
 
 std::string GraphText::place(callgraph::Position position) const {
   if (position.file == 0) return "";
-  return fmt::format("{}:{}", printable(file_name(graph_.texts[position.file])),
-                     position.line);
+  return fmt::format("{}:{}", printable(file_name(graph_.texts[position.file])), position.line);
 }
 
 std::string GraphText::place(NodeId id) const {

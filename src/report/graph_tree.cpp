@@ -109,7 +109,7 @@ class TreePrinter : GraphText {
                       : run.seen == Seen::kTaken     ? "taken"
                       : run.seen == Seen::kNever     ? "never"
                                                      : "unknown");
-      cells.push_back(run.timed ? format_duration(run.ns) : "");
+      cells.push_back(run.timed ? (run.estimated ? "≈" : "") + format_duration(run.ns) : "");
     }
     table.add(std::move(cells), run.seen == Seen::kNever || graph_.is_possible(edge)
                                     ? Style::kDim

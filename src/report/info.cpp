@@ -5,15 +5,15 @@
 #include <set>
 
 #include "base/duration.h"
+#include "base/paths.h"
 #include "base/text.h"
+#include "base/wording.h"
 #include "report/caveats.h"
 #include "report/common.h"
 #include "report/layout.h"
 #include "report/reduced.h"
 #include "report/report.h"
 #include "trace/chunk.h"
-#include "base/paths.h"
-#include "base/wording.h"
 
 namespace sonde::report {
 namespace {
@@ -158,10 +158,9 @@ class InfoText {
     }
     constexpr size_t kMostNames = 200;
     for (const auto& [key, refs] : groups) {
-      print_paragraph(
-          out_, "  ", Style::kPlain,
-          fmt::format("{} in {}: {}", with_commas(refs.size()),
-                      file_name(contents_.modules[key.first].path), key.second));
+      print_paragraph(out_, "  ", Style::kPlain,
+                      fmt::format("{} in {}: {}", with_commas(refs.size()),
+                                  file_name(contents_.modules[key.first].path), key.second));
       const size_t listed = all_ ? refs.size() : std::min(refs.size(), kMostNames);
       std::string names;
       for (size_t index = 0; index < listed; ++index) {
@@ -270,7 +269,6 @@ void write_run(Json& json, const analyze::Model& model) {
   json.real("ns_per_tick", contents.clock.ns_per_tick);
   json.real("resolution_ns", contents.clock.resolution_ns);
   json.real("probe_ns", contents.clock.probe_ns);
-  json.text("timing", timing_name(contents.clock.timing));
   json.end();
   json.text("format_version", format_version(contents));
   json.number("file_bytes", contents.file_size);

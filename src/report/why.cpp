@@ -152,6 +152,13 @@ void write_csv(Output& out, const analyze::Scope& scope, const std::vector<Outli
 // To find no slow call among those that have no time would be no answer.
 void require_times(const analyze::Scope& scope) {
   const std::vector<analyze::Callee>& callees = scope.model().callees();
+  for (analyze::CalleeId id = 1; scope.has_function() && id < callees.size(); ++id) {
+    if (!scope.is_target(id) || callees[id].timing != trace::Timing::kAdaptive) continue;
+    fail(
+        "--timing adaptive timed only some calls of `{}`, so its slow ones cannot be found. They "
+        "show in its callers. To have it timed, record without that, or name it in --keep-slow",
+        callees[id].name);
+  }
   if (scope.model().contents().clock.timing != trace::Timing::kNone) return;
   bool any_timed = false;
   bool any_untimed = false;

@@ -12,8 +12,8 @@
 #include <utility>
 
 #include "base/error.h"
-#include "symbols/board_cache.h"
 #include "base/paths.h"
+#include "symbols/board_cache.h"
 
 namespace sonde::symbols {
 namespace {

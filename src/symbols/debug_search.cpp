@@ -9,9 +9,9 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/paths.h"
 #include "base/text.h"
 #include "symbols/module_identity.h"
-#include "base/paths.h"
 
 namespace sonde::symbols {
 namespace {

@@ -3,9 +3,9 @@
 #include <elfutils/libdwelf.h>
 
 #include "base/error.h"
+#include "base/paths.h"
 #include "symbols/board_cache.h"
 #include "symbols/module_identity.h"
-#include "base/paths.h"
 
 namespace sonde::symbols {
 

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "base/error.h"
+#include "base/paths.h"
 #include "base/text.h"
 #include "binary/aliases.h"
 #include "binary/module.h"
@@ -12,7 +13,6 @@
 #include "symbols/dwarf_file.h"
 #include "symbols/inlining.h"
 #include "symbols/line_index.h"
-#include "base/paths.h"
 
 namespace sonde::symbols {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "base/paths.h"
 #include "symbols/demangle.h"
 #include "symbols/shorten.h"
-#include "base/paths.h"
 
 namespace sonde::symbols {
 namespace {

@@ -1,14 +1,13 @@
 #include "trace/estimator.h"
 
 #include <algorithm>
+#include <array>
 #include <span>
 #include <utility>
 
 namespace sonde::trace {
 namespace {
 
-// A step of this length varies too much to be predicted, and a longer sample counts as twice that.
-constexpr double kLongStepNs = 2000;
 constexpr float kMostStretch = 1.5;  // Of the calls inside a gap, against their means.
 constexpr size_t kMostSites = size_t{1} << 20;
 
@@ -53,6 +52,11 @@ template <typename Visit>
 
 float ticks_of(double ns, const Clock& clock) { return static_cast<float>(ns / clock.ns_per_tick); }
 
+// A step of this length varies too much to be predicted, and a longer sample counts as twice that.
+float long_step_of(const Clock& clock) {
+  return ticks_of(std::max(2000.0, 200 * clock.probe_ns), clock);
+}
+
 }  // namespace
 
 // The steps to its bare events, and to the timed one that ends it.
@@ -87,20 +91,42 @@ void Estimator::add(const Site& site) {
 // is no sample of anything. The way in belongs to the kernel's event, whatever came before.
 void Estimator::learn(Columns& columns, const Clock& clock) {
   if (!columns.has_bare || clock.timing == Timing::kNone) return;
-  const float longest = 2 * ticks_of(kLongStepNs, clock);
+  const float long_step = long_step_of(clock);
   const uint8_t* const bare = columns.bare.data();
+  struct Sample {
+    Key from;
+    Key to;
+    float ticks;
+  };
+  std::array<Sample, 128> run{};
+  size_t count = 0;
+  float sum = 0;
+  // A thread that is leisurely is timed throughout, and says nothing of what happens in a gap.
+  const auto end_run = [&] {
+    const bool is_leisurely =
+        count > run.size() / 2 && sum > long_step / 4 * static_cast<float>(count);
+    for (const Sample& sample : std::span(run).first(is_leisurely ? 0 : count)) {
+      steps_[sample.to].before.add(sample.ticks);
+      if (!steps_[sample.to].is_kernels) steps_[sample.from].after.add(sample.ticks);
+    }
+    count = 0;
+    sum = 0;
+  };
   Key before = 0;
   walk(columns, [&](size_t index, Key key, int /*depth*/, uint64_t delta) {
     if (key >= steps_.size()) [[unlikely]] {
       steps_.resize(key + 2);
     }
-    if (before != 0 && (bare[index] | bare[index - 1]) == 0 && !steps_[before].is_kernels) {
-      const float sample = std::min(static_cast<float>(delta), longest);
-      steps_[key].before.add(sample);
-      if (!steps_[key].is_kernels) steps_[before].after.add(sample);
+    if (bare[index] != 0) {
+      if (count > 0) end_run();
+    } else if (before != 0 && bare[index - 1] == 0 && !steps_[before].is_kernels) {
+      run[count] = {before, key, std::min(static_cast<float>(delta), 2 * long_step)};
+      sum += run[count].ticks;
+      if (++count == run.size()) end_run();
     }
     before = key;
   });
+  end_run();
 }
 
 // A timed event that is no sample has other neighbours when it is not next to a bare one. So a
@@ -111,7 +137,7 @@ void Estimator::for_each_gap(Columns& columns, const Clock& clock, float saving,
   if (room.size() < columns.count) room.resize(columns.count);
   Gap::Step* const steps = room.data();
   const uint8_t* const bare = columns.bare.data();
-  const float long_step = ticks_of(kLongStepNs, clock);
+  const float long_step = long_step_of(clock);
   const float unknown_step = ticks_of(clock.bare_probe_ns, clock) + 1;
   const std::span known(steps_);
   const Steps unknown;

@@ -4,12 +4,12 @@
 #include <cstdlib>
 #include <memory>
 
+#include "base/wording.h"
 #include "report/caveats.h"
 #include "report/common.h"
 #include "report/path_limit.h"
 #include "report/slow_calls.h"
 #include "view/functions.h"
-#include "base/wording.h"
 
 namespace sonde::view {
 namespace {

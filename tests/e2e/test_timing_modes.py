@@ -105,6 +105,9 @@ def test_none_gives_functions_no_time(sonde: Sonde) -> None:
         outcome = sonde.run("check", "--budget", budget)
         assert outcome.status == status, outcome.output
         assert status != 2 or "only counted" in outcome.output
+    assert "only their calls are compared" in sonde.text("diff", sonde.trace, sonde.trace)
+    (edge,) = (e for e in sonde.json("graph", sonde.trace)["edges"] if e["callee"] == "step")
+    assert (edge["calls"], edge["total_ns"]) == (200, None)
     refusal = sonde.run("record", "--timing", "none", "--keep-slow", "step=1ms", sampled())
     assert refusal.status != 0 and "--keep-slow needs times" in refusal.messages
 
@@ -114,7 +117,10 @@ def test_adaptive_marks_its_estimates(sonde: Sonde) -> None:
     report = sonde.json("report")
     rows = {row["name"]: row for row in report["rows"] if row["layer"] == "user"}
     assert rows["leaf"]["estimated"] and rows["may_linger"]["estimated"]
-    assert "estimated" not in rows["step"]
+    assert "estimated" not in rows["step"] and "estimated" not in rows["rare"]
+    assert sonde.run("why", "--function", "may_linger").status == 1
+    (edge,) = (e for e in sonde.json("graph", sonde.trace)["edges"] if e["callee"] == "may_linger")
+    assert edge["estimated"]
     assert re.search(r"leaf +200,000 .* \?\n", sonde.text("report", "--all"))
     assert "≈" in sonde.text("tree", "--all")
     every_moment = sum(row["self_ns"] for row in report["rows"])
@@ -136,6 +142,12 @@ def test_adaptive_marks_its_estimates(sonde: Sonde) -> None:
         outcome = sonde.run("check", "--budget", budget)
         assert outcome.status == status, outcome.output
         assert status != 2 or "only some of its calls" in outcome.output
+
+
+def test_a_function_that_turns_slow_is_timed_again(sonde: Sonde) -> None:
+    sonde.record("--timing", "adaptive", sampled(), "phases")
+    assert bare_share(sonde) > 0.3
+    assert sonde.row("work")["self_ns"] > 4 * sonde.row("go_through_phases")["self_ns"]
 
 
 def test_named_functions_are_always_timed(sonde: Sonde) -> None:

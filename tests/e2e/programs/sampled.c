@@ -1,6 +1,7 @@
 // Hot and tiny functions that now and then do something more. No ring holds the calls of the first
 // half of the steps, so the recorder has judged them all before any of that happens.
 //   sampled             the steps
+//   sampled phases      a function that is tiny at first, and then slow
 //   sampled crowded     shares one CPU with a thread that never rests
 #include "program.h"
 
@@ -75,9 +76,15 @@ KEEP void share_cpu(void) {
   pthread_join(other, NULL);
 }
 
+KEEP void work(long turns) { SPIN(turns); }
+
+KEEP void go_through_phases(void) {
+  for (int call = 0; call < 400000; call++) work(0);
+  for (int call = 0; call < 3000; call++) work(200000);
+}
+
 int main(int argc, char** argv) {
-  (void)argv;
-  if (argc > 1) return share_cpu(), 0;
+  if (argc > 1) return (argv[1][0] == 'c' ? share_cpu : go_through_phases)(), 0;
   char* pages =
       mmap(NULL, (size_t)STEPS * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   CHECK(pages != MAP_FAILED);
