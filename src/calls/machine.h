@@ -248,7 +248,7 @@ class Machine {
                      probes_inside});
     };
 
-    while (index + 1 < end) {
+    while (index + 1 < end) {  // NOLINT(bugprone-infinite-loop): enter and leave advance it.
       if (const uint32_t op = ops[index]; op >= trace::kFirstSiteOp) {
         const SiteId site = op - trace::kFirstSiteOp;
         if (roles[site] > Role::kEvent) [[unlikely]] {
