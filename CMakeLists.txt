@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(sonde VERSION 0.2.0 LANGUAGES C CXX ASM)
+project(sonde VERSION 0.3.0 LANGUAGES C CXX ASM)
 
 option(SONDE_TESTS "Build the unit tests" OFF)
 option(SONDE_FUZZ "Build the fuzzers, which needs clang" OFF)
