@@ -2,9 +2,8 @@
 
 import os
 import re
-import subprocess
-import sys
 import signal
+import subprocess
 import sys
 import threading
 from pathlib import Path
