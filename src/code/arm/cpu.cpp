@@ -202,8 +202,7 @@ std::vector<LinkAddress> Cpu::find_foreign_syscall_bytes(Bytes bytes, LinkAddres
     const bool in_arm = (address.value + at) % 4 == 0 && at + 4 <= bytes.size() &&
                         (bytes[at + 3] & 15) == 15 &&
                         (bytes[at] | bytes[at + 1] | bytes[at + 2]) != 0;
-    if ((in_thumb || in_arm) && (is_thumb(address + at) ? in_thumb : in_arm))
-      places.push_back(address + at);
+    if (in_thumb || in_arm) places.push_back(address + at);
   }
   return places;
 }
