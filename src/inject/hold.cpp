@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <set>
 #include <thread>
+#include <utility>
 
 #include "base/error.h"
 #include "base/syscall_names.h"
@@ -110,10 +111,14 @@ bool Hold::take_stop(pid_t tid, const std::optional<BlockedCall>& seen) {
 }
 
 bool Hold::nudge(const std::function<bool(HeldThread&)>& must_move, Nanos patience) {
-  const auto deadline = steady_clock::now() + patience;
+  auto last = steady_clock::now();
   for (Nanos moment = kShortestNudge;;
        moment = moment < kLongestNudge ? moment * 5 / 4 : kShortestNudge) {
-    const bool is_late = steady_clock::now() > deadline;
+    // Each round is one chance, and a busy machine makes rounds long.
+    const auto now = steady_clock::now();
+    const Nanos round = now - std::exchange(last, now);
+    patience -= std::min(round, kLongestNudge + round / 8);
+    const bool is_late = patience < 0s;
     std::vector<pid_t> moving;
     for (auto thread = threads_.begin(); thread != threads_.end();) {
       if (!must_move(*thread)) {
