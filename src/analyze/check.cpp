@@ -54,7 +54,7 @@ std::string why_not_measured(const std::string& function, trace::Timing timing) 
                    function)
              : fmt::format(
                    "`{}` is hot and tiny, so --timing adaptive timed only some of its calls. "
-                   "Remedy: record without that, or name it in --keep-slow",
+                   "Remedy: record without that, or add --keep-slow FUNCTION=TIME",
                    function);
 }
 

@@ -202,10 +202,11 @@ class Comparer {
     return count_changed(layer_of(id), calls) && !may_be_lost(layer_of(id), calls);
   }
 
+  // The probes of two modes disturb a function too differently.
   [[nodiscard]] bool has_times(Layer layer) const {
-    return layer >= Layer::kSyscall || std::ranges::all_of(models_, [](const Model* model) {
-             return model->roles().times_functions;
-           });
+    const trace::Timing timing = models_[kOld]->contents().clock.timing;
+    return layer >= Layer::kSyscall ||
+           (timing != trace::Timing::kNone && timing == models_[kNew]->contents().clock.timing);
   }
 
   void judge(DiffRow& row) const {

@@ -31,7 +31,7 @@ struct DiffRow {
   bool is_target = false;
   Both<Figures> figures;
 
-  bool has_times = true;  // In both traces.
+  bool has_times = true;  // Such as can be compared.
   bool calls_changed = false;
   std::optional<Change> own;    // In one call,
   std::optional<Change> whole;  // and with its callees.

@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analyze/overhead.h"
+
 namespace sonde::analyze {
 namespace {
 
@@ -177,7 +179,7 @@ Noise measure_noise(Both<const Model*> models, const Matching& matching,
   for (const Side side : kSides) {
     const Model* model = models[side];
     const trace::Clock& clock = model->contents().clock;
-    noise.probe[side] = raw ? 0 : clock.probe_ns;
+    noise.probe[side] = raw ? 0 : mean_probe_ns(model->contents());
     noise.clock = std::max({noise.clock, clock.resolution_ns, clock.probe_ns});
     const size_t kernel = static_cast<size_t>(Layer::kKernel);
     noise.sees_preemption = noise.sees_preemption && model->contents().layers[kernel].recorded &&

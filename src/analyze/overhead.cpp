@@ -14,6 +14,10 @@ namespace {
 constexpr size_t kSampledChunks = 16;
 constexpr size_t kMostNames = 3;
 
+double probes_ns(const trace::EventChunk& chunk, const trace::Clock& clock) {
+  return (chunk.count - chunk.bare) * clock.probe_ns + chunk.bare * clock.bare_probe_ns;
+}
+
 std::vector<uint64_t> calls_by_site(const trace::Reader& reader) {
   const trace::Contents& contents = reader.contents();
   std::vector<uint64_t> calls(std::max<size_t>(contents.sites.size(), trace::kNarrowSites));
@@ -54,8 +58,7 @@ double share_of_probes(const trace::Contents& contents) {
     run = {std::min(run.begin, thread.start()), std::max(run.end, thread.last())};
     if (contents.reduced) continue;
     for (const trace::EventChunk& chunk : thread.chunks) {
-      ns[thread.id] +=
-          (chunk.count - chunk.bare) * clock.probe_ns + chunk.bare * clock.bare_probe_ns;
+      ns[thread.id] += probes_ns(chunk, clock);
     }
   }
   if (contents.reduced) {
@@ -72,6 +75,18 @@ double share_of_probes(const trace::Contents& contents) {
   if (run.end <= run.begin) return 0;
   most = std::max(most, all / std::max(std::thread::hardware_concurrency(), 1U));
   return std::min(most / (static_cast<double>(run.size()) * clock.ns_per_tick), 1.0);
+}
+
+double mean_probe_ns(const trace::Contents& contents) {
+  double ns = contents.clock.probe_ns;
+  double events = 1;
+  for (const trace::ThreadEvents& thread : contents.threads) {
+    for (const trace::EventChunk& chunk : thread.chunks) {
+      ns += probes_ns(chunk, contents.clock);
+      events += chunk.count;
+    }
+  }
+  return ns / events;
 }
 
 BusiestFunctions busiest_functions(const trace::Reader& reader) {

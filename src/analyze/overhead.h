@@ -11,6 +11,9 @@ namespace sonde::analyze {
 // Of the run's length, on the thread or the CPUs that had most to do.
 double share_of_probes(const trace::Contents& contents);
 
+// Of an entry or an exit, with and without the clock.
+double mean_probe_ns(const trace::Contents& contents);
+
 struct BusiestFunctions {
   std::vector<std::string> names;  // As --skip takes them.
   double share = 0;                // Of all calls.

@@ -5,8 +5,6 @@
 // and an ordinary return, has the visitor inlined, and leaves at the first sign of anything else;
 // step() handles one event of any kind. A frame that needs more than a plain return has a flag.
 //
-// A chunk with bare events, whose times are estimates, has a loop of its own: run_bare().
-//
 // The tracer's pauses cost the plain path nothing: the machine keeps a clock that stands still
 // during them, and measures every duration on that. The probes are counted beside it, as each call
 // ends, and what that count grew by during a call is taken out of its duration.
@@ -110,7 +108,7 @@ class Machine {
   // Runs the events before index `end`.
   void run(trace::EventCursor& events, size_t end) {
     while (events.index < end) {
-      if (!hidden()) open_ ? run_open(events, end) : run_plain<false, false>(events, end);
+      if (!hidden()) open_ ? run_open(events, end) : run_plain<Pass::kSkip>(events, end);
       if (events.index < end) step(events.next());
     }
   }
@@ -179,6 +177,13 @@ class Machine {
     kBareEntry = 128,
   };
 
+  enum class Pass : uint8_t {
+    kSkip,  // Before open().
+    kRaw,
+    kCorrect,
+    kAny,  // Either of those two, where not every call is timed.
+  };
+
   struct Frame {
     uint64_t start = 0;
     uint64_t children = 0;
@@ -197,12 +202,20 @@ class Machine {
   static constexpr size_t kMostFrames = size_t{1} << 24;
 
   void run_open(trace::EventCursor& events, size_t end) {
-    if (events.columns->has_bare || !sites_.times_functions) return run_bare(events, end);
-    accounts_.empty() ? run_plain<true, false>(events, end) : run_plain<true, true>(events, end);
+    if (events.columns->has_bare) bare_cost_ = events.columns->bare_cost;
+    if (events.columns->has_bare || !sites_.times_functions)
+      return run_plain<Pass::kAny>(events, end);
+    accounts_.empty() ? run_plain<Pass::kRaw>(events, end) : run_plain<Pass::kCorrect>(events, end);
   }
 
-  template <bool kOpen, bool kCorrect>
+  template <Pass kPass>
   [[gnu::noinline, gnu::flatten]] void run_plain(trace::EventCursor& events, size_t end) {
+    constexpr bool kOpen = kPass != Pass::kSkip;
+    constexpr bool kAny = kPass == Pass::kAny;
+    const bool corrects = kAny ? !accounts_.empty() : kPass == Pass::kCorrect;
+    const bool only_counts = kAny && !sites_.times_functions;
+    const uint8_t* const bare =
+        kAny && events.columns->has_bare ? events.columns->bare.data() : nullptr;
     const uint16_t* const ops = events.columns->ops.data();
     const uint16_t* const deltas = events.columns->deltas.data();
     const Role* const roles = sites_.roles.data();
@@ -211,41 +224,45 @@ class Machine {
     Frame* top = top_;
     ProbeAccount* const accounts = accounts_.data();
     uint64_t clock = clock_;
-    uint64_t probes = kCorrect ? probe_ticks_ : 0;
+    uint64_t probes = corrects ? probe_ticks_ : 0;
     size_t index = events.index;
     // Even if all are entries, this many fit.
     end = std::min(end, index + static_cast<size_t>(&stack_.back() - top));
 
     const auto enter = [&](Frame& frame, Frame& parent, SiteId site) {
+      frame.flags = bare != nullptr && bare[index] != 0 ? uint32_t{kBareEntry} : 0;
       clock += trace::read_delta(deltas[index++], longs);
       frame.start = clock;
       frame.children = 0;
-      if (kCorrect) {
+      if (corrects) {
         frame.owed = 0;
         frame.probes_before = probes;
       }
       frame.site = site;
-      frame.flags = 0;
       if (kOpen) visitor.enter(frame.data, parent.data, {site, clock_zero_ + clock, true});
     };
     const auto leave = [&](Frame& frame, Frame& parent) {
+      const bool is_bare = bare != nullptr && bare[index] != 0;
       clock += trace::read_delta(deltas[index++], longs);
       if (!kOpen) return;
-      uint64_t ticks = clock - frame.start;
+      const bool is_timed = !only_counts || roles[frame.site] != Role::kFunction;
+      uint64_t ticks = is_timed ? clock - frame.start : frame.children;
       uint64_t self = ticks - frame.children;
       parent.children += ticks;
       uint64_t probes_inside = 0;
-      if (kCorrect) {
-        const uint64_t paid =
-            accounts[frame.site].settle(self, frame.owed, ProbeAccount::kBoth, parent.owed);
+      if (corrects) {
+        if (!is_timed) parent.owed += std::exchange(frame.owed, 0);
+        const unsigned cost =
+            kAny ? cost_of(frame.flags != 0) + cost_of(is_bare) : ProbeAccount::kBoth;
+        const uint64_t paid = accounts[frame.site].settle(self, frame.owed, cost, parent.owed);
         self -= paid;
         probes += paid;
         probes_inside = probes - frame.probes_before;
         ticks -= probes_inside;
       }
       visitor.leave(frame.data, parent.data,
-                    {frame.site, clock_zero_ + clock, Ending::kReturned, ticks, self, true, ticks,
-                     probes_inside});
+                    {frame.site, clock_zero_ + clock, Ending::kReturned, ticks, self, is_timed,
+                     ticks, probes_inside, 1, is_timed ? 0U : 1U, is_timed});
     };
 
     while (index + 1 < end) {  // NOLINT(bugprone-infinite-loop): enter and leave advance it.
@@ -263,7 +280,7 @@ class Machine {
           ++top;
         }
       } else {
-        if ((op | top->flags) != 0) [[unlikely]] {
+        if ((op | (top->flags & ~(kAny ? uint32_t{kBareEntry} : 0))) != 0) [[unlikely]] {
           break;
         }
         leave(*top, top[-1]);
@@ -274,38 +291,11 @@ class Machine {
     events.longs = longs;
     top_ = top;
     clock_ = clock;
-    if (kCorrect) probe_ticks_ = probes;
+    if (corrects) probe_ticks_ = probes;
   }
 
-  [[gnu::noinline, gnu::flatten]] void run_bare(trace::EventCursor& events, size_t end) {
-    const trace::Columns& columns = *events.columns;
-    const uint16_t* const ops = columns.ops.data();
-    const uint16_t* const deltas = columns.deltas.data();
-    const uint8_t* const bare = columns.has_bare ? columns.bare.data() : nullptr;
-    const uint64_t* longs = events.longs;
-    size_t index = events.index;
-    if (bare != nullptr) bare_cost_ = columns.bare_cost;
-    for (end = std::min(end, index + static_cast<size_t>(&stack_.back() - top_)); index < end;
-         ++index) {
-      const bool is_bare = bare != nullptr && bare[index] != 0;
-      if (const uint32_t op = ops[index]; op >= trace::kFirstSiteOp) {
-        const SiteId site = op - trace::kFirstSiteOp;
-        if (sites_.roles[site] > Role::kEvent) break;
-        clock_ += trace::read_delta(deltas[index], longs);
-        *++top_ = {.start = clock_,
-                   .probes_before = probe_ticks_,
-                   .site = site,
-                   .flags = is_bare ? uint32_t{kBareEntry} : 0};
-        visitor_.enter(top_->data, top_[-1].data, {site, now(), true});
-      } else {
-        if ((op | (top_->flags & ~kBareEntry)) != 0) break;
-        clock_ += trace::read_delta(deltas[index], longs);
-        --top_;
-        tell_of_exit(top_[1], top_[1].flags & kBareEntry, Ending::kReturned, is_bare);
-      }
-    }
-    events.index = index;
-    events.longs = longs;
+  [[nodiscard]] unsigned cost_of(bool is_bare) const {
+    return is_bare ? bare_cost_ : trace::kTimedCost;
   }
 
   [[nodiscard]] bool hidden() const { return (top_->flags & kHidden) != 0; }
@@ -368,14 +358,13 @@ class Machine {
   void pop(Ending ending, bool is_bare) {
     Frame& frame = *top_--;
     if (!open_) return;
-    if ((frame.flags & kHidden) == 0) return tell_of_exit(frame, frame.flags, ending, is_bare);
-    top_->children += frame.children;
-    top_->data = frame.data;
-  }
-
-  // The frame has just left the stack.
-  void tell_of_exit(Frame& frame, uint32_t flags, Ending ending, bool is_bare) {
     Frame& parent = *top_;
+    const uint32_t flags = frame.flags;
+    if ((flags & kHidden) != 0) {
+      parent.children += frame.children;
+      parent.data = frame.data;
+      return;
+    }
     const bool is_untimed =
         ending == Ending::kUntimed ||
         (!sites_.times_functions && sites_.roles[frame.site] == Role::kFunction);
@@ -384,10 +373,9 @@ class Machine {
     const uint64_t self = ticks - frame.children;
     uint64_t paid = 0;
     if (!accounts_.empty()) {
-      const auto cost = [&](bool bare) { return bare ? bare_cost_ : trace::kTimedCost; };
       const unsigned probes =
-          ((flags & (kResumed | kPartial)) == 0 ? cost((flags & kBareEntry) != 0) : 0) +
-          (ending == Ending::kReturned ? cost(is_bare) : 0);
+          ((flags & (kResumed | kPartial)) == 0 ? cost_of((flags & kBareEntry) != 0) : 0) +
+          (ending == Ending::kReturned ? cost_of(is_bare) : 0);
       // The caller gets an untimed call's own time, and so all that is owed on it.
       if (is_untimed) parent.owed += std::exchange(frame.owed, 0);
       paid = accounts_[frame.site].settle(self, frame.owed, probes, parent.owed);

@@ -89,6 +89,14 @@ bool Options::parse(std::vector<std::string> words) {
     app.parse(words);
   } catch (const CLI::CallForHelp&) {
     return false;
+  } catch (const CLI::ArgumentMismatch& error) {
+    const std::string_view text = error.what();
+    const auto lacking = std::ranges::find_if(options_, [&](const Option& option) {
+      return text.starts_with(option.names.substr(option.names.rfind(',') + 1) + ":");
+    });
+    if (lacking == options_.end() || lacking->kind != Kind::kValue) throw UsageError(error.what());
+    throw UsageError(
+        fmt::format("{} needs a value: {}", text.substr(0, text.find(':')), lacking->placeholder));
   } catch (const CLI::ParseError& error) {
     throw UsageError(error.what());
   }

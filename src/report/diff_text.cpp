@@ -130,8 +130,8 @@ class DiffText {
     }
     out_.print("{}\n",
                out_.styled(Style::kBold,
-                           diff_.counted_rows > 0
-                               ? "Functions were not timed, so only their calls are compared."
+                           diff_.counted_rows > 0 ? "Functions were not timed, or not in the same "
+                                                    "mode, so only their calls are compared."
                            : diff_.compared_rows == 0 ? "The traces have no call in common."
                                                       : "No time changed by more than noise."));
   }
@@ -167,7 +167,7 @@ class DiffText {
     };
     const auto word = [&](const std::optional<Change>& change) -> std::string {
       if (row.presence != Presence::kBoth) return "";
-      if (!row.has_times) return "not timed";
+      if (!row.has_times) return "not compared";
       return !change ? "noise" : change->growth() > 0 ? "slower" : "faster";
     };
     using analyze::Figures;

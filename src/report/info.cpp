@@ -85,6 +85,7 @@ class InfoText {
     print_reasons("Skipped imports", coverage.imports.skipped);
     print_reasons("Functions that are counted but not timed", coverage.functions.untimed);
     print_reasons("Imports that are counted but not timed", coverage.imports.untimed);
+    print_sampled();
     print_notes("Gaps", trace::Note::Weight::kGap);
     print_notes("Limits", trace::Note::Weight::kAside);
     print_modules();
@@ -98,6 +99,15 @@ class InfoText {
 
   void item(std::string_view name, std::string_view text, Style style = Style::kPlain) {
     print_paragraph(out_, fmt::format("  {:11}", name), style, text);
+  }
+
+  void print_sampled() {
+    std::vector<std::string> names;
+    for (const analyze::Callee& callee : model_.callees()) {
+      if (callee.timing == trace::Timing::kAdaptive) names.push_back(callee.label());
+    }
+    constexpr size_t kMostNames = 12;
+    if (!names.empty()) item("sampled", some_of(names, all_ ? names.size() : kMostNames));
   }
 
   void print_run() {

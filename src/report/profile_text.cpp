@@ -197,11 +197,13 @@ class ProfileText {
                out_.styled(style_of(layer), layer_name(layer)),
                source.empty() ? "" : "  " + printable(source));
     print_summary(row);
-    if (focus.rhythm) print_rhythm(*focus.rhythm, row.threads);
-    if (row.calls > 1 && !model_.callee(row.callee).instant) print_histogram(focus.histogram);
+    const trace::Timing timing = model_.callee(row.callee).timing;
+    if (focus.rhythm && timing == trace::Timing::kEvery) print_rhythm(*focus.rhythm, row.threads);
+    if (row.calls > 1 && !model_.callee(row.callee).instant && timing == trace::Timing::kEvery)
+      print_histogram(focus.histogram);
 
     Table table({"", "", "", "", ""}, 2, whole_names_);
-    if (row.total > 0) add_layer_shares(table, row, focus);
+    if (row.total > 0 && timing != trace::Timing::kNone) add_layer_shares(table, row, focus);
     add_parents(table, row, focus);
     add_children(table, row, focus);
     table.print(out_);

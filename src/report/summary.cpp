@@ -34,8 +34,11 @@ void print_summary(Output& out, const trace::Contents& contents, const std::stri
 
   const analyze::FunctionCounts functions = analyze::coverage_of(contents).functions;
   if (functions.found > 0 && contents.layers[static_cast<size_t>(Layer::kUser)].recorded) {
-    out.print("       traced {} of {}; {} skipped\n", with_commas(functions.traced),
-              count_of(functions.found, "function"), with_commas(functions.skipped.size()));
+    out.print("       traced {} of {}; {} skipped{}\n", with_commas(functions.traced),
+              count_of(functions.found, "function"), with_commas(functions.skipped.size()),
+              functions.excluded == 0
+                  ? ""
+                  : fmt::format(", {} left out as asked", with_commas(functions.excluded)));
   }
   if (const auto status = contents.end ? contents.end->wait_status : std::nullopt;
       status && WIFSIGNALED(*status)) {

@@ -77,7 +77,9 @@ class TreeText {
     for (const analyze::TreeNode& node : tree.nodes) calls += node.weight.calls;
     calls_width_ = std::max(width_of("CALLS"), with_commas(calls).size());
     const std::string headings =
-        fmt::format("{}  LAYER    {}", numbers("TOTAL", "%", "SELF", "CALLS"),
+        fmt::format("{}  LAYER    {}",
+                    numbers("TOTAL", analyze::is_weighed_by_calls(scope_.model()) ? "%CALLS" : "%",
+                            "SELF", "CALLS"),
                     view_.callers ? "NAME, AND BELOW IT ITS CALLERS" : "NAME");
     out_.print("\n{}\n", out_.styled(Style::kDim, headings));
     analyze::walk_tree(scope_, tree, view_, [&](const TreeLine& line) { print(line); });

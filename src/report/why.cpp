@@ -156,7 +156,8 @@ void require_times(const analyze::Scope& scope) {
     if (!scope.is_target(id) || callees[id].timing != trace::Timing::kAdaptive) continue;
     fail(
         "--timing adaptive timed only some calls of `{}`, so its slow ones cannot be found. They "
-        "show in its callers. To have it timed, record without that, or name it in --keep-slow",
+        "show in its callers. To have it timed, record without that, or add --keep-slow "
+        "FUNCTION=TIME",
         callees[id].name);
   }
   if (scope.model().contents().clock.timing != trace::Timing::kNone) return;

@@ -132,7 +132,8 @@ void Estimator::learn(Columns& columns, const Clock& clock) {
 // A timed event that is no sample has other neighbours when it is not next to a bare one. So a
 // step's mean is always that of a bare event: the one that it leads to, or else comes from.
 template <typename Use>
-void Estimator::for_each_gap(Columns& columns, const Clock& clock, float saving, Use use) const {
+[[gnu::flatten]] void Estimator::for_each_gap(Columns& columns, const Clock& clock, float saving,
+                                              Use use) const {
   thread_local std::vector<Gap::Step> room;
   if (room.size() < columns.count) room.resize(columns.count);
   Gap::Step* const steps = room.data();

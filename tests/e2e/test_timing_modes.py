@@ -8,6 +8,7 @@ from typing import Any
 import pytest
 
 from e2e.harness import LOCAL_RSH, Sonde, needs_kernel, program
+from support.browser import Browser
 
 MODES = ("adaptive", "none")
 CALLS = 200_000  # Of each tiny function in sampled.c.
@@ -38,6 +39,7 @@ def test_counts_and_tree_are_those_of_every(sonde: Sonde, compiler: str) -> None
         assert sonde.json("info")["lost_events"] == 0
         assert bare_share(sonde) > 0.5
         assert paths(sonde) == paths(sonde, "every")
+        assert "only their calls are compared" in sonde.text("diff", "every", sonde.trace)
         tree = sonde.tree()
         assert tree.calls("step", "leaf") == CALLS
         assert sum(n["calls"] for n in tree.below("may_ask") if n["name"] == "getppid") == ODD_CALLS
@@ -108,6 +110,7 @@ def test_none_gives_functions_no_time(sonde: Sonde) -> None:
     assert "only their calls are compared" in sonde.text("diff", sonde.trace, sonde.trace)
     (edge,) = (e for e in sonde.json("graph", sonde.trace)["edges"] if e["callee"] == "step")
     assert (edge["calls"], edge["total_ns"]) == (200, None)
+    assert "every|adaptive|none" in sonde.run("record", "--timing").messages
     refusal = sonde.run("record", "--timing", "none", "--keep-slow", "step=1ms", sampled())
     assert refusal.status != 0 and "--keep-slow needs times" in refusal.messages
 
@@ -122,6 +125,7 @@ def test_adaptive_marks_its_estimates(sonde: Sonde) -> None:
     (edge,) = (e for e in sonde.json("graph", sonde.trace)["edges"] if e["callee"] == "may_linger")
     assert edge["estimated"]
     assert re.search(r"leaf +200,000 .* \?\n", sonde.text("report", "--all"))
+    assert "may_linger" in sonde.text("info", "--all")
     assert "≈" in sonde.text("tree", "--all")
     every_moment = sum(row["self_ns"] for row in report["rows"])
     assert every_moment + report["outside_ns"] + report["tracer_ns"] == pytest.approx(
@@ -156,7 +160,7 @@ def test_named_functions_are_always_timed(sonde: Sonde) -> None:
     assert sonde.row("leaf")["estimated"]
     for name in ("may_linger", "rare"):
         assert "estimated" not in sonde.row(name) and sonde.row(name)["max_ns"] > 5_000_000
-        assert sonde.run("check", "--budget", f"max({name}) < 5ms").status == 1
+        assert sonde.run("check", "--budget", f"max({name}) < 100s").status == 0
     assert "may_linger" in sonde.text("flow", "--function", "step", "--call", "111")
 
     sonde.record("--timing", "adaptive", "--only", "leaf", sampled())
@@ -170,6 +174,15 @@ def test_exports_mark_their_estimates(sonde: Sonde) -> None:
     events = json.loads((sonde.folder / "out").read_text())["traceEvents"]
     marks = [event.get("args", {}).get("time") for event in events if event.get("name") == "leaf"]
     assert marks == ["estimated"] * CALLS
+
+
+def test_the_page_marks_what_was_not_measured(sonde: Sonde, browser: Browser) -> None:
+    for mode, text in (("adaptive", "≈"), ("none", "not timed")):
+        sonde.record("--timing", mode, sampled())
+        sonde.succeed("view", "-o", "page.html")
+        browser.open(sonde.folder / "page.html")
+        user = browser.evaluate("document.querySelector('[data-layer=user]').textContent")
+        assert text in user and "touch" in user
 
 
 def test_summary_names_what_would_help(sonde: Sonde) -> None:

@@ -1,6 +1,15 @@
 // The view of `sonde report`: a table for each layer.
 import { dim, dot, el } from "page/dom.js";
-import { MARKS, commas, countOf, duration, percent, statistic, sumText } from "page/format.js";
+import {
+  COUNTED,
+  MARKS,
+  commas,
+  countOf,
+  duration,
+  percent,
+  statistic,
+  sumText,
+} from "page/format.js";
 import { listed } from "page/functions.js";
 import { LAYERS, summary, threads } from "page/summary.js";
 import { Table } from "page/table.js";
@@ -33,11 +42,11 @@ function columns(whole) {
       title: "% of layer",
       style: "share",
       key: ({ row }) => row.self,
-      cell: ({ row, layer, instant }) =>
+      cell: ({ row, layer, instant, timing }) =>
         el(
           "div",
           { class: `meter ${layer}` },
-          el("span", {}, instant ? "–" : percent(row.self, whole)),
+          el("span", {}, instant || timing === COUNTED ? "–" : percent(row.self, whole)),
           el("div", {}, el("i", { style: `width: ${(100 * row.self) / (whole || 1)}%` })),
         ),
     },
@@ -63,8 +72,16 @@ export function makeTables() {
     const rows = listed.filter((callee) => callee.layer === layer);
     const summed = threads.length > 1 ? `, summed over ${countOf(threads.length, "thread")}` : "";
     const share = `${duration(ns)}, ${percent(ns, summary.wall_ns)} of the time${summed}`;
-    const remark = rows.length > 0 ? share : recorded ? "no calls" : "not recorded";
-    const table = rows.length > 0 ? new Table(rows, columns(ns), "Self") : undefined;
+    const counted = rows.some((callee) => callee.timing === COUNTED);
+    const remark = counted
+      ? "not timed"
+      : rows.length > 0
+        ? share
+        : recorded
+          ? "no calls"
+          : "not recorded";
+    const table =
+      rows.length > 0 ? new Table(rows, columns(ns), counted ? "Calls" : "Self") : undefined;
     if (table) tables.push(table);
     const heading = el("h2", {}, dot(layer), layer, dim(remark));
     return shown && el("div", { class: "card", "data-layer": layer }, heading, table?.element);
