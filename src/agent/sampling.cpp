@@ -9,6 +9,8 @@ uint32_t leisurely_ticks;
 
 namespace {
 
+constexpr uint32_t kFarthestSample = 1 << 20;
+
 bool is_before(uint32_t position, uint32_t other) {
   return static_cast<int32_t>(position - other) < 0;
 }
@@ -34,7 +36,8 @@ bool is_leisurely(Thread& thread, uint32_t position) {
 bool may_spare_clock(Thread& thread) {
   const bool is_undisturbed = renew_mark();
   const auto position = static_cast<uint32_t>(load(thread.cursor));
-  const bool is_over = !is_before(position, load(thread.sample_end));
+  // Or else so long ago that the position has wrapped round.
+  const bool is_over = load(thread.sample_end) - position - 1 >= kFarthestSample;
   const bool has_leisure =
       (is_over || !is_undisturbed) && sample_size > 1 && is_leisurely(thread, position);
   if (is_over || has_leisure) {

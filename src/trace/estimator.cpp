@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <span>
 #include <utility>
 
@@ -210,7 +211,7 @@ void Estimator::estimate(Columns& columns, const Clock& clock) const {
   const float saved = saving(clock);
   const float whole = ticks_of(clock.probe_ns, clock);
   columns.bare_cost =
-      whole > 0 ? static_cast<uint32_t>(kTimedCost * (1 - saved / whole) + 0.5F) : 0;
+      whole > 0 ? static_cast<uint32_t>(std::lround(kTimedCost * (1 - saved / whole))) : 0;
   if (clock.timing == Timing::kNone) return;
 
   thread_local std::vector<uint16_t> deltas;
