@@ -158,9 +158,9 @@ std::string_view kind_name(Kind kind) {
 }
 
 std::string where_text(const CallList& list, const Cause& cause, size_t width) {
-  constexpr size_t kNarrowestPath = 24;
+  constexpr size_t kNarrowestBesideFacts = 24;
   const std::string facts = facts_of(list, cause);
-  width = std::max(width - std::min(width, width_of(facts)), kNarrowestPath);
+  width = std::max(width - std::min(width, width_of(facts)), kNarrowestBesideFacts);
   return (cause.path.empty() ? elide(list.function, width)
                              : path_text(list.model, cause.path, width)) +
          facts;
