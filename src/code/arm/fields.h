@@ -99,9 +99,10 @@ class Fields {
     if ((kInUse >> field(8, 4) & 1) == 0) return invalid();
     if (bit(25)) {
       if (!bit(4)) return;
+      const bool is_vmov = field(9, 3) == 5 && !is(0x00e00100, 0x00e00000);  // And not vmrs.
       if (!bit(20)) {
         read(12);
-      } else if (field(12, 4) != kPc) {  // Which stands for the flags.
+      } else if (field(12, 4) != kPc || is_vmov) {  // Else pc stands for the flags.
         write(12);
       }
     } else if (is(0x01e00000, 0x00400000)) {  // mcrr, mrrc

@@ -111,8 +111,9 @@ TEST(ArmOp, MissesNoUseOfPc) {
   std::mt19937 random(1);
   for (const bool thumb : {false, true}) {
     Oracle oracle(thumb);
-    for (int i = 0; i < 100000; ++i) {
-      const uint32_t word = random() | 15U << 4 * (random() % 8);
+    for (int i = 0; i < 1000000; ++i) {
+      const uint32_t pc = 15U << 4 * (random() % 8);
+      const uint32_t word = random() | pc;
       const auto bytes = std::bit_cast<std::array<uint8_t, 4>>(word);
       Op op;
       decode(bytes, 1 << 28, thumb, op);

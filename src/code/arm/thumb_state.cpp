@@ -239,7 +239,8 @@ class Wide : Fields {
     read(0);
     op_.rd = write(8);
     if (!bit(24)) {
-      if (field(12, 4) != 15) invalid();
+      const bool names_one_twice = is(0x00d000c0, 0x00900080);  // rev, rbit, clz
+      if (field(12, 4) != 15 || (names_one_twice && field(16, 4) != field(0, 4))) invalid();
     } else if (!bit(23)) {
       const bool subtracts = is(0x00700010, 0x00000010) || field(20, 3) == 6;
       subtracts ? void(read(12)) : read_if_any(12);
