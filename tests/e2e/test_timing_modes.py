@@ -29,6 +29,13 @@ def bare_share(sonde: Sonde) -> float:
     return float(info["events_without_clock"] / info["events"])
 
 
+def assert_verdicts(sonde: Sonde, doubt: str, *budgets: tuple[str, int]) -> None:
+    for budget, status in budgets:
+        outcome = sonde.run("check", "--budget", budget)
+        assert outcome.status == status, outcome.output
+        assert status != 2 or doubt in outcome.output
+
+
 @pytest.mark.parametrize("compiler", ["gcc", "i686-linux-gnu-gcc"])
 def test_counts_and_tree_are_those_of_every(sonde: Sonde, compiler: str) -> None:
     command = program("sampled.c", "-pthread", "-static", compiler=compiler)
@@ -96,17 +103,16 @@ def test_none_gives_functions_no_time(sonde: Sonde) -> None:
         ("syscall", True),
         ("getppid", False),
     ]
-    for budget, status in (
+    assert_verdicts(
+        sonde,
+        "only counted",
         (f"calls(leaf) == {CALLS}", 0),
         (f"count(step, getppid) == {ODD_CALLS}", 0),
         ("count(step, getppid) == 0", 1),
         ("max(getppid) < 10s", 0),
         ("max(step) < 10s", 2),
         ("jitter(step) < 10s", 2),
-    ):
-        outcome = sonde.run("check", "--budget", budget)
-        assert outcome.status == status, outcome.output
-        assert status != 2 or "only counted" in outcome.output
+    )
     assert "only their calls are compared" in sonde.text("diff", sonde.trace, sonde.trace)
     (edge,) = (e for e in sonde.json("graph", sonde.trace)["edges"] if e["callee"] == "step")
     assert (edge["calls"], edge["total_ns"]) == (200, None)
@@ -135,17 +141,16 @@ def test_adaptive_marks_its_estimates(sonde: Sonde) -> None:
     # The two long calls show in their steps, which are timed.
     steps = sonde.json("why", "--function", "step", "--over", "5ms", "--all")["calls"]
     assert {111, 121} <= {call["call"] for call in steps}
-    for budget, status in (
+    assert_verdicts(
+        sonde,
+        "only some of its calls",
         ("max(step) < 5ms", 1),
         ("calls(may_linger) == 200000", 0),
         (f"count(may_ask, getppid) == {ODD_CALLS}", 0),
         ("max(may_linger) < 10s", 2),
         ("max(may_linger) < 1ns", 2),
         ("jitter(leaf) < 10s", 2),
-    ):
-        outcome = sonde.run("check", "--budget", budget)
-        assert outcome.status == status, outcome.output
-        assert status != 2 or "only some of its calls" in outcome.output
+    )
 
 
 def test_a_function_that_turns_slow_is_timed_again(sonde: Sonde) -> None:
