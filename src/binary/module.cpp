@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "base/hexadecimal.h"
 
 namespace sonde::binary {
 namespace {
@@ -139,10 +140,7 @@ void Module::read_build_id(uint64_t offset, uint64_t size, uint64_t alignment) {
   size_t value = 0;
   for (size_t at = 0; (at = gelf_getnote(data, at, &note, &name, &value)) != 0;) {
     if (note.n_type == NT_GNU_BUILD_ID && text_of(bytes.subspan(name, note.n_namesz)) == "GNU") {
-      build_id_.clear();
-      for (const uint8_t byte : bytes.subspan(value, note.n_descsz)) {
-        build_id_ += fmt::format("{:02x}", byte);
-      }
+      build_id_ = hexadecimal(bytes.subspan(value, note.n_descsz));
       return;
     }
   }

@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/progress.h"
+#include "base/search_path.h"
 #include "base/spelling.h"
 #include "base/terminal.h"
 #include "base/text.h"
@@ -54,11 +55,9 @@ size_t width_of(std::FILE* stream) { return report::Output(stream, report::Forma
 
 // Such a word is taken for a program, and "not found" would be a poor answer to `sonde reprot`.
 void refuse_mistyped_command(const std::string& word) {
-  const char* const path = std::getenv("PATH");
-  if (word.find('/') != std::string::npos || path == nullptr) return;
-  for (const std::string_view folder : split(path, ':')) {
-    if (access(fmt::format("{}/{}", folder.empty() ? "." : folder, word).c_str(), F_OK) == 0)
-      return;
+  if (word.find('/') != std::string::npos) return;
+  for (const std::string& path : places_on_path(word)) {
+    if (access(path.c_str(), F_OK) == 0) return;
   }
   for (const Entry& entry : std::span(kCommands).subspan(1)) {
     if (edit_distance(word, entry.name) > 1) continue;

@@ -13,6 +13,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "base/search_path.h"
 #include "base/text.h"
 #include "inject/procfs.h"
 
@@ -25,10 +26,8 @@ constexpr int kNotFound = 127;
 // The file must be known before the exec, to leave a set-user-ID program alone.
 std::string find_program(const std::string& name) {
   if (name.find('/') != std::string::npos) return name;
-  const char* folders = getenv("PATH");
   int error = ENOENT;
-  for (const std::string_view folder : split(folders != nullptr ? folders : "/bin:/usr/bin", ':')) {
-    std::string path = fmt::format("{}/{}", folder.empty() ? "." : folder, name);
+  for (const std::string& path : places_on_path(name)) {
     struct stat status {};
     if (stat(path.c_str(), &status) != 0 || S_ISDIR(status.st_mode)) continue;
     if (eaccess(path.c_str(), X_OK) == 0) return path;

@@ -14,6 +14,7 @@
 #include <csignal>
 #include <map>
 
+#include "base/hexadecimal.h"
 #include "base/progress.h"
 #include "base/text.h"
 #include "remote/content.h"
@@ -100,7 +101,7 @@ std::string how_to_build(std::string_view cpu) {
 std::string new_marker() {
   std::array<uint8_t, 8> bytes{};
   if (getrandom(bytes.data(), bytes.size(), 0) < 0) fail_errno("cannot get random bytes");
-  return symbols::hexadecimal(bytes);
+  return hexadecimal(bytes);
 }
 
 class Bootstrap {

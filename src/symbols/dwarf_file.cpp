@@ -3,6 +3,7 @@
 #include <elfutils/libdwelf.h>
 
 #include "base/error.h"
+#include "base/hexadecimal.h"
 #include "base/paths.h"
 #include "symbols/board_cache.h"
 #include "symbols/module_identity.h"

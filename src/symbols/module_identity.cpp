@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/hexadecimal.h"
 #include "base/nanoseconds.h"
 
 namespace sonde::symbols {
@@ -44,12 +45,6 @@ Descriptor open_if_regular(const std::string& path) {
     return {};
   }
   return Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-}
-
-std::string hexadecimal(Bytes bytes) {
-  std::string text;
-  for (const uint8_t byte : bytes) text += fmt::format("{:02x}", byte);
-  return text;
 }
 
 }  // namespace sonde::symbols

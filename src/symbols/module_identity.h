@@ -32,6 +32,4 @@ bool is_same(const ModuleIdentity& module, const ModuleIdentity& file);
 // Paths come from binaries and traces, so they may name a pipe or a device. Those are not opened.
 Descriptor open_if_regular(const std::string& path);
 
-std::string hexadecimal(Bytes bytes);
-
 }  // namespace sonde::symbols
