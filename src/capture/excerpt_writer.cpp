@@ -6,7 +6,6 @@
 
 #include "base/error.h"
 #include "calls/machine.h"
-#include "trace/estimator.h"
 #include "trace/packing.h"
 
 namespace sonde::capture {
@@ -129,8 +128,7 @@ class StretchWriter {
 
     const std::optional<trace::EventsPayload> packed = trace::parse_events(chunk.payload);
     if (!packed || !trace::unpack_events(*packed, false, columns_)) fail("cannot unpack events");
-    // So the cuts fall at events that have a time.
-    trace::Estimator().estimate(columns_, {.timing = trace::Timing::kNone});
+    // Bare events are left without an estimate, so the cuts fall at events that have a time.
     trace::EventCursor cursor(columns_);
     machine_.reset(chunk.start);
     for (const trace::SiteId site : chunk.stack) machine_.step({.op = Op::kResume, .site = site});
