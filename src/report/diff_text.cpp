@@ -125,15 +125,18 @@ class DiffText {
 
   void print_verdict() {
     out_.write("\n");
+    if (diff_.counted_rows > 0) {
+      out_.print("{}\n", out_.styled(Style::kBold,
+                                     "Functions were not timed, or not in the same mode, so only "
+                                     "their calls are compared."));
+    }
     if (const std::string text = news(); !text.empty()) {
       return print_paragraph(out_, "Largest change: ", Style::kBold, text);
     }
-    out_.print("{}\n",
-               out_.styled(Style::kBold,
-                           diff_.counted_rows > 0 ? "Functions were not timed, or not in the same "
-                                                    "mode, so only their calls are compared."
-                           : diff_.compared_rows == 0 ? "The traces have no call in common."
-                                                      : "No time changed by more than noise."));
+    if (diff_.counted_rows > 0) return;
+    out_.print("{}\n", out_.styled(Style::kBold, diff_.compared_rows == 0
+                                                     ? "The traces have no call in common."
+                                                     : "No time changed by more than noise."));
   }
 
   void print_table(std::string_view title, const Cells& headings, size_t text_columns,
